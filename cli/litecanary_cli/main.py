@@ -1,0 +1,59 @@
+"""The entry point: finds the command, and turns a refusal into one line."""
+
+import sys
+from collections.abc import Iterable
+from importlib import import_module
+
+import typer
+
+from litecanary.errors import InputError
+
+BAD_INPUT = 2
+
+# Command name: its module under `commands`, which has a function of that name.
+COMMANDS = {
+    "demo": "demo",
+    "up": "up",
+    "controller": "controller",
+    "apply": "apply",
+    "plan": "plan",
+    "start": "rollouts",
+    "status": "status",
+    "pause": "rollouts",
+    "resume": "rollouts",
+    "advance": "rollouts",
+    "promote": "rollouts",
+    "rollback": "rollouts",
+    "pin": "rollouts",
+    "release": "rollouts",
+    "history": "history",
+    "gate": "gate",
+    "eval": "evaluate",
+    "record": "records",
+    "publish": "records",
+    "verify": "records",
+    "approve": "approvals",
+    "waive": "approvals",
+    "owed": "approvals",
+    "trace": "tracing",
+    "failures": "tracing",
+    "doctor": "doctor",
+}
+
+
+def build(names: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+    app.callback(help="Release a model or a prompt behind a LiteLLM alias, on evidence.")(lambda: None)
+    for name in names:
+        app.command(name)(getattr(import_module(f"litecanary_cli.commands.{COMMANDS[name]}"), name))
+    return app
+
+
+def main() -> None:
+    # Only the command that is called gets imported: `rollback` must not wait for SciPy.
+    called = [name for name in sys.argv[1:2] if name in COMMANDS]
+    try:
+        build(called or COMMANDS)()
+    except (InputError, OSError) as error:
+        print(f"litecanary: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,1 @@
+"""The controller: reads outcomes and commands, and moves the weights."""

@@ -1,0 +1,20 @@
+"""Canary decisions as a library, with no I/O and no clock."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from litecanary.canary import Canary
+    from litecanary.observations import Feedback, Outcomes
+    from litecanary.policy import Policy
+
+__all__ = ["Canary", "Feedback", "Outcomes", "Policy"]
+
+_HOMES = {"Canary": "canary", "Feedback": "observations", "Outcomes": "observations", "Policy": "policy"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that an emergency rollback does not wait for NumPy.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'litecanary' has no attribute {name!r}")
+    return getattr(import_module(f"litecanary.{_HOMES[name]}"), name)

@@ -1,0 +1,87 @@
+"""A check's result, shared by the canary and the offline gate."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct, field
+
+
+class Verdict(StrEnum):
+    PASS = "PASS"
+    BLOCK = "BLOCK"
+    INCONCLUSIVE = "INCONCLUSIVE"
+
+
+Scale = Literal[
+    "difference",  # candidate minus baseline, on a scale of 0 to 1
+    "relative",  # candidate / baseline - 1
+    "level",  # the candidate's own value, from 0 to 1
+    "count",
+]
+
+
+class CheckResult(Struct, frozen=True, kw_only=True):
+    """One metric held against its limit. `estimate`, `interval` and `limit` share a scale and a sign."""
+
+    name: str
+    verdict: Verdict
+    scale: Scale = "difference"
+    estimate: float | None = None
+    interval: tuple[float, float] | None = None
+    limit: float | None = None
+    baseline: float | None = None
+    candidate: float | None = None
+    unit: str = "%"  # of `baseline` and `candidate`: "%" for shares, "s", "$" or "tokens"
+    counts: dict[str, int] = field(default_factory=dict)  # observations of "baseline" and "candidate"
+    enforced: bool = True  # false when it is only reported
+    detail: str = ""
+
+    def arms_text(self) -> str:
+        """The candidate's value, then the baseline's."""
+        shown = [_value(value, self.unit) for value in (self.candidate, self.baseline) if value is not None]
+        return " vs ".join(shown) if self.candidate is not None else ""
+
+    def estimate_text(self) -> str:
+        if self.estimate is None:
+            return "no data"
+        text = self._scaled(self.estimate) + (" points" if self.scale == "difference" else "")
+        if self.interval is None:
+            return text
+        return f"{text} [{self._scaled(self.interval[0])}, {self._scaled(self.interval[1])}]"
+
+    def limit_text(self) -> str:
+        if self.limit is None:
+            return ""
+        if self.scale == "difference":
+            return f"margin {abs(self.limit) * 100:.1f}"
+        return f"limit {self._scaled(self.limit)}"
+
+    def line(self) -> str:
+        parts = (self.name, self.arms_text(), self.estimate_text(), self.limit_text(), self.verdict)
+        return "   ".join(part for part in parts if part)
+
+    def _scaled(self, number: float) -> str:
+        match self.scale:
+            case "difference":
+                return f"{number * 100:+.1f}"
+            case "relative":
+                return f"{number:+.0%}"
+            case "level":
+                return f"{number:.1%}"
+            case "count":
+                return f"{number:.0f}"
+
+
+def overall(checks: Iterable[CheckResult]) -> Verdict:
+    """Any BLOCK blocks; otherwise any INCONCLUSIVE decides."""
+    verdicts = {check.verdict for check in checks if check.enforced}
+    return next((v for v in (Verdict.BLOCK, Verdict.INCONCLUSIVE) if v in verdicts), Verdict.PASS)
+
+
+def _value(value: float, unit: str) -> str:
+    if unit == "%":
+        return f"{value:.1%}"
+    if unit == "$":
+        return f"${value:.3g}"
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
