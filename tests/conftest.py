@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from litecanary.store import Connection
+from tests.servers import redis_server
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -14,3 +17,17 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not here")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    with redis_server(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(shared_redis, monkeypatch):
+    """An empty, real Redis, which LITECANARY_REDIS_URL names."""
+    Connection(shared_redis.url).call("FLUSHALL")
+    monkeypatch.setenv("LITECANARY_REDIS_URL", shared_redis.url)
+    return shared_redis.url

@@ -1,0 +1,38 @@
+"""What the gateways are told, and what they report back."""
+
+from typing import Any
+
+from msgspec import field
+
+from litecanary.stored import Stored
+from litecanary.versions import Arm
+
+HEARTBEAT_SECONDS = 30.0  # a canary gets no traffic once nothing has watched it for this long
+WORKER_SECONDS = 10.0  # a worker that has not reported for this long counts as gone
+
+
+class Route(Stored, kw_only=True):
+    """How to serve one alias."""
+
+    alias: str
+    revision: int  # only ever rises, also after Redis has lost its data
+    baseline: Arm
+    rollout: str = ""  # the id of the latest rollout, live or not
+    candidate: Arm | None = None  # set while that rollout is live
+    weight: float = 0.0
+    shadow: bool = False  # copy a sample of requests to the candidate
+    background: bool = True  # false once the judge and the shadow stage have reached their cap
+    policy: dict[str, Any] = field(default_factory=dict)
+    released: bool = False  # the LiteLLM config rules again
+
+
+class Worker(Stored, kw_only=True):
+    """A gateway worker's report."""
+
+    id: str  # new at each boot
+    reported_at: float
+    catalog: str  # the hash of its Catalog
+    revisions: dict[str, int]  # of the routes that it serves, by alias
+    ahead: list[Route] = field(default_factory=list)  # routes that it serves and Redis has lost
+    dropped: int = 0  # outcomes given up since boot
+    unrouted: int = 0  # requests served by the config, before it had routes from Redis or from disk

@@ -1,0 +1,64 @@
+"""A gateway's side of the store: it reads routes and appends outcomes, and nothing else."""
+
+from litecanary.digests import digest
+from litecanary.errors import InputError
+from litecanary.routes import Route, Worker
+from litecanary.store import keys
+from litecanary.store.connection import Connection
+from litecanary.stored import decode, encode
+from litecanary.versions import Catalog, Version
+
+MAX_BATCHES = 50_000  # the controller trims what it has counted; this cap holds when none runs
+
+
+class GatewayStore:
+    def __init__(self, redis: Connection) -> None:
+        self._redis = redis
+
+    def routes(self) -> tuple[list[Route], str]:
+        """Every route, and the position from which `changes` follows them."""
+        position = self._redis.last_id(keys.CHANGES)
+        return _readable(list(self._redis.hash(keys.ROUTES).values())), position
+
+    def changes(self, position: str, wait: float) -> tuple[list[Route], str]:
+        """Routes pushed after `position`, as soon as there is one, and the next position."""
+        entries = self._redis.read({keys.CHANGES: position}, wait=wait).get(keys.CHANGES, [])
+        payloads = [entry.fields.get(b"route", b"") for entry in entries]
+        return _readable(payloads), entries[-1].id if entries else position
+
+    def version(self, name: str) -> Version | None:
+        payload = self._redis.call("HGET", keys.VERSIONS, name)
+        return decode(payload, Version) if payload else None
+
+    def secret(self) -> bytes | None:
+        """The key that signs request ids. A controller makes it."""
+        secret: bytes | None = self._redis.call("GET", keys.SECRET)
+        return secret
+
+    def watched_for(self) -> float:
+        """Seconds until the controller's heartbeat lapses."""
+        milliseconds: int = self._redis.call("PTTL", keys.HEARTBEAT)
+        return max(milliseconds, 0) / 1000
+
+    def append(self, batch: bytes) -> None:
+        """Adds an encoded Batch."""
+        self._redis.call("XADD", keys.OUTCOMES, "MAXLEN", "~", MAX_BATCHES, "*", "batch", batch)
+
+    def report(self, worker: Worker, catalog: Catalog) -> None:
+        if not self._redis.call("HEXISTS", keys.CATALOGS, worker.catalog):
+            self._redis.call("HSET", keys.CATALOGS, digest(catalog), encode(catalog))
+        self._redis.call("HSET", keys.WORKERS, worker.id, encode(worker))
+
+    def leave(self, worker_id: str) -> None:
+        self._redis.call("HDEL", keys.WORKERS, worker_id)
+
+
+def _readable(payloads: list[bytes]) -> list[Route]:
+    """One route that we cannot read must not stop the others."""
+    routes = []
+    for payload in payloads:
+        try:
+            routes.append(decode(payload, Route))
+        except InputError:
+            continue
+    return routes
