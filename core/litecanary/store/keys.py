@@ -14,7 +14,7 @@ CATALOGS = PREFIX + "catalogs"
 # Written by `apply` and by approvers; an ACL can reserve them.
 VERSIONS = PREFIX + "versions"
 SETTINGS = PREFIX + "policies"
-APPROVALS = PREFIX + "approvals"
+APPROVALS = PREFIX + "approvals"  # the aliases that have waivers
 
 # Written by the commit script.
 REVISIONS = PREFIX + "revisions"
@@ -32,6 +32,14 @@ HEARTBEAT = PREFIX + "heartbeat"
 LEADER = PREFIX + "leader"
 SECRET = PREFIX + "secret"
 DELIVERED = PREFIX + "delivered"
+
+
+def records(alias: str) -> str:
+    return f"{RECORDS}:{alias}"
+
+
+def approvals(alias: str) -> str:
+    return f"{APPROVALS}:{alias}"
 
 
 def history(alias: str) -> str:

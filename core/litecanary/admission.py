@@ -1,0 +1,191 @@
+"""Who may start what, and what is owed afterwards."""
+
+import shlex
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from litecanary.aliases import Admission, AliasSettings, AliasState
+from litecanary.errors import InputError
+from litecanary.records import SHORT, Approval, Dossier, Waiver
+from litecanary.verdicts import Verdict
+from litecanary.versions import Arm
+
+
+class Obligation(Struct, frozen=True):
+    alias: str
+    kind: Literal["waiver", "expired_waiver", "owed_evaluation"]
+    version: str
+    owner: str
+    reason: str
+    at: float  # when the waiver expires, or when the version went live
+    checks: tuple[str, ...] = ()
+    record: str = ""
+
+    def line(self) -> str:
+        if self.kind == "owed_evaluation":
+            owed = f"owes an evaluation since {date(self.at)}"
+        else:
+            ends = "until" if self.kind == "waiver" else "that EXPIRED"
+            waived = f"{', '.join(self.checks)} in record {self.record[:SHORT]}"
+            owed = f"has a waiver of {waived} {ends} {date(self.at)}"
+        return f"{self.alias}: {self.version} {owed} ({self.owner}: {self.reason})"
+
+
+def date(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
+
+
+def admit(
+    *,
+    alias: str,
+    settings: AliasSettings,
+    baseline: Arm,
+    candidate: Arm,
+    dossiers: Iterable[Dossier],
+    emergency: bool,
+    now: float,
+) -> Admission:
+    """The grounds on which the candidate may take traffic; InputError if there are none."""
+    own = [_sound(one) for one in dossiers if (one.alias, one.candidate) == (alias, candidate.hash)]
+    current = [one for one in own if one.record.baseline.hash == baseline.hash]
+    if not current:
+        return _without_record(alias, settings, baseline, candidate, own, emergency)
+
+    # Every BLOCK stands: otherwise one could evaluate again and again until a run passed.
+    current.sort(key=lambda one: one.publication.at)
+    waived = [_waived(one, settings, now) for one in current if one.record.verdict == Verdict.BLOCK]
+    newest = current[-1]
+    if newest.record.verdict == Verdict.INCONCLUSIVE:
+        approval = next((one for one in newest.approvals if not objection(newest, one, settings)), None)
+        if approval is None:
+            return _unapproved(newest, emergency)
+        if not waived:
+            return Admission("approved", newest.hash, f"approved by {approval.by}: {approval.reason}")
+    return waived[-1] if waived else Admission("passed", newest.hash)
+
+
+def objection(dossier: Dossier, approval: Approval, settings: AliasSettings) -> str | None:
+    """Why this person's approval or waiver does not count."""
+    person, short = approval.by, dossier.record.short
+    if person.casefold() == dossier.record.author.casefold():
+        return f"{person} is the author of record {short}: it takes a second person"
+    if person == dossier.publication.by:
+        return f"the Redis user {person} published record {short}: it takes a second person's own login"
+    if isinstance(approval, Waiver) and person not in settings.approvers:
+        return f"{person} may not waive for {dossier.alias}: {_approvers(settings)}"
+    return None
+
+
+def obligations(
+    states: Iterable[AliasState],
+    dossiers: Sequence[Dossier],
+    settings: Mapping[str, AliasSettings],
+    now: float,
+) -> list[Obligation]:
+    found: list[Obligation] = []
+    for state in states:
+        own = [one for one in dossiers if one.alias == state.alias]
+        found += _owed_evaluations(state, own)
+        for dossier in own:
+            if dossier.waivers and not dossier.damage:
+                found += _open_waivers(state, dossier, settings.get(state.alias, AliasSettings()), now)
+    return found
+
+
+def _sound(dossier: Dossier) -> Dossier:
+    # Skipping it would let an edit turn a BLOCK into no record at all.
+    if dossier.damage:
+        raise InputError(
+            f"record {dossier.hash[:SHORT]} of {dossier.alias} cannot be trusted ({dossier.damage}): "
+            "have a Redis administrator publish the original again"
+        )
+    return dossier
+
+
+def _without_record(
+    alias: str, settings: AliasSettings, baseline: Arm, candidate: Arm, stale: list[Dossier], emergency: bool
+) -> Admission:
+    lack = f"no release record for {candidate.name} against {baseline.name}, as both are now"
+    if stale:
+        record = max(stale, key=lambda one: one.publication.at).record
+        lack += f" (record {record.short}, {record.verdict}, is against another baseline)"
+    if emergency:
+        return Admission("emergency", note=lack)
+    if settings.require_gate:
+        raise InputError(f"{alias} requires the gate, and there is {lack}: run `litecanary gate --publish`")
+    return Admission("ungated", note=lack)
+
+
+def _unapproved(dossier: Dossier, emergency: bool) -> Admission:
+    record = dossier.record
+    cause = f"record {record.short} is INCONCLUSIVE on {', '.join(record.checks_at(Verdict.INCONCLUSIVE))}"
+    if emergency:
+        return Admission("emergency", record.hash, f"{cause}, and was not approved")
+    raise InputError(
+        f"{cause}: someone other than {record.author} must run "
+        f"`litecanary approve {shlex.quote(record.alias)} {record.short} --reason ...`"
+    )
+
+
+def _waived(dossier: Dossier, settings: AliasSettings, now: float) -> Admission:
+    record = dossier.record
+    longest = _longest_by_check(one for one in dossier.waivers if not objection(dossier, one, settings))
+    blocked = record.checks_at(Verdict.BLOCK)
+    if unwaived := [name for name in blocked if name not in longest or longest[name].expires_at <= now]:
+        lapsed = [longest[name].expires_at for name in unwaived if name in longest]
+        waiver = f"its waiver expired {date(max(lapsed))}" if lapsed else "has no waiver"
+        raise InputError(
+            f"record {record.short} is BLOCK on {', '.join(unwaived)}, and {waiver}: "
+            f"mend {record.candidate.name}, or have an approver run "
+            f"`litecanary waive {shlex.quote(record.alias)} {record.short}` ({_approvers(settings)})"
+        )
+    notes = [
+        f"{name} waived by {longest[name].by} until {date(longest[name].expires_at)}, "
+        f"owner {longest[name].owner}: {longest[name].reason}"
+        for name in blocked
+    ]
+    return Admission("waived", record.hash, "; ".join(notes))
+
+
+def _longest_by_check(waivers: Iterable[Waiver]) -> dict[str, Waiver]:
+    return {name: one for one in sorted(waivers, key=lambda one: one.expires_at) for name in one.checks}
+
+
+def _approvers(settings: AliasSettings) -> str:
+    if not settings.approvers:
+        return "the alias lists no approvers; `litecanary apply` sets them"
+    return f"the approvers are {', '.join(settings.approvers)}"
+
+
+def _owed_evaluations(state: AliasState, dossiers: list[Dossier]) -> Iterator[Obligation]:
+    for debt in {debt.hash: debt for debt in reversed(state.debts)}.values():
+        records = (one.record for one in dossiers if one.candidate == debt.hash and not one.damage)
+        # A pinned version is the baseline, and a comparison with itself says nothing.
+        if all(record.baseline.hash == debt.hash for record in records):
+            yield Obligation(state.alias, "owed_evaluation", debt.version, debt.by, debt.reason, debt.at)
+
+
+def _open_waivers(
+    state: AliasState, dossier: Dossier, settings: AliasSettings, now: float
+) -> Iterator[Obligation]:
+    in_use = dossier.candidate in (state.baseline.hash, state.live.candidate.hash if state.live else None)
+    longest = _longest_by_check(one for one in dossier.waivers if not objection(dossier, one, settings))
+    if in_use:  # taking an approver off the list must not hide what they let in
+        longest = _longest_by_check(dossier.waivers) | longest
+    for waiver in dossier.waivers:
+        checks = tuple(name for name in waiver.checks if longest.get(name) is waiver)
+        expired = waiver.expires_at <= now
+        if checks and (in_use or not expired):
+            yield Obligation(
+                state.alias,
+                "expired_waiver" if expired else "waiver",
+                dossier.record.candidate.name,
+                waiver.owner,
+                waiver.reason,
+                waiver.expires_at,
+                checks,
+                dossier.hash,
+            )
