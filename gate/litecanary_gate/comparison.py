@@ -1,0 +1,139 @@
+"""The gate itself: read both runs, pair them, run every check."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from litecanary.errors import InputError
+from litecanary.verdicts import CheckResult, Verdict, overall
+from litecanary_gate.audit import judge_audit
+from litecanary_gate.pairing import Pairs, pair
+from litecanary_gate.policy import GatePolicy
+from litecanary_gate.quality import quality_findings
+from litecanary_gate.readers import read_results
+from litecanary_gate.readers.audits import with_audit
+from litecanary_gate.report import COMPLETE, Regression, Report, Run
+from litecanary_gate.resources import resource_findings
+from litecanary_gate.results import Floats, Results, Selection, counted
+from litecanary_gate.scales import rescaled, scale_note
+
+MAX_REGRESSIONS = 1_000
+
+Source = str | PathLike[str] | Results
+
+
+def gate(
+    baseline: Source,
+    candidate: Source,
+    policy: GatePolicy | None = None,
+    *,
+    baseline_system: str | None = None,
+    candidate_system: str | None = None,
+    scorer: str | None = None,
+    fields: dict[str, str] | None = None,
+    audit: str | PathLike[str] | None = None,
+) -> Report:
+    """Hold the candidate's results against the baseline's. Raises `InputError` if they cannot be compared.
+
+    `fields` maps a role (id, repeat, system, slice, cluster, must_pass, audit, cost, latency) to the column
+    or metadata key that holds it. `audit` is a table of trusted labels: id, baseline, candidate.
+    """
+    policy = policy or GatePolicy()
+    shared = not isinstance(baseline, Results) and baseline == candidate
+    selection = Selection(scorer=scorer, fields=fields or {}, shared=shared)
+    runs = [
+        _load(baseline, replace(selection, side="baseline", system=baseline_system)),
+        _load(candidate, replace(selection, side="candidate", system=candidate_system)),
+    ]
+    if audit is not None:
+        runs = with_audit(Path(audit), *runs)
+    runs = _audited_alike([rescaled(run, policy) for run in runs])
+    return _report(pair(*runs), policy)
+
+
+def _load(source: Source, selection: Selection) -> Results:
+    return source if isinstance(source, Results) else read_results(Path(source), selection)
+
+
+def _audited_alike(runs: list[Results]) -> list[Results]:
+    audited = [judge_audit(run) is not None for run in runs]
+    if audited[0] != audited[1]:
+        raise InputError(
+            f"only the {'baseline' if audited[0] else 'candidate'} has trusted labels, and a judge may err "
+            "differently on each system: label both, or pass --audit-field none"
+        )
+    return runs if audited[0] else [replace(run, audit=None) for run in runs]
+
+
+def _report(pairs: Pairs, policy: GatePolicy) -> Report:
+    findings = [*quality_findings(pairs, policy), *resource_findings(pairs, policy)]
+    checks = [finding.check for finding in findings]
+    if gaps := pairs.gaps():
+        checks.insert(0, CheckResult(name=COMPLETE, verdict=Verdict.INCONCLUSIVE, detail="; ".join(gaps)))
+    before, after = (arm.mean(arm.results.scores).round(9) for arm in (pairs.baseline, pairs.candidate))
+    baseline, candidate = _run(pairs.baseline.results), _run(pairs.candidate.results)
+    return Report(
+        verdict=overall(checks),
+        checks=checks,
+        policy=policy,
+        dataset=pairs.dataset(),
+        judge=pairs.candidate.results.judge or pairs.baseline.results.judge,
+        baseline=baseline,
+        candidate=candidate,
+        examples=int(pairs.scored.sum()),
+        clusters=None if pairs.clusters is None else len(np.unique(pairs.clusters[pairs.scored])),
+        needed={check.name: needed for check, needed in findings if needed is not None},
+        better=int((after > before).sum()),
+        worse=int((after < before).sum()),
+        regressions=_regressions(pairs, before, after),
+        notes=_notes(baseline, candidate, policy, float((after - before)[pairs.scored].mean())),
+    )
+
+
+def _run(results: Results) -> Run:
+    return Run(
+        system=results.system,
+        alias=results.alias,
+        version_hash=results.version_hash,
+        source=results.source,
+        format=results.format,
+        scorer=results.scorer,
+        rows=len(results.ids),
+        errors=0 if results.errors is None else int((results.errors & ~np.isnan(results.scores)).sum()),
+        audit=judge_audit(results),
+    )
+
+
+def _regressions(pairs: Pairs, before: Floats, after: Floats) -> list[Regression]:
+    worse = np.flatnonzero(after < before)
+    worse = worse[np.lexsort(((after - before)[worse], ~pairs.must_pass[worse]))]
+    return [
+        Regression(
+            id=pairs.ids[example],
+            slice=pairs.labels["slice"][example] or None if "slice" in pairs.labels else None,
+            must_pass=bool(pairs.must_pass[example]),
+            baseline=float(before[example]),
+            candidate=float(after[example]),
+        )
+        for example in worse[:MAX_REGRESSIONS]
+    ]
+
+
+def _notes(baseline: Run, candidate: Run, policy: GatePolicy, judged: float) -> list[str]:
+    notes = [scale_note(policy)]
+    if baseline.audit and candidate.audit:
+        notes += [
+            f"The judge alone reports {judged * 100:+.1f} points; the checks are corrected by the audit.",
+            f"On the baseline it {baseline.audit.text()}.",
+            f"On the candidate it {candidate.audit.text()}.",
+        ]
+    if candidate.errors:
+        notes.append(f"The candidate has {counted(candidate.errors, 'failed call')}, scored as failing.")
+    if baseline.errors:
+        notes.append(
+            f"The baseline has {counted(baseline.errors, 'failed call')}, scored as failing "
+            "but given full marks for the low end of each interval."
+        )
+    return [note for note in notes if note]

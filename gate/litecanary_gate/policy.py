@@ -1,0 +1,35 @@
+"""The gate's policy, with its defaults."""
+
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from litecanary.errors import InputError
+from litecanary.policy import CostCheck, WaitCheck
+from litecanary.settings import Count, Fraction, Number, Settings
+
+
+class GatePolicy(Settings):
+    """Margins, the floor and `must_pass_score` are shares of the scale; `pass_mark` is in the files' units."""
+
+    margin: Fraction = 0.03
+    slice_margin: Fraction = 0.08
+    min_slice_size: Count = 30
+    floor: Fraction | None = None
+    must_pass_score: Annotated[Number, Field(gt=0, le=1)] = 1.0
+    scale: tuple[Number, Number] = (0.0, 1.0)
+    pass_mark: Number | None = None
+    cost: CostCheck = CostCheck()
+    latency: WaitCheck = WaitCheck()
+
+    @field_validator("cost", "latency", mode="before")
+    @classmethod
+    def _bare_limit(cls, value: object) -> object:
+        return {"max_increase": value} if type(value) in (int, float) else value
+
+    @field_validator("scale")
+    @classmethod
+    def _rising(cls, scale: tuple[float, float]) -> tuple[float, float]:
+        if scale[0] >= scale[1]:
+            raise InputError("should be the worst score, then a higher best score, such as [1, 5]")
+        return scale

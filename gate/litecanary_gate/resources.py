@@ -1,0 +1,112 @@
+"""The checks on what an answer takes: its mean cost and its tail latency."""
+
+from collections.abc import Iterator
+from math import ceil, log
+
+import numpy as np
+from msgspec.structs import replace
+
+from litecanary.policy import CostCheck, WaitCheck
+from litecanary.verdicts import CheckResult, Verdict
+from litecanary_gate import intervals
+from litecanary_gate.pairing import Arm, Pairs
+from litecanary_gate.policy import GatePolicy
+from litecanary_gate.results import Floats, Indices
+from litecanary_gate.verdicts import Finding, at_least, unsettled
+
+FEWEST_TO_BLOCK = 10
+FEWEST_TO_PASS = 30
+TINY = 1e-15  # stands in for a baseline of zero in a draw
+
+
+def resource_findings(pairs: Pairs, policy: GatePolicy) -> Iterator[Finding]:
+    arms = pairs.baseline, pairs.candidate
+    for name, rule, unit in (("cost", policy.cost, "$"), ("latency", policy.latency, "s")):
+        rows = [_measured(arm, getattr(arm.results, name)) for arm in arms]
+        if rule.mode == "off" or not any((values > 0).any() for values in rows):
+            continue
+        baseline, candidate = (arm.mean(values) for arm, values in zip(arms, rows, strict=True))
+        examples = np.flatnonzero(~np.isnan(baseline + candidate))
+        check = CheckResult(
+            name=name,
+            verdict=Verdict.INCONCLUSIVE,
+            scale="relative",
+            limit=rule.max_increase,
+            unit=unit,
+            counts={"baseline": len(examples), "candidate": len(examples)},
+            enforced=rule.mode == "enforce",
+        )
+        if not baseline[examples].any():
+            side = "candidate" if np.nansum(baseline) else "baseline"
+            advice = f"the {side} has no {name} to compare; record it, or set `{name}: off` in the policy"
+            yield Finding(replace(check, detail=advice))
+        elif isinstance(rule, CostCheck):
+            yield _cost(check, rule, baseline[examples], candidate[examples], pairs.clusters_of(examples))
+        else:
+            yield _latency(check, policy.latency, pairs, rows, examples)
+
+
+def _measured(arm: Arm, values: Floats | None) -> Floats:
+    """A failed call is quick and cheap, which is no merit."""
+    if values is None:
+        return np.full(len(arm.example), np.nan)
+    return values if arm.results.errors is None else np.where(arm.results.errors, np.nan, values)
+
+
+def _cost(
+    check: CheckResult, rule: CostCheck, baseline: Floats, candidate: Floats, clusters: Indices | None
+) -> Finding:
+    kinds, counts = intervals.distinct_rows(intervals.cluster_totals(clusters, baseline, candidate))
+    ratio = candidate.sum() / baseline.sum()
+    draws = intervals.resampled_totals(kinds, counts, kinds[:, 1] - ratio * kinds[:, 0])
+    values = float(baseline.mean()), float(candidate.mean())
+    return _judged(check, values, draws, rule.max_increase, int(counts.sum()), FEWEST_TO_PASS)
+
+
+def _latency(
+    check: CheckResult, rule: WaitCheck, pairs: Pairs, rows: list[Floats], examples: Indices
+) -> Finding:
+    """Resamples how many calls lie beyond each arm's quantile, and reads the quantile that implies.
+
+    This is Woodruff's method. Unlike sorting every draw, its cost does not grow with the calls.
+    """
+    paired = np.zeros(len(pairs.ids), bool)
+    paired[examples] = True
+    ordered, columns = [], []
+    for arm, values in zip((pairs.baseline, pairs.candidate), rows, strict=True):
+        calls = np.flatnonzero(paired[arm.example] & ~np.isnan(values))
+        calls = calls[np.lexsort((arm.example[calls], values[calls]))]
+        slow = calls[int(rule.quantile * len(calls)) :]
+        ordered.append(values[calls])
+        columns += [np.bincount(arm.example[part], minlength=arm.size)[examples] * 1.0 for part in (slow, calls)]
+    kinds, counts = intervals.distinct_rows(intervals.cluster_totals(pairs.clusters_of(examples), *columns))
+    totals = intervals.resampled_totals(kinds, counts, kinds[:, 2] - kinds[:, 0])
+    whole = counts @ kinds
+    shifts = totals[:, ::2] / totals[:, 1::2] - whole[::2] / whole[1::2]
+    draws = np.column_stack([_quantile(ordered[arm], rule.quantile + shifts[:, arm]) for arm in (0, 1)])
+    baseline, candidate = (float(np.quantile(values, rule.quantile)) for values in ordered)
+    limit = max(rule.max_increase, rule.slack / max(baseline, TINY))
+    # With fewer, every call may well fall short of the true quantile.
+    fewest = max(FEWEST_TO_PASS, ceil(log(0.025) / log(rule.quantile)))
+    check = replace(check, detail=f"at p{rule.quantile * 100:g}")
+    return _judged(check, (baseline, candidate), draws, limit, int(counts.sum()), fewest)
+
+
+def _quantile(ordered: Floats, levels: Floats) -> Floats:
+    return np.asarray(np.interp(levels * (len(ordered) - 1), np.arange(len(ordered)), ordered))
+
+
+def _judged(
+    check: CheckResult, values: tuple[float, float], draws: Floats, limit: float, units: int, fewest: int
+) -> Finding:
+    estimate = values[1] / max(values[0], TINY) - 1
+    low, high = intervals.middle(draws[:, 1] / np.maximum(draws[:, 0], TINY) - 1)
+    verdict = at_least(-limit, (-high, -low))
+    check = replace(
+        check, estimate=estimate, interval=(low, high), limit=limit, baseline=values[0], candidate=values[1]
+    )
+    leaning, fewest = (Verdict.BLOCK, FEWEST_TO_BLOCK) if estimate > limit else (Verdict.PASS, fewest)
+    if verdict is not Verdict.INCONCLUSIVE and units >= fewest:
+        return Finding(replace(check, verdict=verdict))
+    growth = intervals.growth_to_exclude(estimate, (low, high), limit)
+    return unsettled(check, None if growth is None else max(growth, fewest / units), leaning)

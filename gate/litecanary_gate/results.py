@@ -1,0 +1,86 @@
+"""One system's results, whatever file they came from."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from litecanary.errors import InputError
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """What to take from a file. `fields` names the column for a role such as "slice"; "none" ignores it."""
+
+    system: str | None = None
+    scorer: str | None = None
+    fields: dict[str, str] = field(default_factory=dict)
+    side: str = "baseline"  # or "candidate"
+    shared: bool = False  # both sides come from this file, so a system may go by its side's name
+
+    @property
+    def system_option(self) -> str:
+        return f"--{self.side}-system"
+
+
+@dataclass(kw_only=True)
+class Results:
+    """One entry per example and repeat in every column. NaN is a number that the file does not have."""
+
+    system: str
+    ids: list[str]
+    scores: Floats
+    # What belongs to the example, not the answer: "content", "expected", "slice", "cluster", "must_pass".
+    labels: dict[str, list[str]] = field(default_factory=dict)
+    cost: Floats | None = None
+    latency: Floats | None = None  # seconds
+    audit: Floats | None = None  # trusted labels
+    errors: Flags | None = None  # the call failed, and was scored as a failure
+    source: str = ""
+    format: str = "table"
+    scorer: str = "score"
+    alias: str | None = None
+    version_hash: str | None = None
+    dataset: str | None = None
+    judge: str | None = None
+    gaps: list[str] = field(default_factory=list)  # signs that the run is not whole
+
+
+def some(names: Collection[str], most: int = 5) -> str:
+    """The first few names, for a one-line message."""
+    shown = ", ".join(brief(name) for name in islice(names, most))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def brief(text: str, most: int = 70) -> str:
+    line = " ".join(text[: 4 * most].split())
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def choose(choices: Iterable[str], wanted: str | None, noun: str, option: str) -> str:
+    """The only choice, or the one that the user named: in full, by number, or by a part that no other has."""
+    names = list(dict.fromkeys(choices))
+    if wanted is None and len(names) == 1:
+        return names[0]
+    if wanted is not None:
+        for matches in (
+            [name for name in names if name == wanted],
+            [name for name in names if name.casefold() == wanted.casefold()],
+            [name for number, name in enumerate(names, 1) if wanted == f"@{number}"],
+            [name for name in names if wanted.casefold() in name.casefold()],
+        ):
+            if len(matches) == 1:
+                return matches[0]
+    listed = some([f"@{number} {name}" for number, name in enumerate(names, 1)], 40)
+    cause = f"holds {len(names)} {noun}s" if wanted is None else f"has no single {noun} called {wanted!r}"
+    raise InputError(f"{cause}; choose with {option}: {listed}")
