@@ -16,8 +16,8 @@ from litecanary_gate.readers import read_results
 from litecanary_gate.readers.audits import with_audit
 from litecanary_gate.report import COMPLETE, Regression, Report, Run
 from litecanary_gate.resources import resource_findings
-from litecanary_gate.results import Floats, Results, Selection, counted
-from litecanary_gate.scales import rescaled, scale_note
+from litecanary_gate.results import Floats, Results, Selection, brief, counted
+from litecanary_gate.scales import refuse_idle_pass_mark, rescaled, scale_note
 
 MAX_REGRESSIONS = 1_000
 
@@ -26,7 +26,7 @@ Source = str | PathLike[str] | Results
 
 def gate(
     baseline: Source,
-    candidate: Source,
+    candidate: Source | None = None,
     policy: GatePolicy | None = None,
     *,
     baseline_system: str | None = None,
@@ -37,18 +37,26 @@ def gate(
 ) -> Report:
     """Hold the candidate's results against the baseline's. Raises `InputError` if they cannot be compared.
 
-    `fields` maps a role (id, repeat, system, slice, cluster, must_pass, audit, cost, latency) to the column
-    or metadata key that holds it. `audit` is a table of trusted labels: id, baseline, candidate.
+    With no `candidate`, both systems are in the first file.
+    `fields` maps a role (id, repeat, system, slice, cluster, must_pass, audit, cost, latency, error) to the
+    column or metadata key that holds it. `audit` is a table of trusted labels: id, baseline, candidate.
     """
     policy = policy or GatePolicy()
-    shared = not isinstance(baseline, Results) and baseline == candidate
+    shared = not isinstance(baseline, Results) and candidate in (None, baseline)
     selection = Selection(scorer=scorer, fields=fields or {}, shared=shared)
     runs = [
         _load(baseline, replace(selection, side="baseline", system=baseline_system)),
-        _load(candidate, replace(selection, side="candidate", system=candidate_system)),
+        _load(candidate or baseline, replace(selection, side="candidate", system=candidate_system)),
     ]
+    # A system held against itself would pass, and say nothing of the candidate.
+    if (candidate is None or (shared and candidate_system)) and runs[0].system == runs[1].system:
+        raise InputError(
+            f"{brief(runs[0].system)} would be compared with itself; "
+            "name a second file, or another system with --candidate-system"
+        )
     if audit is not None:
         runs = with_audit(Path(audit), *runs)
+    refuse_idle_pass_mark(runs[0], policy.pass_mark)
     runs = _audited_alike([rescaled(run, policy) for run in runs])
     return _report(pair(*runs), policy)
 
@@ -87,7 +95,7 @@ def _report(pairs: Pairs, policy: GatePolicy) -> Report:
         needed={check.name: needed for check, needed in findings if needed is not None},
         better=int((after > before).sum()),
         worse=int((after < before).sum()),
-        regressions=_regressions(pairs, before, after),
+        regressions=_regressions(pairs, checks, before, after),
         notes=_notes(baseline, candidate, policy, float((after - before)[pairs.scored].mean())),
     )
 
@@ -106,9 +114,13 @@ def _run(results: Results) -> Run:
     )
 
 
-def _regressions(pairs: Pairs, before: Floats, after: Floats) -> list[Regression]:
+def _regressions(pairs: Pairs, checks: list[CheckResult], before: Floats, after: Floats) -> list[Regression]:
     worse = np.flatnonzero(after < before)
-    worse = worse[np.lexsort(((after - before)[worse], ~pairs.must_pass[worse]))]
+    passed = {check.name for check in checks if check.verdict is Verdict.PASS}
+    settled = np.ones(len(pairs.ids), bool)
+    for name, examples in pairs.slices.items():
+        settled[examples] = f"slice {name}" in passed
+    worse = worse[np.lexsort(((after - before)[worse], settled[worse], ~pairs.must_pass[worse]))]
     return [
         Regression(
             id=pairs.ids[example],

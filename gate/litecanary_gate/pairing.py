@@ -64,7 +64,9 @@ class Pairs:
         if stated := self.baseline.results.dataset or self.candidate.results.dataset:
             return stated
         columns = [self.ids, self.must_pass, *(self.labels.get(name) for name in ("content", "slice"))]
-        return digest([None if column is None else digest(column[self.scored].tolist()) for column in columns])
+        return digest(
+            [None if column is None else digest(column[self.scored].tolist()) for column in columns]
+        )
 
     def gaps(self) -> list[str]:
         """Every sign that a run is not whole."""
@@ -85,6 +87,8 @@ class Pairs:
                 if examples.any():
                     ids = self.ids[examples]
                     found.append(f"the {side} {fault} {counted(len(ids), 'example')} ({some(ids)})")
+        if not any((arm.results.scores > 0).any() for arm in (self.baseline, self.candidate)):
+            found.append("both runs fail every example, which points to a broken grader")
         return found
 
 

@@ -45,7 +45,7 @@ class Report(Struct, frozen=True, kw_only=True):
     needed: dict[str, int] = {}  # by check: further examples that would settle it
     better: int = 0
     worse: int = 0
-    regressions: list[Regression] = []  # must-pass cases first, then the largest losses
+    regressions: list[Regression] = []  # must-pass cases, slices that did not pass, then the largest losses
     notes: list[str] = []
 
     @property
@@ -54,4 +54,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, as `--json` prints it."""
-        return {"format": 1, **msgspec.to_builtins(self, enc_hook=lambda policy: policy.model_dump(mode="json"))}
+        return {
+            "format": 1,
+            **msgspec.to_builtins(self, enc_hook=lambda policy: policy.model_dump(mode="json")),
+        }

@@ -78,7 +78,9 @@ def _latency(
         calls = calls[np.lexsort((arm.example[calls], values[calls]))]
         slow = calls[int(rule.quantile * len(calls)) :]
         ordered.append(values[calls])
-        columns += [np.bincount(arm.example[part], minlength=arm.size)[examples] * 1.0 for part in (slow, calls)]
+        columns += [
+            np.bincount(arm.example[part], minlength=arm.size)[examples] * 1.0 for part in (slow, calls)
+        ]
     kinds, counts = intervals.distinct_rows(intervals.cluster_totals(pairs.clusters_of(examples), *columns))
     totals = intervals.resampled_totals(kinds, counts, kinds[:, 2] - kinds[:, 0])
     whole = counts @ kinds
@@ -88,7 +90,6 @@ def _latency(
     limit = max(rule.max_increase, rule.slack / max(baseline, TINY))
     # With fewer, every call may well fall short of the true quantile.
     fewest = max(FEWEST_TO_PASS, ceil(log(0.025) / log(rule.quantile)))
-    check = replace(check, detail=f"at p{rule.quantile * 100:g}")
     return _judged(check, (baseline, candidate), draws, limit, int(counts.sum()), fewest)
 
 

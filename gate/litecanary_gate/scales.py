@@ -13,11 +13,25 @@ def rescaled(results: Results, policy: GatePolicy) -> Results:
     if np.isnan(results.scores).all():
         raise InputError(f"{results.source or results.system}: no example has a score")
     _refuse_unused_scale(results, policy)
-    audit = results.audit
+    scores, audit = _shares(results.scores, "score", results, policy), results.audit
     # Trusted labels are often plain pass or fail, whatever scale the judge uses.
     if audit is not None and not np.isin(audit[~np.isnan(audit)], (0, 1)).all():
         audit = _shares(audit, "trusted label", results, policy)
-    return replace(results, scores=_shares(results.scores, "score", results, policy), audit=audit)
+    # A call that earned marks was answered, whatever is noted beside it.
+    errors = None if results.errors is None else results.errors & ~(scores > 0)
+    return replace(results, scores=scores, audit=audit, errors=errors)
+
+
+def refuse_idle_pass_mark(baseline: Results, mark: float | None) -> None:
+    """A mark from another scale fails everything or passes everything, and so hides any loss."""
+    if mark is None or np.isnan(baseline.scores).all():
+        return
+    worst, best = np.nanmin(baseline.scores), np.nanmax(baseline.scores)
+    if mark > best or (mark <= 1 <= worst and best > 1):
+        raise InputError(
+            f"the pass mark of {mark:g} does not fit the baseline's scores of {worst:g} to {best:g}; "
+            "state it on their scale"
+        )
 
 
 def scale_note(policy: GatePolicy) -> str | None:
@@ -36,14 +50,15 @@ def _shares(values: Floats, noun: str, results: Results, policy: GatePolicy) -> 
     if policy.pass_mark is not None:
         return np.where(np.isnan(values), np.nan, values >= policy.pass_mark)
     low, high = policy.scale
-    shares = ((values - low) / (high - low)).round(6 if np.nanmax(values) > high else 12)
-    if len(outside := np.flatnonzero((shares < 0) | (shares > 1))):
+    shares = (values - low) / (high - low)
+    # A similarity computed in single precision can come out a hair over 1.
+    if len(outside := np.flatnonzero((shares < -1e-6) | (shares > 1 + 1e-6))):
         raise InputError(
             f"{results.source or results.system}: {noun}s run from {np.nanmin(values):g} to "
             f"{np.nanmax(values):g}, outside {low:g} to {high:g} ({brief(results.ids[outside[0]])} has "
             f"{values[outside[0]]:g}); state their scale, as in --scale 1-5, or give a --pass-mark"
         )
-    return shares
+    return shares.clip(0, 1)
 
 
 def _refuse_unused_scale(results: Results, policy: GatePolicy) -> None:

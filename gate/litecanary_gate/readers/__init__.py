@@ -1,24 +1,55 @@
 """Results files, recognised by what is in them."""
 
 from dataclasses import replace
+from itertools import chain
+from os import PathLike
 from pathlib import Path
+from zipfile import is_zipfile
 
-from litecanary_gate.readers import native, roles
+from litecanary.errors import InputError
+from litecanary_gate.readers import deepeval, inspect_ai, lm_eval, native, promptfoo, promptfoo_csv, roles
 from litecanary_gate.readers.files import is_json, json_objects, naming
 from litecanary_gate.readers.plain import read_plain
 from litecanary_gate.readers.tables import read_table
-from litecanary_gate.results import Results, Selection
+from litecanary_gate.results import Results, Selection, some
 
 
-def read_results(path: Path, selection: Selection | None = None) -> Results:
+def read_results(source: str | PathLike[str], selection: Selection | None = None) -> Results:
+    path, selection = Path(source), selection or Selection()
+    if unknown := sorted(selection.fields.keys() - set(roles.NAMEABLE)):
+        raise InputError(f"no field can be named for {some(unknown)}; only for {', '.join(roles.NAMEABLE)}")
     with naming(path):
-        return replace(_read(path, selection or Selection()), source=str(path))
+        return replace(_read(path, selection), source=str(path))
 
 
 def _read(path: Path, selection: Selection) -> Results:
-    if is_json(path):
-        objects = json_objects(path)
-        _, first = next(objects, (0, {}))
-        if native.FORMAT_KEY in first:
-            return native.read_native(first, objects, selection)
-    return read_plain(path, read_table(path, roles.KNOWN), selection)
+    if path.is_dir():
+        return lm_eval.read_folder(path, selection)
+    if path.suffix.lower() == ".eval" or (path.is_file() and is_zipfile(path)):
+        return inspect_ai.read_archive(path, selection)
+    if is_json(path) and (results := _read_tool_json(path, selection)):
+        return results
+    table = read_table(path, roles.KNOWN)
+    if promptfoo_csv.is_export(table):
+        return promptfoo_csv.read_export(table, selection)
+    return read_plain(path, table, selection)
+
+
+def _read_tool_json(path: Path, selection: Selection) -> Results | None:
+    objects = json_objects(path)
+    line, first = next(objects, (0, {}))
+    if native.FORMAT_KEY in first:
+        return native.read_native(first, objects, selection)
+    if promptfoo.is_row(first):
+        return promptfoo.read_rows(chain([(line, first)], objects), selection)
+    if promptfoo.is_document(first):
+        return promptfoo.read_document(first, selection)
+    if inspect_ai.is_log(first):
+        return inspect_ai.read_log(first, selection)
+    if lm_eval.is_samples(first):
+        return lm_eval.read_samples(path, selection)
+    if lm_eval.is_summary(first):
+        return lm_eval.read_run(path, selection)
+    if deepeval.is_run(first):
+        return deepeval.read_run(path, first, selection)
+    return None

@@ -48,7 +48,9 @@ def numbers(cells: Sequence[Any], place: Place, units: Mapping[str, float] = SCO
         if plain.ndim == 1 and not np.isinf(plain).any():
             return plain * units[""]
     written = texts(cells)
-    spelled = {cell: unicodedata.normalize("NFKC", cell).casefold().replace("−", "-") for cell in set(written)}
+    spelled = {
+        cell: unicodedata.normalize("NFKC", cell).casefold().replace("−", "-") for cell in set(written)
+    }
     parts = {cell: _NUMBER.fullmatch(spelling) for cell, spelling in spelled.items()}
     decimal = _decimal_mark([match[2].strip() for match in parts.values() if match])
     values: dict[str, float] = {}
@@ -57,7 +59,9 @@ def numbers(cells: Sequence[Any], place: Place, units: Mapping[str, float] = SCO
             match, word = parts[cell], spelled[cell].removesuffix(".")
             values[cell] = _WORDS[word] if word in _WORDS else _number(match, decimal, units)
         except ValueError as error:
-            reason = error if isinstance(error, InputError) else "is not a number, nor a word for pass or fail"
+            reason = (
+                error if isinstance(error, InputError) else "is not a number, nor a word for pass or fail"
+            )
             raise InputError(f"{place(written.index(cell))}: {brief(cell, 40)!r} {reason}") from None
     return np.fromiter(map(values.__getitem__, written), np.float64, len(written))
 

@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from sys import intern
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
 from litecanary.errors import InputError
+from litecanary_gate.readers.answers import convert
 from litecanary_gate.readers.files import CutShort
 from litecanary_gate.results import Results, Selection
 
 FORMAT_KEY = "litecanary_eval"
 
-T = TypeVar("T")
 Share = Annotated[float, Meta(ge=0, le=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
 
@@ -47,11 +46,11 @@ class _Row(Struct, gc=False):
 def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selection: Selection) -> Results:
     if first[FORMAT_KEY] != 1:
         raise InputError(f"is in format {first[FORMAT_KEY]!r}, which this release of litecanary cannot read")
-    header = _convert(1, first, _Header)
+    header = convert(first, _Header, "line 1")
     by_repeat: dict[int, dict[str, _Row]] = {}
     with suppress(CutShort):  # a run that was killed: the count below reports it
         for line, content in rest:
-            row = _convert(line, content, _Row)
+            row = convert(content, _Row, f"line {line}")
             row.content = row.content and intern(row.content)  # shared with the other run's
             by_repeat.setdefault(row.repeat, {})[str(row.id)] = row  # on resume, the later row stands
     rows = [row for repeat in by_repeat.values() for row in repeat.values()]
@@ -87,10 +86,3 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
         errors=np.array([bool(row.error) for row in rows], bool),
         gaps=[f"was cut short at {len(rows):,} of {planned:,} results"] if len(rows) < planned else [],
     )
-
-
-def _convert(line: int, content: object, kind: type[T]) -> T:
-    try:
-        return msgspec.convert(content, kind)
-    except msgspec.ValidationError as error:
-        raise InputError(f"line {line}: {error}") from None

@@ -70,7 +70,9 @@ class _Sheet:
         if (index := self.find(role)) is None:
             return None
         in_ms = {"ms", "milliseconds"} & set(key(self.table.names[index]).split("_"))
-        return cells.amounts(self.table.columns[index], self.place(index), {**units, "": 0.001 if in_ms else 1})
+        return cells.amounts(
+            self.table.columns[index], self.place(index), {**units, "": 0.001 if in_ms else 1}
+        )
 
     def setup(self, role: str) -> str | None:
         """The dataset or judge that a column states. One called `judge` may hold its scores instead."""
@@ -119,13 +121,19 @@ def _rows_of_system(table: Table, selection: Selection) -> tuple[Table, str | No
 
 def _rows_of_scorer(table: Table, selection: Selection) -> tuple[Table, str | None]:
     index = roles.find("scorer", table.names, selection)
-    if index is None or _holds_scores(table, index) or len(set(names := cells.texts(table.columns[index]))) < 2:
+    if (
+        index is None
+        or _holds_scores(table, index)
+        or len(set(names := cells.texts(table.columns[index]))) < 2
+    ):
         return table, None
     scorer = choose(names, selection.scorer, "scorer", "--scorer")
     return table.where([row for row, name in enumerate(names) if name == scorer]), scorer
 
 
-def _score_column(table: Table, selection: Selection, by_system: bool, by_scorer: bool) -> tuple[int, str | None]:
+def _score_column(
+    table: Table, selection: Selection, by_system: bool, by_scorer: bool
+) -> tuple[int, str | None]:
     """The column of scores, and the system's name if it took one to find it."""
     keys = [key(name) for name in table.names]
     scorer = selection.scorer if by_scorer else None
@@ -138,7 +146,9 @@ def _score_column(table: Table, selection: Selection, by_system: bool, by_scorer
     free = [index for index, name in enumerate(keys) if name and name not in other_roles]
     if system is None and scorer is None:
         named = [i for i in free if keys[i] in roles.SPELLINGS["score"] or "score" in keys[i].split("_")]
-        free = named if len(named) == 1 else [i for i in free if _holds_scores(table, i) or keys[i] == "score"]
+        free = (
+            named if len(named) == 1 else [i for i in free if _holds_scores(table, i) or keys[i] == "score"]
+        )
     else:
         free = _matching(table, free, system, scorer)
     if not free:
@@ -146,9 +156,11 @@ def _score_column(table: Table, selection: Selection, by_system: bool, by_scorer
     names = [table.names[index] for index in free]
     if len({keys[index] for index in free}) < len(free):
         raise InputError(f"two columns have the same name, among {some(names, 20)}; rename one")
-    option = f"--scorer or {selection.system_option}" if system is None else "--scorer"
-    name = choose(names, None, "score column", option)
-    return free[names.index(name)], name if system and system.startswith("@") else system
+    if len(free) > 1:
+        options = "--baseline-system and --candidate-system" if selection.shared else selection.system_option
+        remedy = "--scorer" if system and not scorer else options if scorer else f"--scorer, or {options}"
+        raise InputError(f"holds {len(free)} columns of scores; choose with {remedy}: {some(names, 40)}")
+    return free[0], system
 
 
 def _matching(table: Table, free: list[int], system: str | None, scorer: str | None) -> list[int]:
@@ -163,7 +175,7 @@ def _matching(table: Table, free: list[int], system: str | None, scorer: str | N
     found = [
         index
         for index, name in padded.items()
-        if all(f"_{key(word)}_" in name or word == f"@{scored.index(index) + 1}" for word in wanted)
+        if all(f"_{key(word)}_" in name for word in wanted)
         and not any(f"_{word}_" in name for word in measures)
     ]
     if not found:

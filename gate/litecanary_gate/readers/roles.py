@@ -29,7 +29,7 @@ SPELLINGS = {
         "judge": "judge_model judge_version judge_hash",
     }.items()
 }
-NAMEABLE = ("id", "repeat", "system", "slice", "cluster", "must_pass", "audit", "cost", "latency")
+NAMEABLE = ("id", "repeat", "system", "slice", "cluster", "must_pass", "audit", "cost", "latency", "error")
 KNOWN = frozenset(spelling for spellings in SPELLINGS.values() for spelling in spellings)
 
 

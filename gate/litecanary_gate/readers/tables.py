@@ -21,6 +21,7 @@ MAX_CELL = 10_000_000
 DELIMITERS = ",;\t|"
 _SAMPLE = 40  # rows in which the header is looked for
 _CHUNK = 500
+_FIGURE = re.compile(r"[-+]?\d[\d.,]*")
 _SUMMARIES = {"total", "totals", "grand_total", "sum", "average", "mean"}
 
 
@@ -107,7 +108,9 @@ def _from_csv(path: Path, known: Collection[str]) -> Table:
     return Table([name.strip() for name in header], columns, lines)
 
 
-def _records(path: Path, delimiter: str, after: int = 0, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    path: Path, delimiter: str, after: int = 0, strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
     """The records that hold anything, each with the line that it starts on."""
     with open_text(path) as file:
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=strict)
@@ -121,7 +124,9 @@ def _records(path: Path, delimiter: str, after: int = 0, strict: bool = True) ->
             raise InputError(f"line {line}: a quoted cell is not closed properly ({error})") from None
 
 
-def _header(path: Path, delimiter: str, known: Collection[str]) -> tuple[tuple[float, ...], str, int, list[str]]:
+def _header(
+    path: Path, delimiter: str, known: Collection[str]
+) -> tuple[tuple[float, ...], str, int, list[str]]:
     """How well this delimiter fits the file, and the header under it."""
     sample: list[tuple[int, list[str]]] = []
     with suppress(InputError) if delimiter != DELIMITERS[0] else suppress():
@@ -129,15 +134,17 @@ def _header(path: Path, delimiter: str, known: Collection[str]) -> tuple[tuple[f
     if not sample:
         return (), delimiter, 0, []
     usual = median_high(_extent(record) for _, record in sample)
-    wide = next(index for index, (_, record) in enumerate(sample) if _extent(record) >= usual)
 
     def names_known(record: list[str]) -> int:
-        return len({key(cell[:100]) for cell in record[:MAX_COLUMNS]}.intersection(known))
+        keys = {key(cell[:100]) for cell in record[:MAX_COLUMNS]}
+        return 0 if any(_FIGURE.fullmatch(cell) for cell in record) else len(keys.intersection(known))
 
-    # Known names beat width, but one alone may be a word in the data or in a note above the header.
-    line, header = max(sample, key=lambda found: names_known(found[1]))
-    if names_known(header) < 2 and not (names_known(header) and line < sample[wide][0] and wide == 1 < _extent(header)):
-        line, header = sample[wide]
+    # The first row as wide as the data, unless another has more known names. One such name below
+    # that row is more likely a word in the data.
+    line, header = next(found for found in sample if _extent(found[1]) >= usual)
+    named_line, named = max(sample, key=lambda found: names_known(found[1]))
+    if names_known(named) > max(names_known(header), named_line > line):
+        line, header = named_line, named
     agreement = sum(len(record) == len(header) for _, record in sample) / len(sample)
     return (names_known(header), _extent(header) > 1, agreement, len(header)), delimiter, line, header
 

@@ -1,0 +1,128 @@
+"""`litecanary gate`: a candidate's evaluation results held against the baseline's."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from litecanary.errors import InputError
+from litecanary.verdicts import Verdict
+from litecanary_cli.files import read_yaml
+from litecanary_cli.terminal import console, say, say_json, warn
+
+if TYPE_CHECKING:
+    from litecanary_gate import GatePolicy, Report
+
+EXIT_CODES = {Verdict.PASS: 0, Verdict.BLOCK: 1, Verdict.INCONCLUSIVE: 3}
+
+
+class FailOn(StrEnum):
+    INCONCLUSIVE = "inconclusive"
+    BLOCK = "block"
+
+
+def _name(about: str) -> Any:
+    return typer.Option(metavar="NAME", help=about)
+
+
+def _file(about: str) -> Any:
+    return typer.Option(metavar="FILE", help=about)
+
+
+def gate(
+    baseline: Annotated[Path, typer.Argument(help="The baseline's results.")],
+    candidate: Annotated[Path | None, typer.Argument(help="The candidate's, if in another file.")] = None,
+    policy: Annotated[Path | None, _file("Margins, the floor and limits, in YAML.")] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown for a pull request.")] = False,
+    show: Annotated[int, typer.Option(min=0, metavar="N", help="How many worse examples to list.")] = 10,
+    fail_on: Annotated[
+        FailOn, typer.Option(case_sensitive=False, help="With `block`, a whole but INCONCLUSIVE run exits 0.")
+    ] = FailOn.INCONCLUSIVE,
+    baseline_system: Annotated[str | None, _name("The baseline, in a file of several systems.")] = None,
+    candidate_system: Annotated[str | None, _name("The candidate, in a file of several systems.")] = None,
+    scorer: Annotated[str | None, _name("The scorer, metric or column to compare.")] = None,
+    scale: Annotated[
+        str | None, typer.Option(metavar="LOW-HIGH", help="The scores' range, if not 0-1.")
+    ] = None,
+    pass_mark: Annotated[float | None, typer.Option(help="Count this score or more as a pass.")] = None,
+    audit: Annotated[Path | None, _file("Trusted labels: id, baseline, candidate.")] = None,
+    id_field: Annotated[str | None, _name("The field that names the example.")] = None,
+    repeat_field: Annotated[str | None, _name("The column that numbers the repeats.")] = None,
+    system_field: Annotated[str | None, _name("The column that names the system.")] = None,
+    slice_field: Annotated[str | None, _name("The field of slices. Any field can be `none`.")] = None,
+    cluster_field: Annotated[str | None, _name("The field that groups related examples.")] = None,
+    must_pass_field: Annotated[str | None, _name("The field that flags must-pass cases.")] = None,
+    audit_field: Annotated[str | None, _name("The field of trusted labels.")] = None,
+    cost_field: Annotated[str | None, _name("The field of costs.")] = None,
+    latency_field: Annotated[str | None, _name("The field of latencies.")] = None,
+    error_field: Annotated[str | None, _name("The column that marks failed calls.")] = None,
+    record: Annotated[Path | None, _file("Write a release record.")] = None,
+    publish: Annotated[bool, typer.Option("--publish", help="Publish a release record to Redis.")] = False,
+    alias: Annotated[str | None, _name("For the record, if the results do not say: the alias.")] = None,
+    candidate_version: Annotated[str | None, _name("Likewise, the candidate's version.")] = None,
+    baseline_version: Annotated[str | None, _name("Likewise, the baseline's version.")] = None,
+    author: Annotated[str | None, _name("The record's author.")] = None,
+) -> None:
+    """Compare two sets of evaluation results. Exits 0 on PASS, 1 on BLOCK, 2 on bad input, 3 on INCONCLUSIVE."""
+    import litecanary_gate
+
+    if json and markdown:
+        raise InputError("give --json or --markdown, not both")
+    fields = {
+        "id": id_field,
+        "repeat": repeat_field,
+        "system": system_field,
+        "slice": slice_field,
+        "cluster": cluster_field,
+        "must_pass": must_pass_field,
+        "audit": audit_field,
+        "cost": cost_field,
+        "latency": latency_field,
+        "error": error_field,
+    }
+    report = litecanary_gate.gate(
+        baseline,
+        candidate,
+        _policy(policy, scale, pass_mark),
+        baseline_system=baseline_system,
+        candidate_system=candidate_system,
+        scorer=scorer,
+        fields={role: name for role, name in fields.items() if name is not None},
+        audit=audit,
+    )
+    _print(report, json, markdown, show)
+    # RECORD
+    # More examples cannot mend a broken run, so it never goes green.
+    tolerated = fail_on is FailOn.BLOCK and report.verdict is Verdict.INCONCLUSIVE and report.complete
+    raise typer.Exit(0 if tolerated else EXIT_CODES[report.verdict])
+
+
+def _policy(path: Path | None, scale: str | None, pass_mark: float | None) -> "GatePolicy":
+    from litecanary_gate import GatePolicy
+
+    settings = GatePolicy.parse(read_yaml(path), str(path)).model_dump() if path else {}
+    if scale is not None:
+        if not (ends := re.fullmatch(r"(-?[\d.]+?) *(?:-|\.\.|,|:|to) *(-?[\d.]+)", scale.strip())):
+            raise InputError(f"--scale takes the worst and the best score, such as 1-5, not {scale!r}")
+        settings["scale"] = ends.groups()
+    if pass_mark is not None:
+        settings["pass_mark"] = pass_mark
+    return GatePolicy.parse(settings, "options")
+
+
+def _print(report: "Report", json: bool, markdown: bool, shown: int) -> None:
+    if json:
+        say_json(report.to_dict())
+        return
+    from litecanary_gate import rendering
+
+    if markdown:
+        say(rendering.markdown(report, shown))
+        return
+    screen = console()
+    # A log has no width to keep to.
+    width = screen.width if screen.is_terminal else 200
+    screen.print(rendering.terminal(report, shown, width), soft_wrap=True)
