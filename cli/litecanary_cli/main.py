@@ -29,7 +29,7 @@ COMMANDS = {
     "history": "history",
     "gate": "gate",
     "eval": "evaluate",
-    "record": "records",
+    "records": "records",
     "publish": "records",
     "verify": "records",
     "approve": "approvals",
