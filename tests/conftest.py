@@ -31,3 +31,30 @@ def redis_url(shared_redis, monkeypatch):
     Connection(shared_redis.url).call("FLUSHALL")
     monkeypatch.setenv("LITECANARY_REDIS_URL", shared_redis.url)
     return shared_redis.url
+
+
+@pytest.fixture(params=["redis", "fakeredis"])
+def store_url(request, monkeypatch):
+    """An empty store of each kind, which LITECANARY_REDIS_URL names."""
+    if request.param == "redis":
+        yield request.getfixturevalue("redis_url")
+        return
+    from litecanary_cli.fake_redis import fake_redis
+
+    with fake_redis() as url:
+        monkeypatch.setenv("LITECANARY_REDIS_URL", url)
+        yield url
+
+
+@pytest.fixture
+def rig(store_url):
+    from tests.rig import Rig
+
+    return Rig(store_url)
+
+
+@pytest.fixture
+def real_rig(redis_url):
+    from tests.rig import Rig
+
+    return Rig(redis_url)

@@ -1,5 +1,6 @@
 """What is kept about an alias."""
 
+from copy import deepcopy
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -10,6 +11,8 @@ from litecanary.stored import Stored
 from litecanary.traffic import Traffic
 from litecanary.verdicts import CheckResult
 from litecanary.versions import Arm, Version
+
+ALIAS_EVENTS = ("configured", "releasing", "released", "recovered")  # these concern no one rollout
 
 
 class AliasSettings(Stored, kw_only=True):
@@ -90,6 +93,7 @@ class AliasState(Stored, kw_only=True):
     rollout: Rollout | None = None  # the latest, live or not
     policy: dict[str, Any] = field(default_factory=dict)  # in force between rollouts
     custody: Literal["managed", "releasing", "released"] = "managed"
+    awaited_entry: str = ""  # while releasing, the hash that the alias's own entry must come to have
     overridden_at: float = 0.0  # when the CLI last acted without a controller
     recovered_at: float | None = None  # when state that Redis had lost was last put back
     debts: list[Debt] = field(default_factory=list)
@@ -107,6 +111,26 @@ class AliasState(Stored, kw_only=True):
     @property
     def differs_from_config(self) -> bool:
         return self.baseline.version != Version.plain(self.alias)
+
+    def revise(self, now: float) -> None:
+        """Marks the route as changed. Revisions follow the clock, so they keep rising if Redis is emptied."""
+        self.revision = max(self.revision + 1, int(now * 1000))
+
+    def transition(self, event: str, by: str, reason: str, now: float) -> "Transition":
+        """Revises the route, and describes the alias as it now is."""
+        self.revise(now)
+        rollout = None if event in ALIAS_EVENTS else deepcopy(self.rollout)
+        arms = [rollout.baseline, rollout.candidate] if rollout else [self.baseline]
+        return Transition(
+            alias=self.alias,
+            at=now,
+            event=event,
+            by=by,
+            reason=reason,
+            baseline=self.baseline,
+            rollout=rollout,
+            hashes={arm.name: arm.hash for arm in arms},
+        )
 
     def route(self) -> Route:
         live = self.live
@@ -142,4 +166,6 @@ class Transition(Stored, kw_only=True):
         rollout = self.rollout
         subject = f" {rollout.candidate.name}" if rollout else ""
         where = f" at {rollout.weight * 100:g}%" if rollout and rollout.phase.live else ""
+        if rollout and self.event in ("rolled_back", "promoted"):
+            where = f" after {sum(rollout.requests.values()):,} requests"
         return f"{self.alias}: {self.event.replace('_', ' ')}{subject}{where}"

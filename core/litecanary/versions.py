@@ -1,5 +1,6 @@
 """Versions, and the LiteLLM entries behind them."""
 
+from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -30,7 +31,7 @@ class Version(Stored, kw_only=True):
         return cls(name=model, model=model)
 
 
-class ModelEntry(Struct, kw_only=True):
+class ModelEntry(Struct, kw_only=True, dict=True):
     """One model_name of a LiteLLM config."""
 
     deployments: list[dict[str, Any]]  # the litellm_params that shape an answer, never a credential
@@ -39,7 +40,7 @@ class ModelEntry(Struct, kw_only=True):
     output_price: float | None = None
     retires: str | None = None  # the earliest retirement among the deployments, as YYYY-MM-DD
 
-    @property
+    @cached_property
     def hash(self) -> str:
         return digest(sorted(digest(deployment) for deployment in self.deployments))
 

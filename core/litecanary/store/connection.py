@@ -122,9 +122,9 @@ def _through_sentinels(transport: str, rest: str, options: dict[str, Any]) -> An
     sentinel_login = {key: query.pop(f"sentinel_{key}", None) for key in ("username", "password")}
     server = {**parse_url(f"{transport}://{credentials}{at}?{urlencode(query)}"), **options}  # type: ignore[no-untyped-call]
     server["ssl"] = server.pop("connection_class", None) is not None
-    sentinels = redis.Sentinel(  # type: ignore[no-untyped-call]
-        [(address.hostname, address.port or 26379) for address in addresses],
+    sentinels = redis.Sentinel(
+        [(address.hostname or "", address.port or 26379) for address in addresses],
         sentinel_kwargs={**server, **sentinel_login},
         **server,
     )
-    return sentinels.master_for(parts.path.strip("/"))  # type: ignore[no-untyped-call]
+    return sentinels.master_for(parts.path.strip("/"))

@@ -11,6 +11,7 @@ from litecanary.routes import WORKER_SECONDS, Worker
 from litecanary.store import keys
 from litecanary.store.connection import Connection, Entry
 from litecanary.stored import S, decode
+from litecanary.timeline import Timeline
 from litecanary.versions import Catalog, Version
 
 PAGE = 500
@@ -53,6 +54,16 @@ class Store:
 
     def has_leader(self) -> bool:
         return bool(self.redis.call("EXISTS", keys.LEADER))
+
+    def timeline(self, alias: str) -> Timeline:
+        return self.field(keys.TIMELINES, alias, Timeline) or Timeline()
+
+    def eviction_risk(self) -> str | None:
+        """Why this Redis could drop our state, if it could. Only the lease and the heartbeat have a TTL."""
+        policy = self.redis.call("INFO", "memory").get("maxmemory_policy", "")
+        if policy.startswith("allkeys"):
+            return f"Redis's maxmemory-policy is {policy}, which could drop a rollout's state: use noeviction"
+        return None
 
     def identity(self) -> str:
         """The Redis user that this connection is logged in as."""

@@ -1,0 +1,96 @@
+"""A release manager's command, and its reply."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from litecanary.errors import InputError
+
+MAX_WAIT_SECONDS = 600
+MAX_NAME = 200
+MAX_REASON = 2_000
+MAX_POLICY = 100_000
+
+# Each action's own fields, beside action, alias, by and reason.
+ACTIONS = {
+    "start": ("candidate", "policy", "emergency"),
+    "pause": (),
+    "resume": (),
+    "advance": (),
+    "promote": (),
+    "rollback": (),
+    "pin": ("version", "candidate"),
+    "release": (),
+}
+PROTECTIVE = ("rollback", "pause")  # never refused for their age or for a stray field
+
+_SWITCHES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+
+
+class Command(msgspec.Struct, frozen=True, kw_only=True):
+    action: str
+    alias: str
+    at: float
+    version: str = ""  # the candidate to start, or the version to pin
+    policy: dict[str, Any] = msgspec.field(default_factory=dict)
+    emergency: bool = False
+    by: str = "unknown"
+    reason: str = ""
+
+    @classmethod
+    def parse(cls, fields: Mapping[str, str], at: float) -> "Command":
+        action = fields.get("action", "")
+        if action not in ACTIONS:
+            raise InputError(f"unknown action {action[:40]!r}: use {', '.join(ACTIONS)}")
+        known = ("action", "alias", "by", "reason", *ACTIONS[action])
+        if action not in PROTECTIVE and (strays := fields.keys() - known):
+            raise InputError(f"{action} has no field {min(strays)[:40]!r}: it takes {', '.join(known[1:])}")
+        own = {name: value for name, value in fields.items() if name in known}
+        version = own.get("version") or own.get("candidate", "")
+        command = cls(
+            action=action,
+            alias=check_name("alias", own.get("alias", "")),
+            at=at,
+            version=check_name(ACTIONS[action][0], version) if ACTIONS[action] else "",
+            policy=_policy(own.get("policy", "{}")),
+            emergency=_switch(own.get("emergency", "no")),
+            by=own.get("by", "")[:MAX_NAME] or "unknown",
+            reason=own.get("reason", "").strip()[:MAX_REASON],
+        )
+        if not command.reason and (command.emergency or action in ("promote", "pin")):
+            raise InputError(f"{'an emergency start' if command.emergency else action} needs a reason")
+        return command
+
+
+class Reply(msgspec.Struct, frozen=True):
+    ok: bool
+    message: str
+    revision: int = 0  # the route that the workers should now come to serve
+    rollout: str = ""
+
+
+def check_name(kind: str, name: str) -> str:
+    if not name:
+        raise InputError(f"{kind} is missing")
+    if len(name) > MAX_NAME or not name.isprintable() or name != name.strip():
+        raise InputError(
+            f"{kind} {name[:40]!r} is not a name: use up to {MAX_NAME} printable characters, "
+            "with no space at either end"
+        )
+    return name
+
+
+def _policy(text: str) -> dict[str, Any]:
+    if len(text) > MAX_POLICY:
+        raise InputError(f"policy is longer than the limit of {MAX_POLICY:,} characters")
+    try:
+        return msgspec.json.decode(text, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"policy is not a JSON object: {error}") from None
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in _SWITCHES:
+        raise InputError(f"emergency should be yes or no, not {text[:40]!r}")
+    return _SWITCHES[text.lower()]

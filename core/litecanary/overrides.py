@@ -1,0 +1,130 @@
+"""What a person can do to an alias whatever the evidence says.
+
+The controller and, when none runs, the CLI both apply these. Each changes the state in place, or refuses
+before it has changed anything.
+"""
+
+from typing import NamedTuple
+
+from litecanary.aliases import Admission, AliasState, Debt, Rollout, Transition
+from litecanary.commands import MAX_WAIT_SECONDS, PROTECTIVE, Command
+from litecanary.digests import digest
+from litecanary.errors import InputError
+from litecanary.fleet import Fleet
+from litecanary.phases import Phase
+from litecanary.versions import Arm
+
+MAX_DEBTS = 100
+
+
+class Effect(NamedTuple):
+    message: str
+    transitions: tuple[Transition, ...] = ()
+
+
+def rollback(state: AliasState, command: Command, fleet: Fleet) -> Effect:
+    rollout = state.rollout
+    if rollout is None:
+        raise InputError(f"{state.alias} has had no rollout, so there is nothing to roll back")
+    if rollout.phase is Phase.ROLLED_BACK:
+        return Effect(f"{state.alias}: {rollout.candidate.name} is already rolled back; nothing changed")
+    if rollout.phase is Phase.PROMOTED and command.at <= state.overridden_at:
+        return Effect(f"{state.alias} was overridden while this rollback was waiting; nothing changed")
+    if rollout.phase is Phase.PROMOTED and fleet.has_changed(rollout.baseline):
+        raise InputError(
+            f"cannot go back to {rollout.baseline.name}: its LiteLLM entry has changed or gone; "
+            "pin a version instead"
+        )
+    return _end_by_hand(state, Phase.ROLLED_BACK, command)
+
+
+def promote(state: AliasState, command: Command, fleet: Fleet) -> Effect:
+    candidate = live_rollout(state).candidate
+    if fleet.has_changed(candidate):
+        raise InputError(f"the LiteLLM entry behind {candidate.name} has changed: roll back and start again")
+    return _end_by_hand(state, Phase.PROMOTED, command)
+
+
+def pause(state: AliasState, command: Command) -> Effect:
+    rollout = live_rollout(state)
+    if rollout.phase is not Phase.RUNNING:
+        return Effect(f"{state.alias}: already {rollout.phase}; nothing changed")
+    rollout.phase, rollout.reason = Phase.PAUSED, credit("paused", command)
+    return effect_of(state, "paused", command)
+
+
+def pin(state: AliasState, command: Command, baseline: Arm, arm: Arm, admission: Admission) -> Effect:
+    latest, live = state.rollout, state.live
+    # Pinning the way back is a rollback, so that a later `rollback` cannot bring the bad version in again.
+    if latest and latest.phase is not Phase.ROLLED_BACK and arm.version == latest.baseline.version:
+        return _end_by_hand(state, Phase.ROLLED_BACK, command)
+    if not live and arm.version == baseline.version:
+        return Effect(f"{state.alias} already serves {arm.name}; nothing changed")
+    if live and arm == live.candidate:
+        return _end_by_hand(state, Phase.PROMOTED, command)
+    ended = _end_by_hand(state, Phase.ROLLED_BACK, command).transitions if live else ()
+    begin(state, command, baseline, arm, admission).pinned = True
+    end(state, Phase.PROMOTED, credit("pinned", command), command.at)
+    pinned = effect_of(state, "pinned", command)
+    return Effect(pinned.message, ended + pinned.transitions)
+
+
+def refuse_if_stale(state: AliasState, command: Command, now: float) -> None:
+    if command.action in PROTECTIVE:
+        return
+    if now - command.at > MAX_WAIT_SECONDS:
+        raise InputError(f"refused: this {command.action} waited over ten minutes for a controller")
+    if command.at <= state.overridden_at:
+        raise InputError(f"refused: someone overrode {state.alias} while this {command.action} was waiting")
+
+
+def begin(
+    state: AliasState, command: Command, baseline: Arm, candidate: Arm, admission: Admission
+) -> Rollout:
+    state.baseline, state.custody = baseline, "managed"
+    state.rollout = Rollout(
+        id=digest([state.alias, state.revision, command.at])[:12],
+        baseline=baseline,
+        candidate=candidate,
+        policy={},
+        started_at=command.at,
+        by=command.by,
+        admission=admission,
+    )
+    if admission.basis == "emergency":
+        others = [debt for debt in state.debts if debt.hash != candidate.hash]
+        debt = Debt(candidate.name, candidate.hash, command.by, command.reason, command.at)
+        state.debts = [*others, debt][-MAX_DEBTS:]
+    return state.rollout
+
+
+def end(state: AliasState, phase: Phase, reason: str, now: float) -> None:
+    rollout = state.rollout
+    assert rollout
+    promoted = phase is Phase.PROMOTED
+    rollout.phase, rollout.reason, rollout.ended_at = phase, reason, now
+    rollout.weight, rollout.time_left, rollout.awaits_approval = float(promoted), None, False
+    state.baseline, state.custody = rollout.candidate if promoted else rollout.baseline, "managed"
+
+
+def live_rollout(state: AliasState) -> Rollout:
+    if state.live:
+        return state.live
+    latest = state.rollout
+    hint = f": {latest.candidate.name} was {latest.phase.replace('_', ' ')}" if latest else ""
+    raise InputError(f"{state.alias} has no live rollout{hint}")
+
+
+def credit(deed: str, command: Command) -> str:
+    return f"{deed} by {command.by}" + (f": {command.reason}" if command.reason else "")
+
+
+def effect_of(state: AliasState, event: str, command: Command) -> Effect:
+    transition = state.transition(event, command.by, command.reason, command.at)
+    return Effect(transition.headline(), (transition,))
+
+
+def _end_by_hand(state: AliasState, phase: Phase, command: Command) -> Effect:
+    end(state, phase, credit(phase.replace("_", " "), command), command.at)
+    effect = effect_of(state, phase, command)
+    return effect._replace(message=f"{effect.message}; {state.baseline.name} takes all traffic")

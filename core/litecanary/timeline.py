@@ -1,0 +1,42 @@
+"""How a rollout's intervals moved, thinned to a bounded number of points."""
+
+from msgspec import Struct, field
+
+from litecanary.aliases import Rollout
+from litecanary.stored import Stored
+
+MAX_POINTS = 100
+
+
+class Reading(Struct, array_like=True):
+    estimate: float | None
+    low: float | None
+    high: float | None
+    limit: float | None
+
+
+class Point(Struct, array_like=True):
+    at: float
+    weight: float
+    checks: dict[str, Reading]
+
+
+class Timeline(Stored, kw_only=True):
+    rollout: str = ""
+    points: list[Point] = field(default_factory=list)
+
+    def extend(self, rollout: Rollout, now: float) -> bool:
+        """Adds a point if one is due, and says whether it did."""
+        if rollout.id != self.rollout:
+            self.rollout, self.points = rollout.id, []
+        spacing = (now - rollout.started_at) / (MAX_POINTS / 2)
+        if self.points and self.points[-1].weight == rollout.weight and now - self.points[-1].at < spacing:
+            return False
+        readings = {
+            check.name: Reading(check.estimate, *(check.interval or (None, None)), check.limit)
+            for check in rollout.checks
+        }
+        self.points.append(Point(now, rollout.weight, readings))
+        if len(self.points) > MAX_POINTS:
+            del self.points[1:-1:2]
+        return True
