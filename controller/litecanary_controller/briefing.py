@@ -1,0 +1,53 @@
+"""What a release manager is told when a rollout starts."""
+
+from litecanary.aliases import Rollout
+from litecanary.planning import thin_traffic_warning
+from litecanary.policy import Policy
+from litecanary.versions import ModelEntry
+
+LABELLED_SHARE = 0.01
+
+Rates = tuple[float, float] | None  # requests and labels a second
+
+
+def is_labelled(rates: Rates) -> bool:
+    return bool(rates and rates[1] > 0 and rates[1] >= LABELLED_SHARE * rates[0])
+
+
+def briefing(
+    rollout: Rollout, policy: Policy, rates: Rates, baseline: ModelEntry, candidate: ModelEntry
+) -> list[str]:
+    enforced = [check.name for check in rollout.checks if check.enforced]
+    notes = [f"checks in force: {', '.join(enforced) or 'none'}"]
+    if not (policy.judge or is_labelled(rates) or any(check.required for check in policy.signals.values())):
+        notes.append("quality not measured: promotion waits for feedback only once 1% of requests have it")
+    notes.append(f"{rollout.admission.basis}: {rollout.admission.note}".removesuffix(": "))
+    warnings = [
+        _price_warning(policy, baseline, candidate),
+        thin_traffic_warning(policy, *rates) if rates else None,
+    ]
+    return notes + [f"warning: {warning}" for warning in warnings if warning]
+
+
+def _price_warning(policy: Policy, baseline: ModelEntry, candidate: ModelEntry) -> str | None:
+    cost = policy.checks.cost
+    if cost.mode != "enforce":
+        return None
+    if (baseline.output_price is None) != (candidate.output_price is None):
+        unpriced = "baseline" if baseline.output_price is None else "candidate"
+        return (
+            f"the {unpriced} has no price, so the cost check cannot pass: "
+            "set input_cost_per_token and output_cost_per_token on its LiteLLM entry"
+        )
+    prices = {
+        "input": (baseline.input_price, candidate.input_price),
+        "output": (baseline.output_price, candidate.output_price),
+    }
+    dearer = [
+        f"${new * 1e6:.3g} against ${old * 1e6:.3g} for a million {kind} tokens"
+        for kind, (old, new) in prices.items()
+        if old is not None and new is not None and new > old * (1 + cost.max_increase)
+    ]
+    if dearer:
+        return f"the list price is beyond the cost limit of {cost.max_increase:+.0%}: {', '.join(dearer)}"
+    return None

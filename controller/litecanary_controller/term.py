@@ -1,0 +1,161 @@
+"""One term as leader: read, decide, commit.
+
+Memory runs ahead of Redis only until the next commit. If that is refused or fails, the whole term is thrown
+away and the next one starts from what Redis holds.
+"""
+
+import time
+from collections.abc import Callable
+
+import structlog
+
+from litecanary.aliases import AliasState
+from litecanary.commands import PROTECTIVE, Command, Reply
+from litecanary.errors import InputError
+from litecanary.routes import HEARTBEAT_SECONDS
+from litecanary.store import Store
+from litecanary.store.commands import answer, text_fields
+from litecanary.store.commit import Commit
+from litecanary.store.connection import Entry
+from litecanary.store.controller import Leadership, Superseded
+from litecanary.store.labels import Labels
+from litecanary.timeline import Timeline
+from litecanary_controller.actions import carry_out
+from litecanary_controller.batches import forget_senders, open_batches
+from litecanary_controller.intake import Intake, Tally
+from litecanary_controller.supervision import supervise
+from litecanary_controller.watch import Watch
+
+TICK_SECONDS = 1.0
+TIDY_SECONDS = 60.0
+CAUGHT_UP_SECONDS = 2.0
+ROWS_PER_READ = 20_000  # enough to spread a decision's cost, few enough that a command never waits long
+DESCRIBE_SECONDS = 0.02  # of each tick, at most, go to fresh intervals for the status
+IDLE_DESCRIBE_SECONDS = 15.0
+
+log = structlog.get_logger()
+
+
+class Term:
+    def __init__(
+        self,
+        store: Store,
+        leadership: Leadership,
+        on_commit: Callable[[Tally, float], None] = lambda tally, lag: None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._store, self._leadership, self._on_commit, self._clock = store, leadership, on_commit, clock
+        self._cursor = leadership.cursor
+        now, checkpoints, timelines = clock(), leadership.checkpoints(), leadership.timelines()
+        self._watches = {
+            state.alias: Watch.load(
+                state, checkpoints.get(state.alias), timelines.get(state.alias, Timeline()), now
+            )
+            for state in store.states()
+        }
+        self._labels = Labels(store.redis, self._cursor.label_hours)
+        self._intake = Intake(self._watches, self._labels)
+        self._fleet = store.fleet()
+        self._replies: list[tuple[str, Reply]] = []
+        self._entries_per_read = 100
+        self._lag = self._next_tick = self._next_tidy = 0.0
+
+    def step(self) -> None:
+        """Waits for news or the next tick, and commits whatever follows from it."""
+        news = self._leadership.read(self._next_tick - self._clock(), self._entries_per_read)
+        now = self._clock()
+        for route in news.routes:
+            if route.alias not in self._watches or route.revision > self._watches[route.alias].saved_revision:
+                raise Superseded  # the CLI changed an alias itself
+        # Outcomes come before commands, so that a breach wins over what a person typed at the same moment.
+        moved = self._count(news.batches, now)
+        for entry in news.commands:
+            self._replies.append((entry.id, self._obey(entry, now)))
+        if now >= self._next_tick:
+            self._tick(now)
+        elif not moved and not self._replies:
+            return
+        self.commit()
+
+    def commit(self) -> None:
+        now, commit = self._clock(), Commit()
+        transitions = [
+            step for watch in self._watches.values() if watch.changed for step in watch.save(commit)
+        ]
+        for command_id, reply in self._replies:
+            answer(commit, command_id, reply)
+        self._labels.write(commit, now)
+        caught_up = self._lag < CAUGHT_UP_SECONDS
+        if caught_up:
+            self._cursor.watched_at = now
+        self._leadership.commit(commit, heartbeat=caught_up)
+        for step in transitions:
+            log.info(step.headline(), alias=step.alias, transition=step.event, by=step.by, reason=step.reason)
+        tally, self._intake.tally, self._replies = self._intake.tally, Tally(), []
+        self._on_commit(tally, self._lag)
+
+    def _count(self, entries: list[Entry], now: float) -> bool:
+        """Whether any route has to change."""
+        more_waiting = len(entries) >= self._entries_per_read
+        self._lag = max(0.0, now - entries[-1].at) if more_waiting else 0.0
+        self._note_blind_spell(now)
+        if not entries:
+            return False
+        delivery = open_batches(entries, self._cursor.senders, self._cursor.watched_at)
+        rows = len(delivery.outcomes) + len(delivery.feedback)
+        self._entries_per_read = max(20, min(5_000, ROWS_PER_READ * len(entries) // max(rows, 1)))
+        for watch in self._intake.take(delivery, now):
+            self._decide(watch, now)
+        return any(watch.urgent for watch in self._watches.values())
+
+    def _decide(self, watch: Watch, now: float) -> None:
+        # The unread backlog may hold a breach. Any step but the last can be taken back when we reach it.
+        if self._lag and watch.state.live and watch.state.live.weight == 1:
+            return
+        watch.decide(now - self._lag)
+
+    def _note_blind_spell(self, now: float) -> None:
+        """While the heartbeat had lapsed the candidate had no traffic, so that time proves nothing."""
+        lapsed = self._cursor.watched_at + HEARTBEAT_SECONDS
+        if now > lapsed:
+            for watch in self._watches.values():
+                if watch.canary:
+                    watch.canary.mark_lost(lapsed, now)
+                    watch.changed = True
+
+    def _obey(self, entry: Entry, now: float) -> Reply:
+        try:
+            command = Command.parse(text_fields(entry), min(entry.at, now))
+            if command.action not in PROTECTIVE:
+                self._supervise(now)
+            watch = self._watches.get(command.alias) or Watch(AliasState.new(command.alias))
+            message = carry_out(command, watch, self._store, self._fleet, now)
+        except InputError as error:
+            log.info("refused a command", command=entry.id, cause=str(error))
+            return Reply(False, str(error))
+        state = watch.state
+        if state.revision:
+            self._watches[state.alias] = watch
+        return Reply(True, message, state.revision, state.rollout.id if state.rollout else "")
+
+    def _supervise(self, now: float) -> None:
+        self._fleet = self._store.fleet()
+        supervise(self._watches, self._fleet, now)
+
+    def _tick(self, now: float) -> None:
+        self._next_tick = now + TICK_SECONDS
+        self._supervise(now)
+        live = [watch for watch in self._watches.values() if watch.canary]
+        for watch in live:
+            self._decide(watch, now)
+        deadline = time.perf_counter() + DESCRIBE_SECONDS
+        for watch in sorted(live, key=lambda watch: (not watch.fresh_evidence, watch.described_at)):
+            if time.perf_counter() > deadline:
+                break
+            if watch.fresh_evidence or now - watch.described_at > IDLE_DESCRIBE_SECONDS:
+                watch.describe(now)
+        if now >= self._next_tidy:
+            self._next_tidy = now + TIDY_SECONDS
+            self._leadership.forget_workers(now)
+            if not self._lag:
+                forget_senders(self._cursor.senders, {worker.id for worker in self._fleet.workers}, now)

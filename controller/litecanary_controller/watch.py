@@ -1,0 +1,115 @@
+"""One alias in the controller's memory: its state, its Canary, and what has yet to be saved."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from litecanary import overrides
+from litecanary.aliases import AliasState, Transition
+from litecanary.canary import Canary
+from litecanary.phases import Phase
+from litecanary.store.commit import Commit
+from litecanary.store.controller import keep_evidence, keep_timeline
+from litecanary.store.failures import MAX_FAILURES, BadRequest, keep_failures
+from litecanary.timeline import Timeline
+
+CONTROLLER = "controller"
+
+
+@dataclass
+class Watch:
+    state: AliasState
+    canary: Canary | None = None  # while a rollout is live
+    timeline: Timeline = field(default_factory=Timeline)
+    saved_revision: int = 0
+    clock: float = 0.0
+    changed: bool = False  # since it was saved
+    fresh_evidence: bool = False  # since it was described
+    described_at: float = 0.0
+    transitions: list[Transition] = field(default_factory=list)
+    failures: deque[BadRequest] = field(default_factory=lambda: deque(maxlen=MAX_FAILURES))
+    _timeline_changed: bool = False
+
+    @classmethod
+    def load(cls, state: AliasState, checkpoint: bytes | None, timeline: Timeline, now: float) -> "Watch":
+        canary = Canary.restore(checkpoint) if state.live and checkpoint else None
+        watch = cls(state, canary, timeline, saved_revision=state.revision)
+        if state.live and not canary:
+            watch.end(Phase.ROLLED_BACK, "its evidence is gone from Redis; start it again", now)
+        elif state.live and canary and state.live.phase is Phase.PAUSED and canary.phase is Phase.RUNNING:
+            canary.pause(now)  # the CLI paused it while no controller ran
+        return watch
+
+    @property
+    def urgent(self) -> bool:
+        return self.state.revision != self.saved_revision
+
+    def tell_time(self, now: float) -> float:
+        """The Canary's clock, which never runs backwards."""
+        self.clock = max(self.clock, now)
+        return self.clock
+
+    def decide(self, now: float) -> None:
+        canary, rollout = self.canary, self.state.rollout
+        if not canary or not rollout:
+            return
+        canary.decide(self.tell_time(now))
+        if canary.phase is not rollout.phase:
+            self.follow("resumed" if canary.phase is Phase.RUNNING else canary.phase, now)
+        elif canary.stage != rollout.stage or canary.weight != rollout.weight:
+            self.follow("advanced", now)
+        elif canary.awaits_approval and not rollout.awaits_approval:
+            self.follow("awaiting_approval", now)
+
+    def follow(self, event: str, now: float, by: str = CONTROLLER, reason: str = "") -> Transition:
+        """Brings the route in line with the Canary, and records the step."""
+        canary, rollout = self.canary, self.state.rollout
+        assert canary and rollout
+        rollout.phase, rollout.stage, rollout.weight = canary.phase, canary.stage, canary.weight
+        rollout.awaits_approval = canary.awaits_approval
+        self.describe(now)
+        if not canary.phase.live:
+            overrides.end(self.state, canary.phase, canary.reason, now)
+        transition = self.state.transition(event, by, reason or canary.reason, now)
+        self.record([transition])
+        return transition
+
+    def end(self, phase: Phase, reason: str, now: float) -> None:
+        self.describe(now)
+        overrides.end(self.state, phase, reason, now)
+        self.record([self.state.transition(phase, CONTROLLER, reason, now)])
+
+    def record(self, transitions: Iterable[Transition]) -> None:
+        self.transitions += transitions
+        self.changed = True
+        if not self.state.live:
+            self.canary = None
+
+    def describe(self, now: float) -> None:
+        """Copies the evidence into the state. Intervals cost far more than decisions, so this is rationed."""
+        canary, rollout = self.canary, self.state.rollout
+        if not canary or not rollout:
+            return
+        rollout.checks, rollout.time_left = canary.checks, canary.time_left(self.tell_time(now))
+        rollout.requests, rollout.stage_requests = dict(canary.requests), dict(canary.stage_requests)
+        if rollout.phase is not Phase.PAUSED:  # a pause keeps the person's reason
+            rollout.reason = canary.reason
+        self._timeline_changed |= self.timeline.extend(rollout, now)
+        self.described_at, self.fresh_evidence, self.changed = now, False, True
+
+    def save(self, commit: Commit) -> list[Transition]:
+        """Adds what has changed to `commit`, and returns the transitions among it."""
+        alias, transitions = self.state.alias, self.transitions
+        if self.canary and self.state.rollout:
+            self.state.rollout.requests = dict(self.canary.requests)
+            keep_evidence(commit, alias, self.canary.checkpoint())
+        if self._timeline_changed:
+            keep_timeline(commit, alias, self.timeline)
+        commit.save(self.state, read_at=self.saved_revision)
+        for transition in transitions:
+            commit.record(transition)
+        keep_failures(commit, alias, self.failures)
+        self.failures.clear()
+        self.saved_revision, self.transitions = self.state.revision, []
+        self.changed = self._timeline_changed = False
+        return transitions

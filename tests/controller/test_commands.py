@@ -1,0 +1,240 @@
+import time
+
+import pytest
+
+from litecanary.phases import Phase
+from litecanary.store import keys
+from tests.rig import entry
+
+
+def test_one_command_starts_a_canary_and_says_what_is_in_force(rig):
+    reply = rig.command("start", candidate="support-v2", by="release-bot")
+
+    route = rig.route()
+    assert (route.baseline.name, route.candidate.name, route.weight) == ("support", "support-v2", 0.05)
+    assert "checks in force: errors" in reply.message
+    assert "quality not measured" in reply.message
+    (step,) = rig.store.history("support")
+    assert (step.event, step.by, step.rollout.admission.basis) == ("started", "release-bot", "ungated")
+    assert step.rollout.policy["stages"] == [5, 25, 50, 100]
+    assert set(step.hashes) == {"support", "support-v2"}
+
+
+@pytest.mark.parametrize(
+    ("action", "fields", "cause"),
+    [
+        ("start", {"candidate": "suport-v2"}, "did you mean 'support-v2'"),
+        ("start", {"candidate": "support"}, "the same as the baseline"),
+        ("start", {"candidate": "twin"}, "the same as the baseline"),
+        ("start", {"candidate": "vectors"}, "cannot be mixed"),
+        ("start", {"candidate": "support-v2", "alias": "nope"}, "no model or version named 'nope'"),
+        ("start", {}, "candidate is missing"),
+        ("start", {"candidate": "a\nb"}, "is not a name"),
+        ("start", {"candidate": b"\xff\xfe"}, "no model or version"),
+        ("start", {"candidate": "support-v2", "polcy": "{}"}, "no field 'polcy'"),
+        ("start", {"candidate": "support-v2", "policy": "{oops"}, "not a JSON object"),
+        ("start", {"candidate": "support-v2", "policy": "[" * 90_000}, "not a JSON object"),
+        ("start", {"candidate": "support-v2", "policy": " " * 200_000}, "longer than the limit"),
+        ("start", {"candidate": "support-v2", "policy": '{"stages": [50, 5]}'}, "stages: should be rising"),
+        (
+            "start",
+            {"candidate": "support-v2", "policy": '{"require_gate": false}'},
+            "require_gate: unknown key",
+        ),
+        (
+            "start",
+            {"candidate": "support-v2", "policy": '{"judge": {"model": "x", "rubric": "r"}}'},
+            "named 'x'",
+        ),
+        ("start", {"candidate": "support-v2", "emergency": "yes"}, "needs a reason"),
+        ("launch", {}, "unknown action 'launch'"),
+        ("pin", {"version": "support-v2"}, "pin needs a reason"),
+        ("promote", {"reason": "why not"}, "no live rollout"),
+        ("rollback", {}, "nothing to roll back"),
+    ],
+)
+def test_a_bad_command_gets_its_cause_and_changes_nothing(real_rig, action, fields, cause):
+    real_rig.worker.models |= {"twin": entry("support"), "vectors": entry("vectors", mode="embedding")}
+
+    reply = real_rig.command(action, **fields)
+
+    assert not reply.ok
+    assert cause in reply.message
+    assert real_rig.store.states() == []
+
+
+def test_a_second_start_is_refused(rig):
+    rig.start()
+    before = rig.route()
+
+    reply = rig.command("start", candidate="support-v3")
+
+    assert not reply.ok
+    assert "already has a rollout: support-v2" in reply.message
+    assert rig.route() == before
+
+
+def test_a_commands_policy_is_laid_over_the_aliases(rig):
+    rig.apply(aliases={"support": {"policy": {"stages": [10, 100], "checks": {"errors": {"margin": 0.03}}}}})
+
+    rig.start(checks={"errors": {"ceiling": 0.2}})
+
+    errors = rig.state().rollout.policy["checks"]["errors"]
+    assert (rig.route().weight, errors["margin"], errors["ceiling"]) == (0.1, 0.03, 0.2)
+
+
+def test_start_warns_of_a_list_price_beyond_the_limit_and_of_no_price(real_rig):
+    real_rig.worker.models |= {"support-v2": entry("v2", price=2e-6), "support-v3": entry("v3", price=None)}
+
+    assert "$2 against $1 for a million input tokens" in real_rig.start("support-v2").message
+    real_rig.command("rollback")
+    assert "the candidate has no price" in real_rig.start("support-v3").message
+
+
+def test_start_warns_of_traffic_too_thin_for_the_margin(real_rig):
+    real_rig.apply(aliases={"support": None})
+    real_rig.serve(3)
+    real_rig.ahead += 500
+
+    assert "warning:" in real_rig.start().message
+
+
+def test_start_is_refused_on_a_redis_that_evicts(real_rig):
+    real_rig.store.redis.call("CONFIG SET", "maxmemory-policy", "allkeys-lru")
+    try:
+        reply = real_rig.command("start", candidate="support-v2")
+    finally:
+        real_rig.store.redis.call("CONFIG SET", "maxmemory-policy", "noeviction")
+
+    assert not reply.ok
+    assert "allkeys-lru" in reply.message
+
+
+def test_an_old_command_is_refused_unless_it_protects(rig):
+    rig.start()
+    late = [rig.queue("promote", reason="looks fine"), rig.queue("pause"), rig.queue("rollback", tpyo="x")]
+    rig.ahead += 601
+
+    rig.step()
+
+    assert [rig.reply(command).ok for command in late] == [False, True, True]
+    assert "over ten minutes" in rig.reply(late[0]).message
+    assert rig.events() == ["started", "paused", "rolled_back"]
+
+
+def test_a_command_takes_effect_once_across_a_restart(rig):
+    rig.start()
+    rig.command("rollback")
+
+    rig.restart()
+    rig.step()
+
+    assert rig.events() == ["started", "rolled_back"]
+    assert rig.store.redis.call("XLEN", keys.REPLIES) == 2
+
+
+def test_a_pause_keeps_the_weight_until_resumed(rig):
+    rig.start()
+    rig.command("pause", by="oncall", reason="lunch")
+    for _ in range(20):
+        rig.serve(500)
+
+    assert (rig.route().weight, rig.state().rollout.reason) == (0.05, "paused by oncall: lunch")
+    assert rig.command("resume").ok
+    rig.serve_until(lambda rollout: rollout.weight > 0.05)
+
+
+def test_a_marked_stage_waits_for_a_person(real_rig):
+    real_rig.start(approval_before=[25])
+    real_rig.serve_until(lambda rollout: rollout.awaits_approval)
+    real_rig.serve(2000)
+    assert real_rig.route().weight == 0.05
+
+    assert real_rig.command("advance").ok
+    real_rig.serve(10)
+
+    assert real_rig.route().weight == 0.25
+    assert real_rig.events()[:3] == ["started", "awaiting_approval", "approved"]
+
+
+def test_rollback_undoes_a_promotion_unless_the_old_entry_has_changed(rig):
+    rig.start()
+    rig.command("promote", reason="urgent")
+    assert rig.route().baseline.name == "support-v2"
+
+    rig.worker.models["support"] = entry("something-else")
+    assert "has changed or gone" in rig.command("rollback").message
+
+    rig.worker.models["support"] = entry("support")
+    assert rig.command("rollback").ok
+    assert rig.route().baseline.name == "support"
+
+
+def test_a_rollback_just_after_an_automatic_one_leaves_the_release_before_it(rig):
+    rig.start()
+    rig.command("promote", reason="first release")
+    rig.start("support-v3")
+    rig.worker.serve(1000, errors=1, started=rig.now())
+
+    reply = rig.command("rollback")
+
+    assert reply.ok
+    assert "already rolled back" in reply.message
+    assert rig.route().baseline.name == "support-v2"
+    assert rig.events() == ["started", "promoted", "started", "rolled_back"]
+
+
+def test_a_pin_ends_the_rollout_and_owes_an_evaluation(rig):
+    rig.start()
+
+    assert rig.command("pin", version="support-v3", reason="outage").ok
+
+    assert (rig.route().baseline.name, rig.route().candidate) == ("support-v3", None)
+    assert rig.events() == ["started", "rolled_back", "pinned"]
+    assert [debt.version for debt in rig.state().debts] == ["support-v3"]
+
+
+def test_a_rollback_after_pinning_the_previous_version_does_not_bring_the_bad_one_back(rig):
+    rig.start()
+    rig.command("promote", reason="a mistake")
+    rig.command("pin", version="support", reason="undo")
+
+    rig.command("rollback")
+
+    assert rig.route().baseline.name == "support"
+    assert rig.state().rollout.phase is Phase.ROLLED_BACK
+
+
+def test_release_prints_the_change_and_lets_go_once_every_worker_has_it(rig):
+    rig.apply(versions={"cold": {"model": "support-v2", "params": {"temperature": 0}}})
+    rig.start("cold")
+    rig.command("promote", reason="fine")
+
+    reply = rig.command("release")
+
+    assert 'model: "openai/support-v2"\n      temperature: 0' in reply.message
+    assert not rig.route().released
+    rig.worker.models["support"] = entry("support-v2")
+    rig.worker.models["support"].deployments[0]["temperature"] = 0
+    rig.worker.report()
+    rig.step()
+    assert rig.route().released
+    assert not rig.state().differs_from_config
+
+
+def test_release_is_refused_where_it_would_drop_a_prompt(rig):
+    rig.apply(versions={"terse": {"model": "support", "prompt": {"mode": "append", "text": "Be brief."}}})
+    rig.start("terse")
+    rig.command("promote", reason="fine")
+
+    assert "system prompt" in rig.command("release").message
+    assert rig.state().custody == "managed"
+
+
+def test_start_needs_a_live_worker(rig):
+    rig.worker.report(reported_at=time.time() - 60)
+    command = rig.queue("start", candidate="support-v2")
+
+    rig.step()
+
+    assert "no gateway worker has reported" in rig.reply(command).message
