@@ -1,0 +1,36 @@
+"""`litecanary history`."""
+
+from itertools import islice
+from typing import Annotated
+
+from typer import Argument, Option
+
+from litecanary.aliases import Transition
+from litecanary.store import connect
+from litecanary.store.overview import known_state
+from litecanary_cli.terminal import say, say_json
+from litecanary_cli.wording import moment, transition_lines
+
+
+def history(
+    alias: Annotated[str, Argument(help="The model_name that applications call.")],
+    as_json: Annotated[bool, Option("--json", help="With the policy, hashes and evidence.")] = False,
+    last: Annotated[int | None, Option(min=1, help="Only this many of the newest entries.")] = None,
+) -> None:
+    """List every transition of ALIAS, oldest first."""
+    store = connect()
+    known_state(store, alias)
+    steps = list(islice(store.history(alias), last))[::-1]
+    if as_json:
+        say_json(steps)
+    else:
+        say("\n".join(map(_entry, steps)))
+
+
+def _entry(step: Transition) -> str:
+    headline, *details = transition_lines(step)
+    if step.rollout and step.event in ("started", "pinned"):
+        admission = step.rollout.admission
+        details.append(f"{admission.basis} {admission.record[:12]}".strip())
+        details.append(", ".join(f"{name} is {content[:12]}" for name, content in step.hashes.items()))
+    return "\n    ".join([f"{moment(step.at)}  {headline}  ({step.by})", *details])

@@ -1,0 +1,66 @@
+"""`litecanary status`."""
+
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
+from typer import Argument, Option
+
+from litecanary.errors import StoreError
+from litecanary.status import summary
+from litecanary.store import Store, connect
+from litecanary.store.overview import overview
+from litecanary_cli.status_view import status_text
+from litecanary_cli.terminal import console, printable, say, say_json
+
+REFRESH_SECONDS = 1.0
+
+
+def status(
+    alias: Annotated[str | None, Argument(help="Every alias, if left out.")] = None,
+    as_json: Annotated[bool, Option("--json", help="An object for one alias, a list for all.")] = False,
+    watch: Annotated[bool, Option("--watch", help="Refresh every second, until Ctrl-C.")] = False,
+) -> None:
+    """Show the share, each check, and what the rollout is waiting for."""
+    store = connect()
+    if watch:
+        with suppress(KeyboardInterrupt):
+            (_stream_json if as_json else _watch)(store, alias)
+    elif as_json:
+        say_json(_summaries(store, alias))
+    else:
+        say(status_text(overview(store, alias)))
+
+
+def _summaries(store: Store, alias: str | None) -> object:
+    summaries = [summary(*standing) for standing in overview(store, alias)]
+    return summaries if alias is None else summaries[0]
+
+
+def _stream_json(store: Store, alias: str | None) -> None:
+    while True:
+        print(msgspec.json.encode(_summaries(store, alias)).decode(), flush=True)
+        time.sleep(REFRESH_SECONDS)
+
+
+def _watch(store: Store, alias: str | None) -> None:
+    from rich.live import Live
+    from rich.text import Text
+
+    screen, shown = console(), ""
+    text = status_text(overview(store, alias))
+    with Live(console=screen, auto_refresh=False) as live:
+        while True:
+            if screen.is_terminal:
+                drawn = Text(printable(text))
+                for word, colour in (("PASS", "green"), ("BLOCK", "bold red"), ("INCONCLUSIVE", "yellow")):
+                    drawn.highlight_words([word], colour)
+                live.update(drawn, refresh=True)
+            elif text != shown:
+                say(text + "\n")
+            time.sleep(REFRESH_SECONDS)
+            try:
+                shown, text = text, status_text(overview(store, alias))
+            except StoreError as error:
+                shown, text = text, str(error)

@@ -1,0 +1,38 @@
+"""Following a rollout to its end, for pipelines."""
+
+import time
+from itertools import takewhile
+
+from litecanary.errors import InputError, StoreError
+from litecanary.phases import Phase
+from litecanary.store import Store
+from litecanary_cli.terminal import say, warn
+from litecanary_cli.wording import transition_lines
+
+POLL_SECONDS = 0.5
+OUTAGE_SECONDS = 300
+
+
+def follow_to_end(store: Store, alias: str, rollout_id: str) -> Phase:
+    """Prints each step, until the rollout is promoted, rolled back or held."""
+    shown, reached_at = 0, time.monotonic()
+    while True:
+        try:
+            history = (step for step in store.history(alias) if step.rollout)
+            ours = (step for step in history if step.rollout and step.rollout.id == rollout_id)
+            steps = list(takewhile(lambda step: step.event != "started", ours))[::-1]
+            state, reached_at = store.state(alias), time.monotonic()
+        except StoreError as error:
+            if time.monotonic() - reached_at > OUTAGE_SECONDS:
+                raise
+            warn(f"{error}; still waiting")
+            time.sleep(5)
+            continue
+        for step in steps[shown:]:
+            say("\n".join(transition_lines(step)))
+            if step.rollout and step.rollout.phase not in (Phase.RUNNING, Phase.PAUSED):
+                return step.rollout.phase
+        shown = len(steps)
+        if not state or not state.rollout:
+            raise InputError(f"Redis lost the rollout of {alias}; see `litecanary history {alias}`")
+        time.sleep(POLL_SECONDS)

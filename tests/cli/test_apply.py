@@ -1,0 +1,57 @@
+import pytest
+
+from litecanary.store import connect
+from tests.cli.run import litecanary
+
+FILE = """
+versions:
+  terse:
+    model: support
+    prompt: {mode: append, text: Be brief. Danke schön.}
+aliases:
+  support:
+    require_gate: true
+    policy: {min_stage_time: 10m, checks: {cost: off}}
+"""
+
+
+def apply(tmp_path, text, code=0, encoding="utf-8"):
+    path = tmp_path / "releases.yaml"
+    path.write_bytes(text.encode(encoding))
+    return litecanary("apply", path, code=code)
+
+
+def test_applying_again_changes_nothing_however_the_file_was_saved(redis_url, tmp_path):
+    assert apply(tmp_path, FILE) == "version terse registered\nalias support configured\n"
+
+    assert apply(tmp_path, FILE.replace("\n", "\r\n"), encoding="utf-8-sig") == "nothing to change\n"
+    assert apply(tmp_path, FILE, encoding="utf-16") == "nothing to change\n"
+    settings = connect().alias_settings("support")
+    assert settings.require_gate
+    assert settings.policy == {"min_stage_time": 600, "checks": {"cost": {"mode": "off"}}}
+
+
+def test_changing_a_registered_version_is_refused_and_nothing_else_is_applied(redis_url, tmp_path):
+    apply(tmp_path, FILE)
+
+    said = apply(tmp_path, FILE.replace("brief", "long").replace("true", "false"), code=2)
+
+    assert "terse is already registered with other content" in said
+    assert connect().alias_settings("support").require_gate
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "neither `versions` nor `aliases`"),
+        ("versions: {a: {model: m, prompt: Be brief}}", "versions.a.prompt: write {mode"),
+        ("versions: {a: {model: m, params: {api_key: sk-1}}}", "api_key belongs to"),
+        ("versions: {a: {model: m}, a: {model: n}}", "'a' is given twice"),
+        ("aliases: {a: {policy: {checks: {eror: off}}}}", "aliases.a.policy.checks.eror: unknown key"),
+        ("aliases:\n\ta: {}", "line 2"),
+    ],
+)
+def test_a_bad_file_gets_one_line(redis_url, tmp_path, text, cause):
+    (line,) = apply(tmp_path, text, code=2).splitlines()
+
+    assert cause in line
