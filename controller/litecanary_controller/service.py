@@ -2,20 +2,37 @@
 
 import signal
 import sys
+from http import HTTPStatus
+from types import SimpleNamespace
 
 import structlog
+from prometheus_client import generate_latest
 
 from litecanary.store import Store
 from litecanary_controller.controller import Controller
+from litecanary_controller.metrics.counters import Counters
+from litecanary_controller.web import Response, View, listening
 
 
 def serve(store: Store, host: str, port: int) -> None:
     """Runs until SIGTERM or Ctrl-C."""
     _configure_logs()
-    controller = Controller(store)
+    counters = Counters(store)
+    controller = Controller(store, counters.count)
+    views: dict[str, View] = {
+        "/healthz": lambda query: _health(controller),
+        "/metrics": lambda query: Response(generate_latest(SimpleNamespace(collect=counters.families))),
+    }
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: controller.stopping.set())
-    controller.run()
+    with listening(host, port, views):
+        controller.run()
+
+
+def _health(controller: Controller) -> Response:
+    if not controller.healthy:
+        return Response(b"not in touch with Redis\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
+    return Response(b"leading\n" if controller.leading else b"standing by\n")
 
 
 def _configure_logs() -> None:
