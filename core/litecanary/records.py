@@ -53,8 +53,7 @@ class Record(Stored, kw_only=True):
 
 def seal(record: Record) -> bytes:
     """The record as JSON, with its hash."""
-    content = msgspec.json.decode(encode(record))
-    return msgspec.json.format(encode({**content, "hash": _hash(content)})) + b"\n"
+    return msgspec.json.format(encode(msgspec.structs.replace(record, hash=_hash(encode(record))))) + b"\n"
 
 
 def unseal(payload: bytes) -> Record:
@@ -63,8 +62,7 @@ def unseal(payload: bytes) -> Record:
         raise InputError(f"larger than a record's limit of {MAX_BYTES // 1_000_000} MB")
     record = decode(payload, Record)
     try:
-        # The JSON is hashed, not the Record: a field added in a later release must not change old hashes.
-        intact = record.hash == _hash(msgspec.json.decode(payload))
+        intact = record.hash == _hash(payload)
     except (ValueError, RecursionError):
         intact = False
     if not intact:
@@ -76,8 +74,15 @@ def unseal(payload: bytes) -> Record:
     return record
 
 
-def _hash(content: dict[str, Any]) -> str:
-    return digest({**content, "hash": ""})
+def _hash(payload: bytes) -> str:
+    # The JSON is hashed, not the Record: a field added in a later release must not change old hashes.
+    return digest({**msgspec.json.Decoder(float_hook=_number).decode(payload), "hash": ""})
+
+
+def _number(text: str) -> float:
+    """A formatter that writes 1.0 as 1 has edited nothing."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 class Publication(Stored, kw_only=True):

@@ -1,0 +1,101 @@
+"""`litecanary eval`."""
+
+import os
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+import typer
+from rich.progress import MofNCompleteColumn, Progress
+
+from litecanary.errors import InputError
+from litecanary.records import SHORT
+from litecanary_cli.files import read_yaml
+from litecanary_cli.terminal import console, say, warn
+from litecanary_gate.evaluation import Evaluation, Gateway, JudgeFile, ResultsFile, read_set
+from litecanary_gate.evaluation.graders import NAMES
+from litecanary_gate.results import counted, some
+
+KEY_VARIABLES = ("LITECANARY_ADMIN_KEY", "LITELLM_MASTER_KEY")
+UNSCORED = 3  # the exit code, as for the gate's INCONCLUSIVE
+
+
+def eval(
+    dataset: Annotated[Path, typer.Argument(metavar="SET", help="The examples, as CSV or JSON Lines.")],
+    alias: str,
+    versions: Annotated[list[str], typer.Argument(help="Usually the baseline and the candidate.")],
+    out: Annotated[Path, typer.Option(help="The folder that gets VERSION.jsonl.")] = Path("results"),
+    grader: Annotated[str | None, typer.Option(help=f"For rows that name none: {', '.join(NAMES)}.")] = None,
+    judge: Annotated[
+        Path | None, typer.Option(help="YAML with the judge's model, rubric and params.")
+    ] = None,
+    pairwise: Annotated[bool, typer.Option("--pairwise", help="The judge picks the better of two.")] = False,
+    repeats: Annotated[int, typer.Option(min=1, max=1000, help="Answers to each example.")] = 1,
+    concurrency: Annotated[int, typer.Option(min=1, max=500, help="Calls in flight.")] = 8,
+    timeout: Annotated[float, typer.Option(min=0.01, max=3600, help="Seconds for one call.")] = 120,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Repeat calls that failed.")] = False,
+    url: Annotated[
+        str, typer.Option(envvar="LITECANARY_GATEWAY_URL", help="The gateway.")
+    ] = "http://127.0.0.1:4000",
+) -> None:
+    """Run an evaluation set against versions of an alias. Run it again to resume.
+
+    The gateway's admin key is read from LITECANARY_ADMIN_KEY, or else LITELLM_MASTER_KEY.
+    """
+    examples = read_set(dataset, grader or ("judge" if judge else None))
+    if examples.unused_columns:
+        warn(f"warning: {dataset} has columns that are not used: {some(examples.unused_columns)}")
+    screen = console(stderr=True)
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=screen,
+        transient=True,
+        disable=not screen.is_terminal,
+    )
+    task = bar.add_task("evaluating", total=None)
+    evaluation = Evaluation(
+        dataset=examples,
+        alias=alias,
+        versions=versions,
+        folder=out,
+        judge=JudgeFile.parse(read_yaml(judge), str(judge)).settings() if judge else None,
+        gateway=Gateway(url, _admin_key(), timeout),
+        pairwise=pairwise,
+        repeats=repeats,
+        concurrency=concurrency,
+        retry_failed=retry_failed,
+        on_warning=lambda text: warn(f"warning: {text}"),
+        on_progress=lambda done, total: bar.update(task, completed=done, total=total),
+    )
+    say(f"{dataset}: {counted(len(examples.examples), 'example')}, version {examples.hash[:SHORT]}")
+    try:
+        with bar:
+            files = evaluation.run()
+    except KeyboardInterrupt:
+        warn("interrupted; the same command resumes")
+        raise
+    for file in files:
+        _summarise(file)
+    if any(file.unscored for file in files):
+        raise typer.Exit(UNSCORED)
+
+
+def _admin_key() -> str:
+    for name in KEY_VARIABLES:
+        if key := os.environ.get(name, "").strip():
+            return key
+    raise InputError(f"eval needs the gateway's admin key: set {' or '.join(KEY_VARIABLES)}")
+
+
+def _summarise(file: ResultsFile) -> None:
+    header = file.header
+    score = f"{fmean(file.scores.values()):.1%}" if file.scores else "no score"
+    results = counted(len(file.scores), "result")
+    say(f"{header.version} ({header.version_hash[:SHORT]}): {score} on {results}, in {file.path}")
+    if file.failed:
+        (example, _), error = min(file.failed.items())
+        say(f"  {len(file.failed):,} failed and scored 0; --retry-failed repeats them. On {example}: {error}")
+    if file.unscored:
+        row = file.unscored[min(file.unscored)]
+        say(f"  {len(file.unscored):,} unscored; run again to ask the judge again. On {row.id}, {row.note}")

@@ -1,0 +1,168 @@
+"""Asking a named version through the gateway."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from ssl import SSLContext
+from typing import Any
+
+import httpx
+import msgspec
+
+from litecanary.errors import InputError
+from litecanary.judge import text_of
+from litecanary_gate.evaluation.graders import Answer
+from litecanary_gate.results import brief
+
+VERSION = "x-litecanary-version"
+VERSION_HASH = "x-litecanary-version-hash"
+
+RECONNECT_WAITS = (0.2, 1.0)
+RATE_LIMIT_WAITS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # in all, longer than a limit counted by the minute
+
+
+class Reply(msgspec.Struct, frozen=True, kw_only=True):
+    """An answer, or the error in its place."""
+
+    answer: Answer | None = None
+    error: str | None = None
+    cost: float | None = None
+    latency: float | None = None
+    version_hash: str | None = None
+    model: str | None = None  # the provider's name for what answered
+
+
+@dataclass(frozen=True)
+class Gateway:
+    url: str
+    key: str = field(repr=False)
+    timeout: float = 120.0
+
+    def __post_init__(self) -> None:
+        if not (self.key.isascii() and self.key.isprintable()) or " " in self.key:
+            raise InputError("the admin key has a space or a character that a key cannot have")
+        with suppress(httpx.InvalidURL):
+            url = httpx.URL(self.url)
+            if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
+                return
+        raise InputError("the gateway's URL should look like http://127.0.0.1:4000")
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator["Connection"]:
+        async with httpx.AsyncClient(
+            base_url=self.url.rstrip("/").removesuffix("/v1"),
+            headers={"authorization": f"Bearer {self.key}".strip(), "content-type": "application/json"},
+            timeout=httpx.Timeout(None, connect=min(10.0, self.timeout / 2)),
+            verify=self._certificates,
+        ) as client:
+            yield Connection(client, self.timeout)
+
+    @cached_property
+    def _certificates(self) -> SSLContext:
+        return httpx.create_ssl_context()
+
+
+@dataclass(frozen=True)
+class Connection:
+    """What says nothing of the version, such as a rate limit, raises InputError and is never scored."""
+
+    client: httpx.AsyncClient
+    timeout: float
+
+    async def ask(self, alias: str, version: str, request: Mapping[str, Any]) -> Reply:
+        body = msgspec.json.encode({**request, "model": alias})
+        reconnects, slowdowns = list(RECONNECT_WAITS), list(RATE_LIMIT_WAITS)
+        while True:
+            started = time.perf_counter()
+            try:
+                async with asyncio.timeout(self.timeout):
+                    response = await self.client.post(
+                        "/v1/chat/completions", content=body, headers={VERSION.encode(): version.encode()}
+                    )
+            except TimeoutError:
+                return Reply(error=f"no answer in {self.timeout:g} s")
+            except httpx.RequestError as error:
+                address = self.client.base_url.netloc.decode()
+                await _wait(reconnects, f"cannot reach the gateway at {address}: {str(error) or 'cut off'}")
+                continue
+            if response.status_code != httpx.codes.TOO_MANY_REQUESTS:
+                return _reply(response, version, time.perf_counter() - started)
+            await _wait(
+                slowdowns, f"{version} stays rate limited; try a lower --concurrency ({_cause(response)})"
+            )
+
+
+async def _wait(waits: list[float], otherwise: str) -> None:
+    if not waits:
+        raise InputError(otherwise)
+    await asyncio.sleep(waits.pop(0) * random.uniform(1, 1.25))
+
+
+def _reply(response: httpx.Response, version: str, latency: float) -> Reply:
+    version_hash = response.headers.get(VERSION_HASH)
+    if response.status_code in (401, 402, 403, 404) or not version_hash:
+        raise InputError(_not_served(response, version))
+    answer, error, usage = None, None, {}
+    if response.is_success:
+        try:
+            body = msgspec.json.decode(response.content)
+            answer, usage = _answer(body["choices"][0]), body.get("usage") or {}
+        except (ValueError, LookupError, TypeError, AttributeError):
+            error = "the reply is not a chat completion"
+    elif "ContentPolicyViolation" in response.text:
+        answer = Answer("", filtered=True)
+    else:
+        error = _cause(response)
+    if answer and not (answer.text.strip() or answer.filtered):
+        answer, error = None, "the answer is empty"
+    return Reply(
+        answer=answer,
+        error=error,
+        cost=_cost(response.headers, usage),
+        latency=round(latency, 6),
+        version_hash=version_hash,
+        model=response.headers.get("x-litellm-model-name"),
+    )
+
+
+def _answer(choice: dict[str, Any]) -> Answer:
+    message = choice["message"]
+    refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get("refusal")
+    filtered = bool(refusal) or choice.get("finish_reason") == "content_filter"
+    return Answer(text_of({**message, "refusal": refusal}), filtered)
+
+
+def _not_served(response: httpx.Response, version: str) -> str:
+    if response.is_success:
+        return f"the gateway did not say that it served {version}: is the litecanary plugin attached?"
+    hint = "; eval needs an admin key" if response.status_code in (401, 403) else ""
+    return f"the gateway did not serve {version}{hint} ({_cause(response)})"
+
+
+def _cause(response: httpx.Response) -> str:
+    message = response.text
+    with suppress(ValueError, LookupError, TypeError):
+        message = str(response.json()["error"]["message"])
+    key = response.request.headers["authorization"].removeprefix("Bearer").strip()
+    return f"HTTP {response.status_code}: {brief(message.replace(key, '[key]') if key else message, 300)}"
+
+
+def _cost(headers: httpx.Headers, usage: dict[str, Any]) -> float | None:
+    """Before the provider's cache discount, which would favour the version that is live."""
+
+    def dollars(part: str) -> float:
+        with suppress(ValueError):
+            return float(headers.get(f"x-litellm-response-cost{part}", 0))
+        return 0.0
+
+    cost = dollars("")
+    details = usage.get("prompt_tokens_details") or {}
+    cached = (details.get("cached_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0)
+    fresh = (usage.get("prompt_tokens") or 0) - cached
+    if cached and fresh > 0 and dollars("-input"):
+        cost += dollars("-input") * cached / fresh - dollars("-cache-read") - dollars("-cache-creation")
+    return cost or None

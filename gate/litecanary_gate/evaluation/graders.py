@@ -1,0 +1,93 @@
+"""The graders that need no model."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from litecanary.errors import InputError
+from litecanary.refusals import is_refusal
+
+REVISION = 1  # part of every set's hash: raise it when a grader, or `is_refusal`, would score differently
+JUDGE = "judge"
+
+
+class Answer(NamedTuple):
+    text: str
+    filtered: bool = False  # the provider marked it as a refusal
+
+
+Grader = Callable[[Answer], bool]
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _exact(expected: str) -> Grader:
+    return lambda answer: _plain(answer.text) == _plain(expected)
+
+
+def _contains(expected: str) -> Grader:
+    wanted = _plain(expected).casefold()
+    # An expected 12 is not found in 120, 0.12 or -12.
+    before = r"(?<!\d)(?<!\d[.,])(?<!(?<!\w)-)" if wanted[0].isdigit() else ""
+    after = r"(?![.,]?\d)" if wanted[-1].isdigit() else ""
+    pattern = before + re.escape(wanted) + after
+    return lambda answer: bool(re.search(pattern, _plain(answer.text).casefold()))
+
+
+def _regex(expected: str) -> Grader:
+    try:
+        pattern = re.compile(expected)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(f"`expected` is not a regular expression: {error}") from None
+    return lambda answer: bool(pattern.search(answer.text.strip()))
+
+
+def _json_schema(expected: str) -> Grader:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        schema = msgspec.json.decode(expected, type=dict)
+        kind = validators.validator_for(schema, Draft202012Validator)
+        kind.check_schema(schema)
+    except (msgspec.DecodeError, SchemaError, RecursionError, TypeError, AttributeError) as error:
+        raise InputError(f"`expected` is not a JSON schema: {str(error).splitlines()[0]}") from None
+    validator = kind(schema, registry=Registry())  # an empty registry, so that a $ref fetches nothing
+
+    def fits(answer: Answer) -> bool:
+        try:
+            return bool(validator.is_valid(msgspec.json.decode(answer.text)))
+        except (msgspec.DecodeError, RecursionError):
+            return False
+        except Unresolvable as error:
+            raise InputError(f"the schema refers to {error.ref!r}, which is not inside it") from None
+
+    return fits
+
+
+def _refuses(answer: Answer) -> bool:
+    return answer.filtered or is_refusal(answer.text)
+
+
+_WITH_EXPECTED = {"exact": _exact, "contains": _contains, "regex": _regex, "json_schema": _json_schema}
+_ALONE: dict[str, Grader] = {"refusal": _refuses, "no_refusal": lambda answer: not _refuses(answer)}
+
+NAMES = (*_WITH_EXPECTED, *_ALONE, JUDGE)
+
+
+@lru_cache(maxsize=1024)
+def grader(name: str, expected: str) -> Grader:
+    if name in _ALONE:
+        return _ALONE[name]
+    if name not in _WITH_EXPECTED:
+        raise InputError(f"unknown grader {name[:40]!r}: use {', '.join(NAMES)}")
+    if not expected:
+        raise InputError(f"the {name} grader needs a value in `expected`")
+    return _WITH_EXPECTED[name](expected)

@@ -1,0 +1,111 @@
+"""One version's results: a header, then a row for each example and repeat, appended as they come."""
+
+import json
+from mmap import ACCESS_READ, mmap
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from litecanary.errors import InputError
+from litecanary.stored import FORMAT
+from litecanary_gate.readers.files import CutShort, json_objects, naming
+
+Job = tuple[str, int]  # an example's id, and which repeat
+
+_AFRESH = "delete it or choose another --out"
+
+
+class Header(Struct, kw_only=True):
+    litecanary_eval: int
+    alias: str
+    version: str
+    version_hash: str
+    dataset: str
+    judge: str | None
+    examples: int
+    repeats: int
+
+
+class Row(Struct, kw_only=True, gc=False):
+    id: str
+    repeat: int
+    content: str
+    slice: str | None
+    cluster: str | None
+    must_pass: bool
+    score: Annotated[float, Meta(ge=0, le=1)] | None = None
+    cost: float | None = None
+    latency: float | None = None
+    error: str | None = None  # the call failed, which scores 0
+    output: str | None = None
+    note: str | None = None
+
+
+class ResultsFile:
+    """Opens a new file, or takes up one that the same evaluation began."""
+
+    def __init__(self, path: Path, **header: Any) -> None:
+        self.path = path
+        self.header = Header(litecanary_eval=FORMAT, **header)
+        self.scores: dict[Job, float] = {}
+        self.failed: dict[Job, str] = {}
+        self.unscored: dict[Job, Row] = {}  # answered, so only the judge need be asked again
+        self._begun = path.exists() and path.stat().st_size > 0
+        if self._begun:
+            with naming(path):
+                self._resume()
+
+    def add(self, row: Row) -> None:
+        # One write for each row: a kill loses only the calls in flight.
+        self._append((b"" if self._begun else _line(self.header)) + _line(row))
+        self._begun = True
+        self._count(row)
+
+    def _append(self, content: bytes) -> None:
+        with self.path.open("ab") as file:
+            file.write(content)
+
+    def _count(self, row: Row) -> None:
+        job = row.id, row.repeat
+        for earlier in (self.scores, self.failed, self.unscored):
+            earlier.pop(job, None)
+        if row.score is None:
+            self.unscored[job] = row
+        else:
+            self.scores[job] = row.score
+        if row.error:
+            self.failed[job] = row.error
+
+    def _resume(self) -> None:
+        objects = json_objects(self.path)
+        _, first = next(objects, (0, {}))
+        if "litecanary_eval" not in first:
+            raise InputError(f"was not written by `litecanary eval`: {_AFRESH}")
+        ours = msgspec.structs.asdict(self.header)
+        if differing := [name for name, value in ours.items() if first.get(name) != value]:
+            raise InputError(f"holds a run that differs in {', '.join(differing)}: {_AFRESH}")
+        try:
+            for line, content in objects:
+                try:
+                    self._count(msgspec.convert(content, Row))
+                except msgspec.ValidationError as error:
+                    raise InputError(f"line {line}: {error}") from None
+        except CutShort:
+            self._drop_last_line()
+        else:
+            with self.path.open("rb") as file:
+                file.seek(-1, 2)
+                self._append(b"" if file.read() == b"\n" else b"\n")
+
+    def _drop_last_line(self) -> None:
+        with self.path.open("r+b") as file:
+            with mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+                end = content.rfind(b"\n") + 1
+            file.truncate(end)
+
+
+def _line(content: Header | Row) -> bytes:
+    # ASCII only, so that a write cut off at any byte leaves a file that is still valid text.
+    return json.dumps(msgspec.structs.asdict(content)).encode() + b"\n"
