@@ -1,0 +1,131 @@
+"""What the checks share: the moment that they judge, and the shape of a check."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from litecanary.evidence.reading import Reading
+from litecanary.evidence.record import OUTCOMES, Record
+from litecanary.policy import Mode, Policy
+from litecanary.verdicts import CheckResult, Verdict
+
+# Shares of `false_rollback`.
+SIGNALS_SHARE, SLICES_SHARE, GUARD_SHARE, BREAK_SHARE = 0.8, 0.15, 0.05, 0.1
+# A candidate at its limit is called "beyond it" with these multiples of `false_rollback`.
+SIGNAL_BEYOND, GUARD_BEYOND = 2.0, 0.5
+WIDEST_MARGIN = 0.5
+UNPROVED = "not yet shown to be within the limit"
+NO_DATA = "no data to compare yet"
+
+
+@dataclass
+class Look:
+    """The evidence at one moment, held against the margins for the step to the weight `step`."""
+
+    policy: Policy
+    record: Record
+    now: float
+    weight: float
+    step: float
+    awaited: set[str] = field(default_factory=set)  # the signals that promotion waits for
+    readings: dict[str, Reading] = field(default_factory=dict)
+
+    def read(self, stream: str) -> Reading:
+        if stream not in self.readings:
+            delay = 0.0 if stream == OUTCOMES else self.policy.feedback_delay
+            self.readings[stream] = Reading(self.record.ledgers[stream], self.now, delay)
+        return self.readings[stream]
+
+    @property
+    def outcomes(self) -> Reading:
+        return self.read(OUTCOMES)
+
+    @cached_property
+    def stage_tally(self) -> list[list[float]]:
+        """Each arm's requests in this stage, then its failures, leaving out outages and lost stretches."""
+        return self.outcomes.tally(self.outcomes.current & self.outcomes.sound)
+
+    @cached_property
+    def baseline_silent(self) -> bool:
+        """Whether the baseline gives next to no answers, so that only errors can be compared."""
+        (requests, _), (failures, _) = self.stage_tally
+        return requests >= 20 and failures >= 0.9 * requests
+
+    def margin(self, final: float) -> float:
+        """A loss this much wider, on this share of traffic, keeps the alias as a whole within the margin."""
+        return min(final / self.step, max(final, WIDEST_MARGIN))
+
+    @property
+    def to_pass(self) -> float:
+        return -math.log(self.policy.false_promotion)
+
+    def to_block(self, share: float) -> float:
+        return -math.log(self.policy.false_rollback * share)
+
+
+class Check(ABC):
+    name: str
+    mode: Mode
+
+    @abstractmethod
+    def breach(self, look: Look) -> str | None:
+        """Why the verdict is BLOCK, if it is."""
+
+    @abstractmethod
+    def doubt(self, look: Look) -> str | None:
+        """Why the verdict is not PASS, if it is not."""
+
+    @abstractmethod
+    def figures(self, look: Look) -> dict[str, Any]:
+        """The numbers of its CheckResult."""
+
+    def excuse(self, look: Look) -> str | None:
+        """Why promotion does not wait for this check, if it does not. It can still block."""
+        return (
+            "the baseline gives next to no answers, so errors alone decide" if look.baseline_silent else None
+        )
+
+    def result(self, look: Look) -> CheckResult:
+        breach, excuse = self.breach(look), self.excuse(look)
+        acts = self.mode == "enforce"
+        # At 100% nothing new can be compared: a check that let the rollout get there stands.
+        stands = look.weight == 1 and acts and not excuse
+        doubt = None if breach or stands else self.doubt(look)
+        return CheckResult(
+            name=self.name,
+            verdict=Verdict.BLOCK if breach else Verdict.INCONCLUSIVE if doubt else Verdict.PASS,
+            enforced=acts and bool(breach or not excuse),
+            detail=breach or excuse or doubt or "",
+            **self.figures(look),
+        )
+
+
+def arm_counts(counts: list[int]) -> dict[str, int]:
+    return {"baseline": counts[0], "candidate": counts[1]}
+
+
+_STEPS = np.append(0, np.geomspace(0.004, 1, 15))
+
+
+def bound(
+    evidence: Callable[[np.ndarray], np.ndarray], needed: float, start: float, end: float, limit: float
+) -> float:
+    """The first null, from `start` toward `end`, that the evidence rejects: one end of an interval.
+
+    The limit is among the nulls that are tried, so the interval agrees with the verdict.
+    """
+    if start == end:
+        return end
+    steps = np.sort(np.append(_STEPS, min(max((limit - start) / (end - start), 0), 1)))
+    nulls = start + (end - start) * steps
+    found = evidence(nulls[:, None, None])
+    if not np.count_nonzero(rejected := found >= needed):
+        return end
+    first = int(rejected.argmax())
+    around = slice(max(first - 1, 0), first + 1)
+    return float(np.interp(needed, found[around], nulls[around]))

@@ -1,0 +1,111 @@
+"""The checks that a policy asks for, and the share of the error budget that each gets."""
+
+from litecanary.checks.base import (
+    GUARD_BEYOND,
+    GUARD_SHARE,
+    SIGNAL_BEYOND,
+    SIGNALS_SHARE,
+    SLICES_SHARE,
+    Check,
+    Look,
+)
+from litecanary.checks.feedback import ComplaintsCheck, SignalCheck
+from litecanary.checks.guards import CostCheck, LengthCheck, WaitCheck
+from litecanary.checks.rates import ErrorsCheck, RateCheck
+from litecanary.checks.shadow import PairedCheck, PairedReport
+from litecanary.checks.slices import SliceCheck
+from litecanary.evidence import losses
+from litecanary.evidence.record import OUTCOMES, Record
+from litecanary.policy import JUDGE_SIGNAL, Policy
+
+LABELLED = 0.01  # promotion waits for a signal that covers this share of requests
+
+
+def live_checks(policy: Policy, record: Record) -> list[Check]:
+    settings = policy.checks
+    errors, refusals, guard = settings.errors, settings.refusals, (GUARD_SHARE, GUARD_BEYOND)
+    rates = [
+        ErrorsCheck(
+            "errors", errors.mode, OUTCOMES, losses.ERRORS, errors.margin, *guard, "failed", errors.ceiling
+        ),
+        RateCheck("refusals", refusals.mode, OUTCOMES, losses.REFUSALS, refusals.margin, *guard, "refused"),
+    ]
+    signals = _signal_checks(policy)
+    checks: list[Check] = [
+        *rates,
+        *signals,
+        WaitCheck("latency", settings.latency.mode, losses.LATENCY, settings.latency),
+        CostCheck("cost", settings.cost.mode, losses.COST, settings.cost.max_increase),
+        WaitCheck("first_content", settings.first_content.mode, losses.FIRST_CONTENT, settings.first_content),
+        LengthCheck("output_length", settings.output_length.mode, losses.LENGTH, settings.output_length),
+        *_slice_checks(policy, record, [*((c, c) for c in rates), *((c.scores, c) for c in signals)]),
+    ]
+    return [check for check in checks if check.mode != "off"]
+
+
+def _signal_checks(policy: Policy) -> list[SignalCheck]:
+    enforced = max(sum(signal.mode == "enforce" for signal in policy.signals.values()), 1)
+    share = SIGNALS_SHARE - (SLICES_SHARE if policy.checks.slices.names else 0)
+    budget = (share / enforced, SIGNAL_BEYOND / enforced)
+    return [
+        SignalCheck(
+            name,
+            signal.mode,
+            RateCheck(name, signal.mode, name, losses.SCORE, signal.margin, *budget, "score"),
+            ComplaintsCheck(name, signal.max_complaint_increase, *budget),
+        )
+        for name, signal in policy.signals.items()
+    ]
+
+
+def _slice_checks(
+    policy: Policy, record: Record, measures: list[tuple[RateCheck, Check]]
+) -> list[SliceCheck]:
+    slices = policy.checks.slices
+    measures = [(rate, whole) for rate, whole in measures if whole.mode == "enforce"]
+    share = SLICES_SHARE / max(len(slices.names) * len(measures), 1)
+
+    def part(number: int, rate: RateCheck) -> RateCheck:
+        row = record.ledgers[rate.stream].cells.slice_row(number, rate.loss)
+        column = "slice" if rate.stream == OUTCOMES else f"slice of {rate.stream}"
+        return RateCheck(rate.name, slices.mode, rate.stream, row, slices.margin, share, 2 * share, column)
+
+    return [
+        SliceCheck(f"slice {name}", slices.mode, [(part(number, rate), whole) for rate, whole in measures])
+        for number, name in enumerate(slices.names)
+    ]
+
+
+def shadow_checks(policy: Policy) -> list[Check]:
+    settings = policy.checks
+    checks: list[Check] = [
+        PairedCheck("errors", settings.errors.mode, settings.errors.margin),
+        PairedCheck("refusals", settings.refusals.mode, settings.refusals.margin),
+    ]
+    if policy.judge:
+        checks.append(PairedCheck(JUDGE_SIGNAL, "enforce", policy.signals[JUDGE_SIGNAL].margin))
+    checks += [PairedReport("latency", settings.latency.mode, 0), PairedReport("cost", settings.cost.mode, 0)]
+    return [check for check in checks if check.mode != "off"]
+
+
+def awaited_signals(look: Look, known: list[str], labelled: bool) -> set[str]:
+    """The signals that promotion waits for. `known` have covered enough requests earlier in the rollout."""
+    requests, ledgers = look.record.ledgers[OUTCOMES].seen, look.record.ledgers
+    signals = {name: signal for name, signal in look.policy.signals.items() if signal.mode != "off"}
+    awaited = {name for name, signal in signals.items() if signal.required or name in known}
+    for name in signals.keys() - awaited:
+        if labels := ledgers[name].seen:
+            # Requests whose labels are still on their way do not count against the signal.
+            pending = look.outcomes.cells.newest + look.read(name).horizon > look.now
+            if labels >= LABELLED * (requests - sum(look.outcomes.tally(pending)[0])):
+                awaited.add(name)
+    from_users = [name for name in signals if name != JUDGE_SIGNAL]
+    if labelled and from_users and awaited.isdisjoint(from_users):
+        awaited.add(max(from_users, key=lambda name: ledgers[name].seen))
+    return awaited
+
+
+def known_signals(look: Look, known: list[str]) -> list[str]:
+    """Adds the signals that are clearly in use. If their labels stop, promotion goes on waiting for them."""
+    enough = max(30, LABELLED * look.record.ledgers[OUTCOMES].seen)
+    return sorted({*known, *(name for name in look.awaited if look.record.ledgers[name].seen >= enough)})

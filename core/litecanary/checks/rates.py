@@ -1,0 +1,136 @@
+"""Checks on a mean between 0 and 1: errors, refusals and scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from litecanary.checks.base import BREAK_SHARE, NO_DATA, UNPROVED, Check, Look, arm_counts, bound
+from litecanary.evidence.betting import HIGHER, LOWER, Bets, level_evidence
+from litecanary.evidence.losses import ERRORS
+from litecanary.evidence.record import OUTCOMES
+from litecanary.policy import Mode
+
+# Gaps from the null, in margins.
+PASS_BETS = Bets.of({0.5: 0.05, 1: 0.7, 1.5: 0.18, 3: 0.07})
+BLOCK_BETS = Bets.of({1: 0.2, 2: 0.35, 4: 0.3, 8: 0.1, 16: 0.04, 48: 0.01})
+BEYOND = "credibly worse than the baseline by more than the margin"
+WORSE = "credibly worse than the baseline, and by more than the margin on the best estimate"
+
+
+@dataclass
+class RateCheck(Check):
+    name: str
+    mode: Mode
+    stream: str
+    loss: int
+    margin: float
+    share: float  # of `false_rollback`, for "credibly worse"
+    beyond: float  # the same, for "credibly beyond the margin"
+    column: str  # that must have been supplied
+
+    @property
+    def _guess(self) -> float:
+        return 0.02 if self.stream == OUTCOMES else 0.3
+
+    def excuse(self, look: Look) -> str | None:
+        return super().excuse(look) if self.column in look.record.supplied else "not reported"
+
+    def breach(self, look: Look) -> str | None:
+        reading = look.read(self.stream)
+        baseline, candidate = reading.levels(self.loss)
+        if candidate - baseline > self.margin:
+            arms = reading.compare(self.loss, self._guess, settled=False)
+            if arms.difference(HIGHER, BLOCK_BETS, self.margin, self.margin) >= look.to_block(self.beyond):
+                return BEYOND
+            if arms.difference(HIGHER, BLOCK_BETS, self.margin, 0.0) >= look.to_block(self.share):
+                return WORSE
+        return self._sudden_break(look) if self.loss < reading.cells.sliced else None
+
+    def _sudden_break(self, look: Look) -> str | None:
+        ledger = look.record.ledgers[self.stream]
+        chance = look.policy.false_rollback * BREAK_SHARE / (len(look.record.ledgers) + 1)
+        found = ledger.recent.sudden_break(self.loss, 2 * self.margin, chance, ledger.seen)
+        if found is None:
+            return None
+        candidate, baseline = self._shown(found.candidate), self._shown(found.baseline)
+        return (
+            f"a sudden break: {candidate:.0%} in the candidate's last {found.count}, against {baseline:.0%}"
+        )
+
+    def doubt(self, look: Look) -> str | None:
+        reading, margin = look.read(self.stream), look.margin(self.margin)
+        if not reading.information(self.loss):
+            return NO_DATA
+        baseline, candidate = reading.levels(self.loss)
+        if candidate - baseline >= margin:
+            return UNPROVED
+        arms = reading.compare(self.loss, self._guess, settled=True)
+        return None if arms.difference(LOWER, PASS_BETS, margin, margin) >= look.to_pass else UNPROVED
+
+    def _shown(self, loss: float) -> float:
+        return loss if self.stream == OUTCOMES else 1 - loss
+
+    def figures(self, look: Look) -> dict[str, Any]:
+        reading = look.read(self.stream)
+        margin = self.margin if self.breach(look) else look.margin(self.margin)
+        sign = 1 if self.stream == OUTCOMES else -1
+        figures: dict[str, Any] = {"limit": sign * margin, "counts": arm_counts(reading.counts(self.loss))}
+        if not reading.information(self.loss):
+            return figures
+        baseline, candidate = reading.levels(self.loss)
+        gap = candidate - baseline
+        every, settled = (reading.compare(self.loss, self._guess, settled=flag) for flag in (False, True))
+        low = bound(
+            lambda null: every.difference(HIGHER, BLOCK_BETS, self.margin, null),
+            look.to_block(self.beyond),
+            gap,
+            -1.0,
+            self.margin,
+        )
+        high = bound(
+            lambda null: settled.difference(LOWER, PASS_BETS, margin, null), look.to_pass, gap, 1.0, margin
+        )
+        return figures | {
+            "estimate": sign * gap,
+            "interval": (low, high) if sign > 0 else (-high, -low),
+            "baseline": self._shown(baseline),
+            "candidate": self._shown(candidate),
+        }
+
+
+@dataclass
+class ErrorsCheck(RateCheck):
+    """Errors also have a ceiling, which needs no baseline."""
+
+    ceiling: float
+
+    def excuse(self, look: Look) -> str | None:
+        return None
+
+    def breach(self, look: Look) -> str | None:
+        return super().breach(look) or (self._ceiling_breach(look) if look.weight == 1 else None)
+
+    def _ceiling_breach(self, look: Look) -> str | None:
+        reading = look.outcomes
+        # Going back to a baseline that failed even more would help nobody.
+        level = max(self.ceiling, reading.levels(ERRORS)[0])
+        if level >= 1:
+            return None
+        moments = reading.moments[:, ERRORS, 1] @ reading.current
+        if moments[1] > level * moments[0] and level_evidence(moments, HIGHER, level) >= look.to_block(
+            self.share
+        ):
+            rate = moments[1] / moments[0]
+        elif found := reading.ledger.recent.over(
+            level, look.policy.false_rollback * self.share, reading.ledger.seen
+        ):
+            rate = found.candidate
+        else:
+            return None
+        return f"{rate:.0%} of calls fail with all traffic on the candidate, over the ceiling of {self.ceiling:.0%}"
+
+    def over_ceiling(self, look: Look) -> float | None:
+        """The candidate's error rate, in this stage or lately, if it is over the ceiling."""
+        (_, requests), (_, failures) = look.stage_tally
+        latest = look.outcomes.ledger.recent.last(1, 50)
+        rate = max(failures / max(requests, 1), float(latest.sum()) / max(len(latest), 1))
+        return rate if rate > self.ceiling else None

@@ -1,0 +1,38 @@
+"""State as bytes: MessagePack, with arrays compressed one by one."""
+
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import zstandard
+
+from litecanary.errors import InputError
+
+FORMAT = 1
+_WORTH_COMPRESSING = 512  # bytes
+T = TypeVar("T")
+
+
+def _pack_array(array: np.ndarray) -> tuple[str, tuple[int, ...], bool, bytes]:
+    raw = array.tobytes()
+    # Bit sets stay as they are, so that a checkpoint does not grow as they fill.
+    compress = len(raw) > _WORTH_COMPRESSING and array.dtype != np.uint8
+    return array.dtype.str, array.shape, compress, zstandard.compress(raw, 1) if compress else raw
+
+
+def _unpack_array(_: type, packed: Any) -> np.ndarray:
+    dtype, shape, compressed, raw = packed
+    return np.frombuffer(zstandard.decompress(raw) if compressed else raw, dtype).reshape(shape).copy()
+
+
+def pack(state: object) -> bytes:
+    return bytes([FORMAT]) + msgspec.msgpack.encode(state, enc_hook=_pack_array)
+
+
+def unpack(packed: bytes, kind: type[T]) -> T:
+    if packed[:1] != bytes([FORMAT]):
+        raise InputError(f"the checkpoint is not in format {FORMAT}, the one that this release reads")
+    try:
+        return msgspec.msgpack.decode(packed[1:], type=kind, dec_hook=_unpack_array)
+    except (msgspec.DecodeError, zstandard.ZstdError) as error:
+        raise InputError(f"the checkpoint is damaged: {error}") from None

@@ -1,0 +1,79 @@
+"""A rollout's progress, for people: sentences with numbers, and the time left."""
+
+import math
+
+from litecanary.checks.base import UNPROVED, Check, Look
+from litecanary.checks.feedback import SignalCheck
+from litecanary.checks.rates import RateCheck
+from litecanary.durations import format_duration
+from litecanary.evidence.losses import ERRORS
+from litecanary.forecast import Need, seconds_to_promotion
+from litecanary.verdicts import CheckResult, Verdict
+
+
+def _figures(result: CheckResult) -> str:
+    if result.estimate is None:
+        return result.name
+    parts = (result.arms_text(), result.estimate_text(), result.limit_text())
+    return f"{result.name} {', '.join(part for part in parts if part)}"
+
+
+def rolled_back(look: Look, check: Check, exposed: int) -> str:
+    result = check.result(look)
+    if look.weight == 0:
+        where = f"in the shadow stage after {look.record.pairs.seen:,} copies, with no user exposed"
+    else:
+        where = f"at {look.weight * 100:g}% after {exposed:,} candidate requests"
+    return f"Rolled back {where}: {_figures(result)}; {result.detail}"
+
+
+def promoted(requests: int, seconds: float) -> str:
+    return f"Promoted after {requests:,} requests in {format_duration(seconds)}: every check in force passed"
+
+
+def waiting(look: Look, results: list[CheckResult], remaining: float) -> str:
+    open_checks = [result for result in results if result.enforced and result.verdict is not Verdict.PASS]
+    if not open_checks:
+        return f"Every check in force has passed; waiting for the stage's last {format_duration(max(remaining, 0))}"
+    # One that more traffic will not settle comes first.
+    first = min(open_checks, key=lambda result: result.detail.endswith(UNPROVED))
+    others = [result.name for result in open_checks if result is not first]
+    also = f" (also open: {', '.join(others)})" if others else ""
+    return f"Waiting for evidence to go to {look.step * 100:g}%: {_figures(first)}; {first.detail}{also}"
+
+
+def unmeasured(look: Look) -> str:
+    """A sentence to append where no feedback signal is in force."""
+    signals = look.policy.signals
+    if any(signals[name].mode == "enforce" for name in look.awaited) and not look.baseline_silent:
+        return ""
+    return " Note: quality not measured."
+
+
+def time_left(look: Look, checks: list[Check], stage: int, elapsed: float, waited: float) -> float | None:
+    outcomes = look.outcomes
+    if look.weight < 1 and (elapsed <= 0 or not outcomes.information(ERRORS)):
+        return None
+    elapsed = max(elapsed, 1e-9)
+    in_force = [check for check in checks if check.mode == "enforce" and not check.excuse(look)]
+    needs = [need for check in in_force if (need := _need(look, check, elapsed))]
+    rate, served = outcomes.ledger.seen / elapsed, look.stage_tally[0][1]
+    seconds = seconds_to_promotion(look.policy, rate, needs, stage, waited, served)
+    return seconds if seconds < math.inf else None
+
+
+def _need(look: Look, check: Check, elapsed: float) -> Need | None:
+    if isinstance(check, SignalCheck) and check.only_complaints(look):
+        reading, limit = look.read(check.name), check.complaints.limit
+        rate = reading.ledger.seen / elapsed
+        return Need(math.log1p(limit), 1.0, rate, reading.information(0), delay=reading.horizon)
+    rates = check.scores if isinstance(check, SignalCheck) else check
+    if not isinstance(rates, RateCheck):
+        return None
+    reading, loss = look.read(rates.stream), rates.loss
+    (baseline, candidate), information = reading.levels(loss), reading.information(loss)
+    variance = reading.variance(loss)
+    # Early estimates are mostly noise, so the gap is shrunk toward none.
+    trust = information / (information + 4 * variance / rates.margin**2 + 1)
+    rate = sum(reading.counts(loss)) / elapsed
+    return Need(rates.margin, variance, rate, information, (candidate - baseline) * trust, reading.horizon)
