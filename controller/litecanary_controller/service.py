@@ -2,8 +2,9 @@
 
 import signal
 import sys
+import threading
+from collections.abc import Iterable
 from http import HTTPStatus
-from types import SimpleNamespace
 
 import structlog
 from prometheus_client import generate_latest
@@ -11,21 +12,31 @@ from prometheus_client import generate_latest
 from litecanary.store import Store
 from litecanary_controller.controller import Controller
 from litecanary_controller.metrics.counters import Counters
+from litecanary_controller.metrics.exporter import Exporter
+from litecanary_controller.page.views import page_views
 from litecanary_controller.web import Response, View, listening
+from litecanary_controller.webhooks import Courier, Webhook
+
+PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def serve(store: Store, host: str, port: int) -> None:
+def serve(store: Store, host: str, port: int, webhooks: Iterable[Webhook] = ()) -> None:
     """Runs until SIGTERM or Ctrl-C."""
     _configure_logs()
     counters = Counters(store)
     controller = Controller(store, counters.count)
+    couriers = [Courier(webhook, store, controller) for webhook in dict.fromkeys(webhooks)]
+    exporter = Exporter(store, controller, counters, couriers)
     views: dict[str, View] = {
         "/healthz": lambda query: _health(controller),
-        "/metrics": lambda query: Response(generate_latest(SimpleNamespace(collect=counters.families))),
+        "/metrics": lambda query: Response(generate_latest(exporter), PROMETHEUS_TEXT),
+        **page_views(store),
     }
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: controller.stopping.set())
     with listening(host, port, views):
+        for courier in couriers:
+            threading.Thread(target=courier.run, name=courier.name, daemon=True).start()
         controller.run()
 
 

@@ -6,11 +6,22 @@ from typer import Option
 
 from litecanary.store import connect
 from litecanary_controller.service import serve
+from litecanary_controller.webhooks import Webhook
 
 
 def controller(
     port: Annotated[int, Option(min=1, max=65535, help="For /metrics, /healthz and the status page.")] = 9464,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    webhook: Annotated[
+        list[str] | None,
+        Option(envvar="LITECANARY_WEBHOOKS", help="A URL that gets every transition as JSON. Repeatable."),
+    ] = None,
+    slack_webhook: Annotated[
+        list[str] | None,
+        Option(envvar="LITECANARY_SLACK_WEBHOOKS", help="The same, in Slack's format."),
+    ] = None,
 ) -> None:
     """Run the controller. Several may run: one leads and the others stand by."""
-    serve(connect(), host, port)
+    webhooks = [Webhook("json", url) for url in webhook or ()]
+    webhooks += [Webhook("slack", url) for url in slack_webhook or ()]
+    serve(connect(), host, port, webhooks)

@@ -42,13 +42,11 @@ class AliasCounts:
         """Starts the series of the state's names at zero: Prometheus cannot see a rise from nothing."""
         rollout = state.rollout
         arms = [state.baseline, *((rollout.baseline, rollout.candidate) if rollout else ())]
-        policies = [state.policy, rollout.policy if rollout else {}]
-        self.signals = {"quality"}
-        for policy in policies:
-            self.signals.update((policy.get("checks") or {}).get("signals") or ())
-            self.signals.update([JUDGE_SIGNAL] if policy.get("judge") else [])
-            if policy.get("judge") or policy.get("shadow"):
-                self.calls.update(dict.fromkeys(CALL_KINDS, 0))
+        policy = rollout.policy if rollout else {}
+        named = [each.get("checks", {}).get("signals", ()) for each in (state.policy, policy)]
+        self.signals = {"quality"}.union(*named, [JUDGE_SIGNAL] if policy.get("judge") else [])
+        if policy.get("judge") or policy.get("shadow"):
+            self.calls.update(dict.fromkeys(CALL_KINDS, 0))
         for arm in arms:
             counts = self.versions[arm.name] = self.versions.pop(arm.name, None) or VersionCounts()
             for signal in self.signals:

@@ -1,0 +1,46 @@
+"""Puts a scrape together."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from prometheus_client.core import CounterMetricFamily, Metric
+
+from litecanary.errors import StoreError
+from litecanary.store import Store
+from litecanary.store.releases import open_obligations
+from litecanary_controller.controller import Controller
+from litecanary_controller.metrics import gauges
+from litecanary_controller.metrics.counters import Counters
+from litecanary_controller.webhooks import Courier
+
+
+class Exporter:
+    def __init__(
+        self, store: Store, controller: Controller, counters: Counters, couriers: Sequence[Courier]
+    ) -> None:
+        self._store, self._controller, self._counters, self._couriers = store, controller, counters, couriers
+
+    def collect(self) -> Iterator[Metric]:
+        leading = self._controller.leading
+        try:
+            yield from gauges.families([("redis_up", {}, 1), ("leader", {}, leading), *self._read(leading)])
+        except StoreError:
+            yield from gauges.families([("redis_up", {}, 0), ("leader", {}, self._controller.leading)])
+        yield from self._counters.families()
+        failures = CounterMetricFamily(
+            "litecanary_webhook_failures", "Attempts that a webhook did not take.", labels=["webhook"]
+        )
+        for courier in self._couriers:
+            failures.add_metric([courier.name], courier.failures)
+        yield failures
+
+    def _read(self, leading: bool) -> Iterator[gauges.Reading]:
+        states = self._store.states()
+        self._counters.learn(states)  # on a standby too, so that its first counts as leader show as a rise
+        if not leading:
+            return
+        yield "lag_seconds", {}, self._controller.lag
+        for courier in self._couriers:
+            yield "webhook_backlog_seconds", {"webhook": courier.name}, courier.backlog_seconds()
+        yield from gauges.of_fleet(self._store.fleet(), states)
+        yield from gauges.of_aliases(states, open_obligations(self._store, states, time.time()))

@@ -1,0 +1,113 @@
+"""What Redis holds at the moment of a scrape, as gauges."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from litecanary.admission import Obligation
+from litecanary.aliases import AliasState, Rollout
+from litecanary.diagnosis import retirements
+from litecanary.fleet import Fleet
+from litecanary.phases import Phase
+from litecanary.status import observed_share
+from litecanary.verdicts import Verdict
+
+MAX_NAMED_WORKERS = 100
+VERDICTS = {Verdict.BLOCK: -1, Verdict.INCONCLUSIVE: 0, Verdict.PASS: 1}
+
+MEANINGS = {
+    "redis_up": "1 if this controller could read Redis for this scrape.",
+    "leader": "1 if this controller leads.",
+    "lag_seconds": "How far the leader is behind the outcomes stream.",
+    "webhook_backlog_seconds": "The age of the oldest notice that a webhook has not taken.",
+    "aliases": "Aliases that litecanary routes.",
+    "workers": "Gateway workers that are reporting.",
+    "workers_behind": "Workers that serve an older route than Redis has.",
+    "workers_ahead": "Workers that serve a route which Redis has lost.",
+    "worker_dropped_outcomes": "Outcomes that a worker has given up since it booted.",
+    "worker_unrouted_requests": "Requests that a worker served from the config before it had routes.",
+    "model_retirement_timestamp_seconds": "When LiteLLM's model list says that a model_name retires.",
+    "alias_info": "The version that is an alias's baseline now.",
+    "alias_differs_from_config": "1 while Redis and the LiteLLM config disagree on the baseline.",
+    "alias_recovered_timestamp_seconds": "When state that Redis had lost was last put back.",
+    "obligations": "Waivers, expired waivers and owed evaluations.",
+    "rollout_info": "The versions of an alias's latest rollout.",
+    "rollout_phase": "1 for the phase that the latest rollout is in.",
+    "rollout_weight": "The candidate's set share of traffic, from 0 to 1.",
+    "rollout_observed_share": "The candidate's share of this stage's requests.",
+    "rollout_awaiting_approval": "1 while the next stage waits for `litecanary advance`.",
+    "rollout_ended_timestamp_seconds": "When the latest rollout ended.",
+    "rollout_background_dollars": "What the judge and the shadow stage have spent.",
+    "rollout_background_capped": "1 while a live rollout's judge and shadow stage are at their cap.",
+    "check_estimate": "A check's best estimate, on the scale of its limit.",
+    "check_low": "The low end of a check's interval.",
+    "check_high": "The high end of a check's interval.",
+    "check_limit": "The limit that a check's interval is held against.",
+    "check_verdict": "-1 for BLOCK, 0 for INCONCLUSIVE, 1 for PASS.",
+    "check_enforced": "0 if a check is only reported.",
+}
+
+Reading = tuple[str, dict[str, str], float | None]  # a name in MEANINGS, labels, and a value if there is one
+
+
+def families(readings: Iterable[Reading]) -> list[Metric]:
+    found = {name: GaugeMetricFamily(f"litecanary_{name}", meaning) for name, meaning in MEANINGS.items()}
+    for name, labels, value in readings:
+        if value is not None:
+            found[name].add_sample(found[name].name, labels, value)
+    return list(found.values())
+
+
+def of_fleet(fleet: Fleet, states: Sequence[AliasState]) -> Iterator[Reading]:
+    workers = fleet.workers
+    yield "workers", {}, len(workers)
+    yield "workers_behind", {}, sum(_is_behind(worker.revisions, states) for worker in workers)
+    yield "workers_ahead", {}, sum(bool(worker.ahead) for worker in workers)
+    for name, counts in (
+        ("worker_dropped_outcomes", {worker.id: worker.dropped for worker in workers if worker.dropped}),
+        ("worker_unrouted_requests", {worker.id: worker.unrouted for worker in workers if worker.unrouted}),
+    ):
+        for worker_id, count in sorted(counts.items())[:MAX_NAMED_WORKERS]:
+            yield name, {"worker": worker_id}, count
+    for model, day in retirements(fleet).items():
+        yield "model_retirement_timestamp_seconds", {"model": model}, day.timestamp()
+
+
+def of_aliases(states: Sequence[AliasState], obligations: Iterable[Obligation]) -> Iterator[Reading]:
+    yield "aliases", {}, sum(state.custody != "released" for state in states)
+    for state in states:
+        alias = {"alias": state.alias}
+        yield "alias_info", {**alias, "version": state.baseline.name}, 1
+        yield "alias_differs_from_config", alias, state.differs_from_config
+        yield "alias_recovered_timestamp_seconds", alias, state.recovered_at
+        if state.rollout:
+            yield from _of_rollout(state.rollout, alias)
+    for (name, kind), count in Counter((one.alias, one.kind) for one in obligations).items():
+        yield "obligations", {"alias": name, "kind": kind}, count
+
+
+def _is_behind(revisions: dict[str, int], states: Sequence[AliasState]) -> bool:
+    return any(revisions.get(state.alias, 0) < state.revision for state in states)
+
+
+def _of_rollout(rollout: Rollout, alias: dict[str, str]) -> Iterator[Reading]:
+    live = rollout.phase.live
+    yield "rollout_info", {**alias, "baseline": rollout.baseline.name, "candidate": rollout.candidate.name}, 1
+    for phase in Phase:
+        yield "rollout_phase", {**alias, "phase": phase.value}, rollout.phase is phase
+    yield "rollout_weight", alias, rollout.weight
+    yield "rollout_observed_share", alias, observed_share(rollout) if live else None
+    yield "rollout_awaiting_approval", alias, rollout.awaits_approval
+    yield "rollout_ended_timestamp_seconds", alias, rollout.ended_at
+    if rollout.policy.get("judge") or rollout.policy.get("shadow"):
+        yield "rollout_background_dollars", alias, rollout.spending.dollars
+        yield "rollout_background_capped", alias, live and rollout.spending.capped
+    for check in rollout.checks:
+        labels, (low, high) = {**alias, "check": check.name}, check.interval or (None, None)
+        yield "check_estimate", labels, check.estimate
+        yield "check_low", labels, low
+        yield "check_high", labels, high
+        yield "check_limit", labels, check.limit
+        yield "check_verdict", labels, VERDICTS[check.verdict]
+        yield "check_enforced", labels, check.enforced
