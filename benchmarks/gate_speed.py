@@ -1,4 +1,4 @@
-"""The gate's interval against SciPy's, and the whole command as files grow: `python -m benchmarks.gate_speed`."""
+"""The interval against SciPy's, and the command as files grow: `python -m benchmarks.gate_speed`."""
 
 import json
 import os

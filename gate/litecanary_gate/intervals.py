@@ -18,6 +18,7 @@ SEED = 0
 Z = 1.959963984540054
 EXACT_KINDS = 128
 BINS = 48
+TINY = 1e-15  # stands in for a divisor of zero
 HOPELESS = 10_000  # times the examples at hand
 
 Interval = tuple[float, float]
@@ -75,8 +76,11 @@ class Mean:
     bounds: Interval  # the least and the most that one example can give
 
     @classmethod
-    def of(cls, values: Floats, bounds: Interval, clusters: Indices | None = None) -> Self:
-        rows = cluster_totals(clusters, values, np.ones(len(values)))
+    def of(
+        cls, values: Floats, bounds: Interval, clusters: Indices | None = None, per: Floats | None = None
+    ) -> Self:
+        """With `per`, the ratio of the values' total to its total."""
+        rows = cluster_totals(clusters, values, np.ones(len(values)) if per is None else per)
         # Rounding keeps 0.6 - 0.4 and 0.4 - 0.2 one kind.
         kinds, counts = distinct_rows(rows.round(12))
         return cls(kinds[:, 0].copy(), kinds[:, 1].copy(), counts, bounds)
@@ -89,7 +93,7 @@ class Mean:
     def bootstrap(self) -> Interval:
         kinds = np.column_stack([self.totals, self.sizes])
         draws = resampled_totals(kinds, self.counts, self.totals - self.estimate * self.sizes)
-        return middle(draws[:, 0] / draws[:, 1])
+        return middle(draws[:, 0] / np.maximum(draws[:, 1], TINY))
 
     @cached_property
     def score_interval(self) -> Interval:

@@ -37,7 +37,7 @@ class Arm:
         known = ~np.isnan(values)
         totals = np.bincount(self.example[known], values[known], self.size)
         counts = self.count(known)
-        return np.divide(totals, counts, out=np.full(self.size, np.nan), where=counts > 0)
+        return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
 
     def count(self, rows: Flags | None = None) -> Indices:
         return np.bincount(self.example if rows is None else self.example[rows], minlength=self.size)
@@ -193,7 +193,7 @@ def _usual_spellings(columns: list[list[str]]) -> dict[str, str]:
         counts.update(column)
     usual: dict[str, str] = {}
     return {
-        text: usual.setdefault(unicodedata.normalize("NFKC", text).casefold(), text)
+        text: usual.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
         for text in sorted(counts, key=lambda text: (-counts[text], text))
     }
 

@@ -10,7 +10,7 @@ from litecanary.settings import Count, Fraction, Number, Settings
 
 
 class GatePolicy(Settings):
-    """Margins, the floor and `must_pass_score` are shares of the scale; `pass_mark` is in the files' units."""
+    """`scale` and `pass_mark` are in the files' own units; every other score is a share of the scale."""
 
     margin: Fraction = 0.03
     slice_margin: Fraction = 0.08

@@ -107,10 +107,12 @@ def _title(report: Report) -> str:
     names = [
         run.source if runs[0].system == runs[1].system and run.source else brief(run.system) for run in runs
     ]
-    clusters = f" in {counted(report.clusters, 'cluster')}" if report.clusters else ""
-    return (
-        f"{names[0]} against {names[1]}: {counted(report.examples, 'example')}{clusters}{_scored_by(*runs)}"
-    )
+    size = counted(report.examples, "example")
+    if report.clusters:
+        size += f" in {counted(report.clusters, 'cluster')}"
+    if report.complete and report.candidate.rows > report.examples:
+        size += f", with {report.candidate.rows / report.examples:.3g} repeats"
+    return f"{names[0]} against {names[1]}: {size}{_scored_by(*runs)}"
 
 
 def _scored_by(*runs: Run) -> str:
@@ -135,9 +137,7 @@ def _regressions(report: Report, shown: int) -> list[str]:
 
 
 def _regression(example: Regression) -> str:
-    about = ", ".join(
-        filter(None, (example.slice and brief(example.slice), example.must_pass and "must pass"))
-    )
+    about = ", ".join(filter(None, (brief(example.slice or ""), "must pass" if example.must_pass else "")))
     return f"  {example.baseline:.3g} → {example.candidate:.3g}  {brief(example.id)}" + (
         about and f" ({about})"
     )

@@ -1,6 +1,7 @@
 """The checks on what an answer takes: its mean cost and its tail latency."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from math import ceil, log
 
 import numpy as np
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from litecanary.policy import CostCheck, WaitCheck
 from litecanary.verdicts import CheckResult, Verdict
 from litecanary_gate import intervals
+from litecanary_gate.intervals import TINY, Interval, Mean
 from litecanary_gate.pairing import Arm, Pairs
 from litecanary_gate.policy import GatePolicy
 from litecanary_gate.results import Floats, Indices
@@ -16,7 +18,6 @@ from litecanary_gate.verdicts import Finding, at_least, unsettled
 
 FEWEST_TO_BLOCK = 10
 FEWEST_TO_PASS = 30
-TINY = 1e-15  # stands in for a baseline of zero in a draw
 
 
 def resource_findings(pairs: Pairs, policy: GatePolicy) -> Iterator[Finding]:
@@ -56,11 +57,11 @@ def _measured(arm: Arm, values: Floats | None) -> Floats:
 def _cost(
     check: CheckResult, rule: CostCheck, baseline: Floats, candidate: Floats, clusters: Indices | None
 ) -> Finding:
-    kinds, counts = intervals.distinct_rows(intervals.cluster_totals(clusters, baseline, candidate))
-    ratio = candidate.sum() / baseline.sum()
-    draws = intervals.resampled_totals(kinds, counts, kinds[:, 1] - ratio * kinds[:, 0])
     values = float(baseline.mean()), float(candidate.mean())
-    return _judged(check, values, draws, rule.max_increase, int(counts.sum()), FEWEST_TO_PASS)
+    # Cost has no ceiling, so allow for unseen examples that are free, or twice as dear as the rest.
+    ratio = Mean.of(candidate / values[0], (0, 2 * values[1] / values[0]), clusters, baseline / values[0])
+    check = _measures(check, values, ratio.interval, rule.max_increase)
+    return _judged(check, int(ratio.counts.sum()), FEWEST_TO_PASS, ratio.growth_to_exclude)
 
 
 def _latency(
@@ -72,15 +73,15 @@ def _latency(
     """
     paired = np.zeros(len(pairs.ids), bool)
     paired[examples] = True
-    ordered, columns = [], []
+    ordered: list[Floats] = []
+    columns: list[Floats] = []
     for arm, values in zip((pairs.baseline, pairs.candidate), rows, strict=True):
         calls = np.flatnonzero(paired[arm.example] & ~np.isnan(values))
         calls = calls[np.lexsort((arm.example[calls], values[calls]))]
         slow = calls[int(rule.quantile * len(calls)) :]
         ordered.append(values[calls])
-        columns += [
-            np.bincount(arm.example[part], minlength=arm.size)[examples] * 1.0 for part in (slow, calls)
-        ]
+        for part in (slow, calls):
+            columns.append(np.bincount(arm.example[part], minlength=arm.size)[examples].astype(np.float64))
     kinds, counts = intervals.distinct_rows(intervals.cluster_totals(pairs.clusters_of(examples), *columns))
     totals = intervals.resampled_totals(kinds, counts, kinds[:, 2] - kinds[:, 0])
     whole = counts @ kinds
@@ -90,24 +91,36 @@ def _latency(
     limit = max(rule.max_increase, rule.slack / max(baseline, TINY))
     # With fewer, every call may well fall short of the true quantile.
     fewest = max(FEWEST_TO_PASS, ceil(log(0.025) / log(rule.quantile)))
-    return _judged(check, (baseline, candidate), draws, limit, int(counts.sum()), fewest)
+    ratios = intervals.middle(draws[:, 1] / np.maximum(draws[:, 0], TINY))
+    growth = partial(intervals.growth_to_exclude, candidate / max(baseline, TINY), ratios)
+    return _judged(_measures(check, (baseline, candidate), ratios, limit), int(counts.sum()), fewest, growth)
 
 
 def _quantile(ordered: Floats, levels: Floats) -> Floats:
     return np.asarray(np.interp(levels * (len(ordered) - 1), np.arange(len(ordered)), ordered))
 
 
-def _judged(
-    check: CheckResult, values: tuple[float, float], draws: Floats, limit: float, units: int, fewest: int
-) -> Finding:
-    estimate = values[1] / max(values[0], TINY) - 1
-    low, high = intervals.middle(draws[:, 1] / np.maximum(draws[:, 0], TINY) - 1)
-    verdict = at_least(-limit, (-high, -low))
-    check = replace(
-        check, estimate=estimate, interval=(low, high), limit=limit, baseline=values[0], candidate=values[1]
+def _measures(check: CheckResult, values: tuple[float, float], ratios: Interval, limit: float) -> CheckResult:
+    low, high = ratios[0] - 1, ratios[1] - 1
+    return replace(
+        check,
+        verdict=at_least(-limit, (-high, -low)),
+        estimate=values[1] / max(values[0], TINY) - 1,
+        interval=(low, high),
+        limit=limit,
+        baseline=values[0],
+        candidate=values[1],
     )
-    leaning, fewest = (Verdict.BLOCK, FEWEST_TO_BLOCK) if estimate > limit else (Verdict.PASS, fewest)
-    if verdict is not Verdict.INCONCLUSIVE and units >= fewest:
-        return Finding(replace(check, verdict=verdict))
-    growth = intervals.growth_to_exclude(estimate, (low, high), limit)
+
+
+def _judged(
+    check: CheckResult, units: int, fewest: int, growth_to_exclude: Callable[[float], float | None]
+) -> Finding:
+    """No verdict stands on very few independent units."""
+    limit = check.limit or 0
+    over = (check.estimate or 0) > limit
+    leaning, fewest = (Verdict.BLOCK, FEWEST_TO_BLOCK) if over else (Verdict.PASS, fewest)
+    if check.verdict is not Verdict.INCONCLUSIVE and units >= fewest:
+        return Finding(check)
+    growth = growth_to_exclude(1 + limit)
     return unsettled(check, None if growth is None else max(growth, fewest / units), leaning)

@@ -66,11 +66,16 @@ def gate(
     baseline_version: Annotated[str | None, _name("Likewise, the baseline's version.")] = None,
     author: Annotated[str | None, _name("The record's author.")] = None,
 ) -> None:
-    """Compare two sets of evaluation results. Exits 0 on PASS, 1 on BLOCK, 2 on bad input, 3 on INCONCLUSIVE."""
+    """Compare a candidate's evaluation results with the baseline's.
+
+    Exits 0 on PASS, 1 on BLOCK, 2 on bad input and 3 on INCONCLUSIVE.
+    """
     import litecanary_gate
 
     if json and markdown:
         raise InputError("give --json or --markdown, not both")
+    if not (record or publish) and (alias or candidate_version or baseline_version or author):
+        raise InputError("an alias, a version or an author is only for a record: add --record or --publish")
     fields = {
         "id": id_field,
         "repeat": repeat_field,
@@ -94,7 +99,19 @@ def gate(
         audit=audit,
     )
     _print(report, json, markdown, show)
-    # RECORD
+    if record or publish:
+        from litecanary_cli.recording import keep_record
+
+        kept = keep_record(
+            report,
+            path=record,
+            publish=publish,
+            alias=alias,
+            candidate=candidate_version,
+            baseline=baseline_version,
+            author=author,
+        )
+        warn(kept)
     # More examples cannot mend a broken run, so it never goes green.
     tolerated = fail_on is FailOn.BLOCK and report.verdict is Verdict.INCONCLUSIVE and report.complete
     raise typer.Exit(0 if tolerated else EXIT_CODES[report.verdict])

@@ -1,6 +1,6 @@
 """What the readers of other tools' results share: a row per answer, gathered into `Results`."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from math import nan
 from typing import Any, TypeVar
@@ -81,10 +81,6 @@ def _label(value: Any) -> str:
 
 def _distinct_names(answers: Sequence[Answer]) -> list[str]:
     """Answers to one example are repeats. Different examples with one name are told apart by a hash."""
-    examples: dict[str, set[tuple[str, str]]] = defaultdict(set)
-    for answer in answers:
-        examples[answer.name].add((answer.content, answer.expected))
-    return [
-        a.name if len(examples[a.name]) == 1 else f"{a.name} [{digest([a.content, a.expected])[:12]}]"
-        for a in answers
-    ]
+    named = [(cells.text(answer.name), (answer.content, answer.expected)) for answer in answers]
+    examples = Counter(name for name, _ in set(named))
+    return [name if examples[name] == 1 else f"{name} [{digest(example)[:12]}]" for name, example in named]

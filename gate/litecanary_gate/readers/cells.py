@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from math import isinf, nan
 from typing import Any
 
@@ -29,7 +30,11 @@ TIME_UNITS = {"ms": 0.001, "s": 1.0, "sec": 1.0, "seconds": 1.0}
 
 def text(cell: Any) -> str:
     if isinstance(cell, str):
-        return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell).strip()
+        return (
+            cell.strip()
+            if cell.isascii()
+            else unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
+        )
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return "" if cell is None or cell != cell else msgspec.json.encode(cell, order="sorted").decode()
@@ -45,7 +50,7 @@ def numbers(cells: Sequence[Any], place: Place, units: Mapping[str, float] = SCO
     """NaN for a blank. `units` gives the factor for each unit that a cell may carry, and "" for none."""
     with suppress(ValueError, TypeError, OverflowError):
         plain = np.array(cells, np.float64)
-        if plain.ndim == 1 and not np.isinf(plain).any():
+        if plain.ndim == 1 and not np.isinf(plain).any() and not _points_may_group(cells, plain):
             return plain * units[""]
     written = texts(cells)
     spelled = {
@@ -74,29 +79,37 @@ def amounts(cells: Sequence[Any], place: Place, units: Mapping[str, float]) -> F
 
 
 def flags(cells: Sequence[Any], place: Place) -> list[str]:
-    """ "1" for yes, and "0" for no or a blank."""
+    """Yes as "1", and no or a blank as "0"."""
     values = np.nan_to_num(numbers([1 if cell in ("x", "X") else cell for cell in cells], place))
     if len(wrong := np.flatnonzero((values != 0) & (values != 1))):
         raise InputError(f"{place(int(wrong[0]))}: {values[wrong[0]]:g} should be yes or no")
     return ["1" if value else "0" for value in values.tolist()]
 
 
+def _points_may_group(cells: Sequence[Any], values: Floats) -> bool:
+    """As in 980 beside 1.250, with no other kind of point in the column."""
+    if not (values >= 100).any():
+        return False
+    pointed = (cell.strip() for cell in cells if isinstance(cell, str) and "." in cell)
+    first = next(pointed, None)
+    return first is not None and all(map(_GROUPED["."].fullmatch, chain([first], pointed)))
+
+
 def _decimal_mark(written: list[str]) -> str | None:
-    """The column's decimal mark, or None if every comma could as well part thousands."""
-    marked = [number for number in written if "," in number or "." in number]
-    last = [(number, max(",.", key=number.rfind)) for number in marked]
-    sure = {mark for number, mark in last if not _GROUPED[mark].fullmatch(number)}
-    if "," in sure:
-        return ","
-    return "." if sure or all(mark == "." for _, mark in last) else None
+    """The column's decimal mark, or None if its marks could as well part thousands."""
+    last = [(number, max(",.", key=number.rfind)) for number in written if "," in number or "." in number]
+    if sure := {mark for number, mark in last if not _GROUPED[mark].fullmatch(number)}:
+        return "," if "," in sure else "."
+    hundreds = any(len(number) == 3 and number.isdigit() for number in written)
+    return None if hundreds or any(mark == "," for _, mark in last) else "."
 
 
 def _number(match: re.Match[str] | None, decimal: str | None, units: Mapping[str, float]) -> float:
     if match is None or (unit := match[1] + match[3]) not in units:
         raise ValueError
     digits = re.sub(r"[ '](?=\d{3})", "", match[2].strip())
-    if decimal is None and "," in digits:
-        raise InputError("could have a decimal comma or a thousands comma; write it as 1.234 or 1234")
+    if decimal is None and ("," in digits or "." in digits):
+        raise InputError("could hold decimals or thousands; write it like 1234, or like 1.2340")
     grouping = "." if decimal == "," else ","
     if _GROUPED[grouping].fullmatch(digits.partition(decimal or ".")[0]):
         digits = digits.replace(grouping, "")

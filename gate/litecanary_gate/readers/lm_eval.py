@@ -15,7 +15,7 @@ from litecanary_gate.readers.answers import Answer, convert, gather
 from litecanary_gate.readers.files import check_size, json_objects, naming
 from litecanary_gate.results import Results, Selection, choose, counted, some
 
-_SAMPLES = re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl")
+_SAMPLES = re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl", re.IGNORECASE)
 _TASK = "lm_eval_task"
 
 

@@ -1,7 +1,9 @@
 """The results that `litecanary eval` writes."""
 
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
+from math import nan
 from sys import intern
 from typing import Annotated, Any
 
@@ -29,7 +31,7 @@ class _Header(Struct):
     judge: str | None = None
 
 
-class _Row(Struct, gc=False):
+class _Row(Struct):
     id: str | int
     score: Share | None
     repeat: int = 0
@@ -47,29 +49,27 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
     if first[FORMAT_KEY] != 1:
         raise InputError(f"is in format {first[FORMAT_KEY]!r}, which this release of litecanary cannot read")
     header = convert(first, _Header, "line 1")
-    by_repeat: dict[int, dict[str, _Row]] = {}
+    # Columns, not a list of rows: a million rows must fit in memory beside the other run's.
+    latest: dict[int, dict[str, int]] = {}
+    texts: dict[str, list[str]] = {role: [] for role in ("content", "slice", "cluster", "must_pass")}
+    figures = array("d")
     with suppress(CutShort):  # a run that was killed: the count below reports it
-        for line, content in rest:
+        for position, (line, content) in enumerate(rest):
             row = convert(content, _Row, f"line {line}")
-            row.content = row.content and intern(row.content)  # shared with the other run's
-            by_repeat.setdefault(row.repeat, {})[str(row.id)] = row  # on resume, the later row stands
-    rows = [row for repeat in by_repeat.values() for row in repeat.values()]
+            latest.setdefault(row.repeat, {})[intern(str(row.id))] = position  # on resume, the later stands
+            labels = row.content, row.slice, row.cluster, "1" if row.must_pass else "0"
+            for column, label in zip(texts.values(), labels, strict=True):
+                column.append(intern(label or ""))
+            values = row.score, row.cost, row.latency, row.audit, bool(row.error)
+            figures.extend([nan if value is None else value for value in values])
+    kept = [position for repeat in latest.values() for position in repeat.values()]
     planned = header.examples * header.repeats
-    if len(rows) > planned:
-        raise InputError(f"has {len(rows):,} results, though its first line announces {planned:,}")
-    labels = {
-        "content": [row.content or "" for row in rows],
-        "slice": [row.slice or "" for row in rows],
-        "cluster": [row.cluster or "" for row in rows],
-        "must_pass": ["1" if row.must_pass else "0" for row in rows],
-    }
+    if len(kept) > planned:
+        raise InputError(f"has {len(kept):,} results, though its first line announces {planned:,}")
     if renamed := [role for role, name in selection.fields.items() if name not in (role, "none")]:
         raise InputError(f"takes its {renamed[0]} from the evaluation set, so no other field can be named")
     ignored = {role for role, name in selection.fields.items() if name == "none"}
-    measures = {
-        role: np.array([getattr(row, role) for row in rows], float)
-        for role in {"cost", "latency", "audit"} - ignored
-    }
+    scores, cost, latency, audit, errors = np.array(figures).reshape(-1, 5)[kept].T
     return Results(
         format="litecanary",
         system=header.version,
@@ -77,12 +77,12 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
         version_hash=header.version_hash,
         dataset=header.dataset,
         judge=header.judge,
-        ids=[name for repeat in by_repeat.values() for name in repeat],
-        scores=np.array([row.score for row in rows], float),
-        labels={role: column for role, column in labels.items() if role not in ignored},
-        cost=measures.get("cost"),
-        latency=measures.get("latency"),
-        audit=measures.get("audit"),
-        errors=np.array([bool(row.error) for row in rows], bool),
-        gaps=[f"was cut short at {len(rows):,} of {planned:,} results"] if len(rows) < planned else [],
+        ids=[name for repeat in latest.values() for name in repeat],
+        scores=scores,
+        labels={role: [texts[role][position] for position in kept] for role in texts.keys() - ignored},
+        cost=None if "cost" in ignored else cost,
+        latency=None if "latency" in ignored else latency,
+        audit=None if "audit" in ignored else audit,
+        errors=errors > 0,
+        gaps=[f"was cut short at {len(kept):,} of {planned:,} results"] if len(kept) < planned else [],
     )

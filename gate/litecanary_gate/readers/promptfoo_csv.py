@@ -42,7 +42,7 @@ def read_export(table: Table, selection: Selection) -> Results:
         answers.append(
             Answer(
                 name=promptfoo.example_name(
-                    descriptions and cells.text(descriptions[row]) or None, variables
+                    cells.text(descriptions[row]) if descriptions else None, variables
                 ),
                 content=digest({key(name): value for name, value in variables.items()}),
                 score=score,

@@ -20,8 +20,8 @@ SPELLINGS = {
         "must_pass": "mustpass is_must_pass critical",
         "audit": "audit_score audit_label human human_score human_label trusted trusted_score trusted_label",
         "cost": "cost_usd usd total_cost cost_dollars cost_eur",
-        "latency": "latency_s latency_sec latency_seconds latency_ms latency_milliseconds duration duration_s "
-        "duration_seconds duration_ms response_time response_time_s response_time_ms",
+        "latency": "latency_s latency_sec latency_seconds latency_ms latency_milliseconds duration "
+        "duration_s duration_seconds duration_ms response_time response_time_s response_time_ms",
         "error": "error_message",
         "content": "input question query",
         "expected": "expected_output expected_answer target reference",
@@ -30,6 +30,7 @@ SPELLINGS = {
     }.items()
 }
 NAMEABLE = ("id", "repeat", "system", "slice", "cluster", "must_pass", "audit", "cost", "latency", "error")
+PER_SYSTEM = ("audit", "cost", "latency", "error")
 KNOWN = frozenset(spelling for spellings in SPELLINGS.values() for spelling in spellings)
 
 

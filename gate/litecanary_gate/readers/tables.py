@@ -14,7 +14,6 @@ from typing import Any
 
 from litecanary.errors import InputError
 from litecanary_gate.readers.files import check_rows, is_json, json_objects, naming, open_text
-from litecanary_gate.results import brief
 
 MAX_COLUMNS = 2_000
 MAX_CELL = 10_000_000
@@ -121,7 +120,9 @@ def _records(
                     yield line, record
                 line = reader.line_num + 1
         except csv.Error as error:
-            raise InputError(f"line {line}: a quoted cell is not closed properly ({error})") from None
+            if not strict:
+                raise
+            raise InputError(f"line {line}: a cell is badly quoted or too long ({error})") from None
 
 
 def _header(
@@ -129,7 +130,7 @@ def _header(
 ) -> tuple[tuple[float, ...], str, int, list[str]]:
     """How well this delimiter fits the file, and the header under it."""
     sample: list[tuple[int, list[str]]] = []
-    with suppress(InputError) if delimiter != DELIMITERS[0] else suppress():
+    with suppress(csv.Error):  # under the wrong delimiter, a quote may never close
         sample.extend(islice(_records(path, delimiter, strict=False), _SAMPLE))
     if not sample:
         return (), delimiter, 0, []
@@ -157,12 +158,12 @@ def _fitted(records: Iterable[tuple[int, list[str]]], header: list[str]) -> Iter
     """The records at the header's width, less comments and the headers of files that were joined."""
     width = len(header)
     for line, record in records:
-        if record == header or (record[0][:2] == "# " and _extent(record) < width):
+        if record == header or (record[0].startswith(("# ", "```")) and _extent(record) < width):
             continue
         if len(record) != width:
             if _extent(record) > width:
                 raise InputError(
-                    f"line {line}: {_extent(record)} cells under {width} headings ({brief(', '.join(record))}); "
+                    f"line {line}: {_extent(record)} cells under {width} headings; "
                     "put quotes round any cell that holds the separator"
                 )
             record = (record + [""] * width)[:width]
