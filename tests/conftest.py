@@ -1,10 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from litecanary.store import Connection
-from tests.servers import redis_server
+from tests.topologies.layouts import LAYOUTS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -21,8 +22,10 @@ def public_data():
 
 @pytest.fixture(scope="session")
 def shared_redis(tmp_path_factory):
-    with redis_server(tmp_path_factory.mktemp("redis")) as server:
-        yield server
+    """LITECANARY_TEST_LAYOUT picks the topology, and LITECANARY_TEST_SERVER the program."""
+    layout = LAYOUTS[os.environ.get("LITECANARY_TEST_LAYOUT", "single")]
+    with layout(tmp_path_factory.mktemp("redis")) as deployment:
+        yield deployment
 
 
 @pytest.fixture

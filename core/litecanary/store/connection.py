@@ -4,19 +4,27 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import redis
-from redis.backoff import NoBackoff
-from redis.connection import parse_url
-from redis.exceptions import RedisClusterException
-from redis.retry import Retry
+from redis.exceptions import (
+    ClusterDownError,
+    MovedError,
+    NoPermissionError,
+    ReadOnlyError,
+    RedisClusterException,
+    RedisError,
+)
+from redis.sentinel import MasterNotFoundError
 
 from litecanary.errors import InputError, StoreError
+from litecanary.store.clients import TIMEOUT_SECONDS as TIMEOUT_SECONDS
+from litecanary.store.clients import URL_VARIABLE as URL_VARIABLE
+from litecanary.store.clients import Client, open_client
 
-URL_VARIABLE = "LITECANARY_REDIS_URL"
-TIMEOUT_SECONDS = 3.0  # must exceed the longest blocking read: redis-py's time-out ignores BLOCK
 LONGEST_BLOCK_SECONDS = 1.0
+
+
+class NotPermitted(StoreError):
+    """The ACL does not let this Redis user do that. Nothing was written."""
 
 
 class Entry(NamedTuple):
@@ -53,14 +61,26 @@ class Connection:
 
     def __init__(self, url: str | None = None) -> None:
         self._url = url or find_url()
-        self._client: Any = None
+        self._client: Client | None = None
 
     def call(self, *command: str | bytes | float, **options: Any) -> Any:
         try:
             # Made on first use: a Cluster client connects at once, and Redis may be down when we start.
-            self._client = self._client or _client(self._url)
-            return self._client.execute_command(*command, **options)
-        except (redis.RedisError, RedisClusterException) as error:
+            client = self._client = self._client or open_client(self._url)
+            return client.execute(*command, **options)
+        except MasterNotFoundError:
+            # The library's message prints its clients, and in some releases their passwords.
+            raise StoreError(
+                "Redis: no sentinel named a live primary: check the group's name and sentinel_password"
+            ) from None
+        except NoPermissionError as error:
+            raise NotPermitted(f"Redis: this user's role does not allow that: {error}") from error
+        except MovedError as error:
+            raise StoreError("Redis: this server is part of a Cluster: write redis+cluster://") from error
+        except (ReadOnlyError, ClusterDownError, RedisClusterException) as error:
+            self._client = None  # after a failover the URL may lead to another server, so look again
+            raise StoreError(f"Redis: {error}") from error
+        except RedisError as error:
             raise StoreError(f"Redis: {error}") from error
 
     def read(self, after: Mapping[str, str], *, wait: float = 0, count: int = 1000) -> dict[str, list[Entry]]:
@@ -86,45 +106,3 @@ class Connection:
 
 def _entries(reply: list[tuple[bytes, dict[bytes, bytes]]]) -> list[Entry]:
     return [Entry(entry_id.decode(), fields) for entry_id, fields in reply]
-
-
-def _client(url: str) -> Any:
-    options: dict[str, Any] = {
-        "socket_timeout": TIMEOUT_SECONDS,
-        "socket_connect_timeout": TIMEOUT_SECONDS,
-        "retry": Retry(NoBackoff(), 0),
-        "protocol": 2,
-    }
-    scheme, _, rest = url.partition("://")
-    transport, _, topology = scheme.partition("+")
-    try:
-        match topology:
-            case "":
-                return redis.Redis.from_url(url, **options)
-            case "cluster":
-                return redis.RedisCluster.from_url(f"{transport}://{rest}", **options)
-            case "sentinel":
-                return _through_sentinels(transport, rest, options)
-    except (ValueError, TypeError):
-        pass  # the library's message may quote the URL, and so the password
-    raise InputError(
-        f"{URL_VARIABLE} is not a Redis URL: write redis://, rediss://, unix://, redis+cluster:// "
-        "or redis+sentinel://, and percent-encode the password"
-    )
-
-
-def _through_sentinels(transport: str, rest: str, options: dict[str, Any]) -> Any:
-    """From `[user:password@]host:port,host:port/group[?sentinel_password=...]`."""
-    parts = urlsplit(f"//{rest}")
-    credentials, at, hosts = parts.netloc.rpartition("@")
-    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
-    query = dict(parse_qsl(parts.query))
-    sentinel_login = {key: query.pop(f"sentinel_{key}", None) for key in ("username", "password")}
-    server = {**parse_url(f"{transport}://{credentials}{at}?{urlencode(query)}"), **options}  # type: ignore[no-untyped-call]
-    server["ssl"] = server.pop("connection_class", None) is not None
-    sentinels = redis.Sentinel(
-        [(address.hostname or "", address.port or 26379) for address in addresses],
-        sentinel_kwargs={**server, **sentinel_login},
-        **server,
-    )
-    return sentinels.master_for(parts.path.strip("/"))
