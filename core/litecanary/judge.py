@@ -100,9 +100,11 @@ def _tagged(tag: str, text: str) -> str:
 
 
 def _read(reply: str | None, values: Mapping[str, float]) -> float | None:
-    text = re.sub(r"[*_`#]", "", (reply or "").rpartition("</think>")[2]).strip()
-    if "<think>" in text:  # cut off while it was still thinking
+    # Neither the judge's thinking nor an answer that it copies out is its verdict, even when cut short.
+    own = re.split(r"</(?:think|(?:first_|second_)?answer)>", reply or "")[-1]
+    if re.search(r"^\s{0,8}<(?:think|(?:first_|second_)?answer)>", own, re.M):
         return None
+    text = re.sub(r"[*_`#]", "", own).strip()
     word = "|".join(values)
     # A verdict counts only where it opens a line or a sentence, so one quoted from the answer does not.
     labelled = rf"(?:^|[.!] )\"?(?:final )?verdict\"? ?:\s{{0,4}}\"?({word})\"?(?=[.!,]| -| ?$)"

@@ -97,8 +97,8 @@ def _example(row: dict[str, Any], default_grader: str | None) -> Example:
         raise InputError(f"no grader: add a `grader` column or pass --grader ({', '.join(graders.NAMES)})")
     if grader != graders.JUDGE:
         graders.grader(grader, expected)  # a bad pattern is refused now, before any call is paid for
-    if isinstance(row.get("expected"), list) and grader == "contains":
-        raise InputError("`expected` is a list: to accept any of several answers, use the regex grader")
+    if isinstance(row.get("expected"), list | dict) and grader in ("exact", "contains", "regex"):
+        raise InputError("`expected` should be text: use the regex grader for choices, json_schema for JSON")
     messages, tools = _messages(row), _objects(row.get("tools"), "tools")
     content = digest([messages, tools, grader, expected])
     if "id" in row and not text(row["id"]):

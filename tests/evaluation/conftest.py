@@ -1,0 +1,1 @@
+from tests.releases.inprocess import cli  # noqa: F401
