@@ -31,7 +31,7 @@ def carry_out(command: Command, watch: Watch, store: Store, fleet: Fleet, now: f
     effect = _override(command, state, store, fleet)
     watch.record(effect.transitions)
     if command.action == "pause" and effect.transitions and watch.canary:
-        watch.canary.pause(watch.tell_time(now))
+        watch.canary.pause(now)
     return effect.message
 
 
@@ -55,14 +55,12 @@ def _continue(command: Command, watch: Watch, fleet: Fleet, now: float) -> str:
     if edited := edited_entry(rollout, fleet):
         raise InputError(edited)
     if command.action == "advance":
-        canary.advance(watch.tell_time(now))
-        event = "approved"
+        canary.advance(now)
     elif rollout.phase is Phase.RUNNING:
         return f"{command.alias}: already running; nothing changed"
     else:
-        canary.resume(watch.tell_time(now))
-        event = "resumed"
-    return watch.follow(event, now, command.by, command.reason).headline()
+        canary.resume(now)
+    return watch.follow(watch.step_taken() or "approved", now, command.by, command.reason).headline()
 
 
 def _start(command: Command, watch: Watch, store: Store, fleet: Fleet, now: float) -> str:
@@ -84,7 +82,7 @@ def _start(command: Command, watch: Watch, store: Store, fleet: Fleet, now: floa
     admission = admission_of(store, command, baseline, candidate)
 
     rates = state.traffic.rates(now)
-    watch.canary = Canary(policy, watch.tell_time(now), labelled=is_labelled(rates))
+    watch.canary = Canary(policy, now, labelled=is_labelled(rates))
     rollout = overrides.begin(state, command, baseline, candidate, admission)
     rollout.policy = policy.model_dump(mode="json")
     rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None

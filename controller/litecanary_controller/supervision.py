@@ -20,7 +20,7 @@ def supervise(watches: dict[str, Watch], fleet: Fleet, now: float) -> None:
     for watch in watches.values():
         live = watch.state.live
         if watch.canary and live and live.phase is not Phase.HELD and (edited := edited_entry(live, fleet)):
-            watch.canary.hold(watch.tell_time(now), edited)
+            watch.canary.hold(now, edited)
             watch.follow(Phase.HELD, now)
         elif released := custody.finish_release(watch.state, fleet, CONTROLLER, now):
             watch.record([released])
@@ -47,7 +47,7 @@ def _recover(watch: Watch, route: Route, now: float) -> None:
     state.revision, state.recovered_at = max(state.revision, route.revision), now
     if live and watch.canary and route.candidate and route.rollout == live.id:
         if live.phase is not Phase.HELD:
-            watch.canary.hold(watch.tell_time(now), f"{LOST}, so its latest step is unknown")
+            watch.canary.hold(now, f"{LOST}, so its latest step is unknown")
             watch.follow(Phase.HELD, now)
     elif live:
         watch.end(Phase.PROMOTED if route.baseline == live.candidate else Phase.ROLLED_BACK, LOST, now)

@@ -110,9 +110,8 @@ class Term:
 
     def _decide(self, watch: Watch, now: float) -> None:
         # The unread backlog may hold a breach. Any step but the last can be taken back when we reach it.
-        if self._lag and watch.state.live and watch.state.live.weight == 1:
-            return
-        watch.decide(now - self._lag)
+        if not (self._lag and watch.could_promote):
+            watch.decide(now - self._lag)
 
     def _note_blind_spell(self, now: float) -> None:
         """While the heartbeat had lapsed the candidate had no traffic, so that time proves nothing."""
@@ -126,7 +125,8 @@ class Term:
     def _obey(self, entry: Entry, now: float) -> Reply:
         try:
             command = Command.parse(text_fields(entry), min(entry.at, now))
-            if command.action not in PROTECTIVE:
+            watch = self._watches.get(command.alias)
+            if not (command.action in PROTECTIVE and watch and watch.canary):  # stopping a canary cannot wait
                 self._supervise(now)
             watch = self._watches.get(command.alias) or Watch(AliasState.new(command.alias))
             message = carry_out(command, watch, self._store, self._fleet, now)

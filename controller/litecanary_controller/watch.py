@@ -22,7 +22,6 @@ class Watch:
     canary: Canary | None = None  # while a rollout is live
     timeline: Timeline = field(default_factory=Timeline)
     saved_revision: int = 0
-    clock: float = 0.0
     changed: bool = False  # since it was saved
     fresh_evidence: bool = False  # since it was described
     described_at: float = 0.0
@@ -44,22 +43,30 @@ class Watch:
     def urgent(self) -> bool:
         return self.state.revision != self.saved_revision
 
-    def tell_time(self, now: float) -> float:
-        """The Canary's clock, which never runs backwards."""
-        self.clock = max(self.clock, now)
-        return self.clock
+    @property
+    def could_promote(self) -> bool:
+        """Whether the Canary's next step is its last."""
+        if not self.canary:
+            return False
+        policy = self.canary.policy
+        return self.canary.stage >= len(policy.stages) - (1 if policy.min_stage_time else 2)
 
     def decide(self, now: float) -> None:
+        if self.canary:
+            self.canary.decide(now)
+            if step := self.step_taken():
+                passed = "Every check in force has passed. " if step == "advanced" else ""
+                self.follow(step, now, reason=passed + self.canary.reason)
+
+    def step_taken(self) -> str | None:
+        """What the Canary has done that the route does not show yet."""
         canary, rollout = self.canary, self.state.rollout
-        if not canary or not rollout:
-            return
-        canary.decide(self.tell_time(now))
+        assert canary and rollout
         if canary.phase is not rollout.phase:
-            self.follow("resumed" if canary.phase is Phase.RUNNING else canary.phase, now)
-        elif canary.stage != rollout.stage or canary.weight != rollout.weight:
-            self.follow("advanced", now)
-        elif canary.awaits_approval and not rollout.awaits_approval:
-            self.follow("awaiting_approval", now)
+            return "resumed" if canary.phase is Phase.RUNNING else canary.phase
+        if canary.stage != rollout.stage:
+            return "advanced"
+        return "awaiting_approval" if canary.awaits_approval and not rollout.awaits_approval else None
 
     def follow(self, event: str, now: float, by: str = CONTROLLER, reason: str = "") -> Transition:
         """Brings the route in line with the Canary, and records the step."""
@@ -90,7 +97,7 @@ class Watch:
         canary, rollout = self.canary, self.state.rollout
         if not canary or not rollout:
             return
-        rollout.checks, rollout.time_left = canary.checks, canary.time_left(self.tell_time(now))
+        rollout.checks, rollout.time_left = canary.checks, canary.time_left(now)
         rollout.requests, rollout.stage_requests = dict(canary.requests), dict(canary.stage_requests)
         if rollout.phase is not Phase.PAUSED:  # a pause keeps the person's reason
             rollout.reason = canary.reason

@@ -154,7 +154,7 @@ def test_a_marked_stage_waits_for_a_person(real_rig):
     real_rig.serve(10)
 
     assert real_rig.route().weight == 0.25
-    assert real_rig.events()[:3] == ["started", "awaiting_approval", "approved"]
+    assert real_rig.events()[:3] == ["started", "awaiting_approval", "advanced"]
 
 
 def test_rollback_undoes_a_promotion_unless_the_old_entry_has_changed(rig):

@@ -16,7 +16,7 @@ def labels_counted(rig):
 
 
 def test_a_good_candidate_climbs_every_stage(rig):
-    rig.start()
+    rig.start(min_stage_time=2)
 
     rollout = rig.serve_until(lambda rollout: not rollout.phase.live)
 
