@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 from litecanary import overrides
 from litecanary.aliases import AliasState
@@ -11,6 +12,7 @@ from litecanary.errors import InputError, StoreError
 from litecanary.overrides import Effect
 from litecanary.store import Store, commands
 from litecanary.store.commit import Commit
+from litecanary.store.connection import NotPermitted
 
 EMERGENCIES = ("rollback", "pause", "pin")
 PATIENCE_SECONDS = 15.0
@@ -27,27 +29,36 @@ def author(store: Store) -> str:
 def dispatch(store: Store, fields: Mapping[str, str]) -> Reply:
     command = Command.parse(fields, time.time())
     if command.action in EMERGENCIES:
-        reply = _ask_briefly(store, fields) or _without_controller(store, command)
-    elif not store.has_leader():
-        raise InputError(
-            "no controller is running: start one with `litecanary controller` or `litecanary up`"
-        )
-    elif answered := commands.send(store.redis, fields, PATIENCE_SECONDS):
-        reply = answered
+        reply = _by_any_means(store, command, fields)
+    elif store.has_leader():
+        reply = _await_reply(store, commands.queue(store.redis, fields))
     else:
         raise InputError(
-            "no controller answered; the command stays queued for ten minutes, so check the status"
+            "no controller is running: start one with `litecanary controller` or `litecanary up`"
         )
     if not reply.ok:
         raise InputError(reply.message)
     return reply
 
 
-def _ask_briefly(store: Store, fields: Mapping[str, str]) -> Reply | None:
+def _await_reply(store: Store, command_id: str, advice: str = "check the status later") -> Reply:
+    if reply := commands.reply_to(store.redis, command_id, PATIENCE_SECONDS):
+        return reply
+    raise InputError(f"no controller answered, and the command stays queued: {advice}")
+
+
+def _by_any_means(store: Store, command: Command, fields: Mapping[str, str]) -> Reply:
+    command_id = None
+    with suppress(StoreError):  # a full Redis takes no command, but still takes the commit script
+        if store.has_leader():
+            command_id = commands.queue(store.redis, fields)
+            if reply := commands.reply_to(store.redis, command_id, EMERGENCY_PATIENCE_SECONDS):
+                return reply
     try:
-        return commands.send(store.redis, fields, EMERGENCY_PATIENCE_SECONDS) if store.has_leader() else None
-    except StoreError:
-        return None  # a full Redis takes no command, but still takes the commit script
+        return _without_controller(store, command)
+    except NotPermitted:
+        advice = "your Redis role cannot act without one, and the on-call role can"
+        return _await_reply(store, command_id or commands.queue(store.redis, fields), advice)
 
 
 def _without_controller(store: Store, command: Command) -> Reply:

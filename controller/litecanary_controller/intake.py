@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
@@ -68,14 +70,13 @@ class Intake:
 
     def _grouped(self, rows: Iterable[Row]) -> Iterator[tuple[Watch, Canary | None, list[Row]]]:
         """Rows by alias and rollout, with the Canary if they are evidence for it."""
-        groups: defaultdict[str, defaultdict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        for row in rows:
-            groups[row.alias][row.rollout].append(row)
-        for alias, rollouts in groups.items():
+        groups: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
+        for key, run in groupby(rows, attrgetter("alias", "rollout")):
+            groups[key] += run
+        for (alias, rollout), group in groups.items():
             if watch := self._watches.get(alias):
                 watch.changed, live = True, watch.state.live
-                for rollout, group in rollouts.items():
-                    yield watch, watch.canary if live and live.id == rollout else None, group
+                yield watch, watch.canary if live and live.id == rollout else None, group
 
     def _observe(self, watch: Watch, canary: Canary, evidence: Outcomes | Feedback | Pairs) -> None:
         try:
@@ -86,17 +87,20 @@ class Intake:
         watch.fresh_evidence, self._touched[watch.state.alias] = True, watch
 
     def _take_outcomes(self, watch: Watch, canary: Canary | None, rows: list[OutcomeRow], now: float) -> None:
-        state, served = watch.state, Served.of(rows)
+        state, served = watch.state, Served(rows)
         self.tally.served.append((state.alias, served))
         state.traffic.add(now, requests=len(rows))
         for version, count in served.counts().items():
             state.served[version] = state.served.pop(version, 0) + count
         while len(state.served) > MAX_VERSIONS:
             del state.served[next(iter(state.served))]
-        for row in map(rows.__getitem__, np.flatnonzero(served.failed | served.refused).tolist()):
+        for row in map(
+            rows.__getitem__, np.flatnonzero(served.table["failed"] | served.table["refused"]).tolist()
+        ):
             watch.failures.append(_bad_request(row, row.failure or "refusal"))
         if canary:
-            self._observe(watch, canary, served.outcomes(sliced=bool(canary.policy.checks.slices.names)))
+            slices = [row.slice for row in rows] if canary.policy.checks.slices.names else None
+            self._observe(watch, canary, served.outcomes(slices))
 
     def _first_of_each(self, rows: list[FeedbackRow]) -> list[FeedbackRow]:
         """Drops repeated feedback, and compares the judge with users where both scored a request."""

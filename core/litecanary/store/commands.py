@@ -14,10 +14,15 @@ from litecanary.store.connection import Connection, Entry
 MAX_REPLIES = 10_000
 
 
-def send(redis: Connection, fields: Mapping[str, str], patience: float) -> Reply | None:
-    """The reply, or None if none came in time; the command is then still queued."""
-    position = redis.last_id(keys.REPLIES)
-    command_id = redis.call("XADD", keys.COMMANDS, "*", *chain.from_iterable(fields.items())).decode()
+def queue(redis: Connection, fields: Mapping[str, str]) -> str:
+    """The command's id."""
+    command_id: bytes = redis.call("XADD", keys.COMMANDS, "*", *chain.from_iterable(fields.items()))
+    return command_id.decode()
+
+
+def reply_to(redis: Connection, command_id: str, patience: float) -> Reply | None:
+    """None if no reply came in time; the command is then still queued."""
+    position = str(int(command_id.partition("-")[0]) - 1)  # a millisecond before the command
     deadline = time.monotonic() + patience
     while (left := deadline - time.monotonic()) > 0:
         for entry in redis.read({keys.REPLIES: position}, wait=left).get(keys.REPLIES, []):

@@ -1,5 +1,6 @@
 """The one way in which state changes: a set of writes behind compare-and-set guards."""
 
+from collections.abc import Sequence
 from hashlib import sha1
 from pathlib import Path
 
@@ -17,6 +18,7 @@ MAX_CHANGES = 1_000
 
 Argument = str | bytes | float
 
+_MOST_UNPACKED = 2000  # Lua's stack holds 8,000 values
 _SCRIPT = Path(__file__).with_name("commit.lua").read_bytes()
 _SHA = sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 
@@ -33,6 +35,11 @@ class Commit:
 
     def write(self, command: str, key: str, *arguments: Argument) -> None:
         self._writes += [len(arguments), command, self._index(key), *arguments]
+
+    def write_many(self, command: str, key: str, arguments: Sequence[Argument]) -> None:
+        """For a command that takes any number of values, or of pairs."""
+        for start in range(0, len(arguments), _MOST_UNPACKED):
+            self.write(command, key, *arguments[start : start + _MOST_UNPACKED])
 
     def append(self, stream: str, cap: int, *fields: Argument) -> None:
         self.write("XADD", stream, "MAXLEN", "~", cap, "*", *fields)

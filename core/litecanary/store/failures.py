@@ -1,6 +1,6 @@
 """The newest failed and badly rated requests of each alias."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from litecanary.store import keys
 from litecanary.store.commit import Commit
@@ -19,11 +19,14 @@ class BadRequest(Stored, kw_only=True):
     score: float | None = None
 
 
-def keep_failures(commit: Commit, alias: str, requests: Iterable[BadRequest]) -> None:
-    for request in requests:
-        commit.append(keys.failures(alias), MAX_FAILURES, "request", encode(request))
+def keep_failures(commit: Commit, alias: str, requests: Collection[BadRequest]) -> None:
+    if requests:
+        commit.write_many("LPUSH", keys.failures(alias), [encode(request) for request in requests])
+        commit.write("LTRIM", keys.failures(alias), 0, MAX_FAILURES - 1)
 
 
 def read_failures(store: Store, alias: str) -> Iterator[BadRequest]:
     """Newest first."""
-    return (decode(entry.fields[b"request"], BadRequest) for entry in store.walk(keys.failures(alias)))
+    return (
+        decode(payload, BadRequest) for payload in store.redis.call("LRANGE", keys.failures(alias), 0, -1)
+    )

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import blake2b
-from itertools import chain
 
 from litecanary.events import FeedbackRow
 from litecanary.policy import FEEDBACK_WINDOW
@@ -13,8 +12,6 @@ from litecanary.store.connection import Connection
 from litecanary.traffic import HOUR
 
 Label = tuple[int, bytes]  # the hour of its request, and a hash of the request and the signal
-
-_FIELDS_PER_WRITE = 1000  # Lua unpacks a few thousand arguments at most
 
 
 def label_of(row: FeedbackRow, name: str) -> Label:
@@ -48,9 +45,7 @@ class Labels:
     def write(self, commit: Commit, now: float) -> None:
         for hour, scores in self._unsaved.items():
             self._hours.add(hour)
-            flat = list(chain.from_iterable(scores.items()))
-            for start in range(0, len(flat), 2 * _FIELDS_PER_WRITE):
-                commit.write("HSET", keys.labels(hour), *flat[start : start + 2 * _FIELDS_PER_WRITE])  # type: ignore[arg-type]
+            commit.write_many("HSET", keys.labels(hour), [part for pair in scores.items() for part in pair])
         self._unsaved.clear()
         for hour in [hour for hour in self._hours if (hour + 2) * HOUR < now - FEEDBACK_WINDOW]:
             commit.write("UNLINK", keys.labels(hour))
