@@ -21,10 +21,11 @@ from litecanary.policy import Policy
 from litecanary.verdicts import CheckResult
 
 SHADOW = -1
-# Weighing the evidence costs far more than taking in a row, and skipping a look can only lower the error
-# rates. So new rows are weighed when they could matter: see `observe`.
-LONGEST_WAIT = 1.0  # seconds
-LOOK_GROWTH = 50  # or when the candidate's observations have grown by this fraction
+# Weighing the evidence costs far more than taking in a row, and skipping a look cannot raise the error rates.
+# So new rows are weighed at once if the candidate failed or a check is near BLOCK, and otherwise after
+LONGEST_WAIT = 1.0  # seconds,
+MOST_UNWEIGHED = 100  # rows,
+LOOK_GROWTH = 50  # or growth of the candidate's rows by this fraction, whichever is first.
 MAX_PENDING = 4096  # rows
 
 
@@ -45,12 +46,14 @@ class _State(Struct, kw_only=True):
     outage: bool = False
     paused_at: float = 0.0
     known_signals: list[str] = field(default_factory=list)
+    cleared: list[str] = field(default_factory=list)
     cause: str = ""  # of a hold or of the end
     requests: list[int] = field(default_factory=lambda: [0, 0])
     looked: float = -math.inf
     wake: float = -math.inf  # the next look is due at this time
     observed: int = 0  # rows about the candidate
     look_after: int = 0  # or at this number of them
+    unweighed: int = 0  # rows of any kind
 
 
 class Canary:
@@ -133,7 +136,7 @@ class Canary:
         """Why the rollout ended or is held, or what it waits for."""
         state, look = self._state, self._look()
         text = state.cause or ("Paused, with rollback still armed" if state.phase is Phase.PAUSED else "")
-        return f"{text or self._waiting(look)}.{progress.unmeasured(look)}"
+        return f"{text or self._waiting(look)}.{progress.unmeasured(look, self._checks)}"
 
     def time_left(self, now: float) -> float | None:
         """Seconds to promotion if things go on as they are, or None where that cannot be said."""
@@ -154,6 +157,7 @@ class Canary:
         if not state.phase.live or not (rows := len(batch)):
             return
         self._results = None
+        state.unweighed += rows
         if isinstance(batch, Pairs):
             if state.stage == SHADOW:
                 state.record.pairs.add(batch)
@@ -168,7 +172,7 @@ class Canary:
             state.requests[0] += rows - batch.candidates
             state.requests[1] += batch.candidates
             failures = bool(batch.candidates and np.count_nonzero(batch.table[1] * batch.table[2]))
-        if failures or state.observed > state.look_after:
+        if failures or state.observed > state.look_after or state.unweighed >= MOST_UNWEIGHED:
             state.wake = -math.inf
         if self._pending_rows > MAX_PENDING:
             self._take_in()
@@ -212,7 +216,7 @@ class Canary:
         self._hold(reason.rstrip("."))
 
     def mark_lost(self, since: float, until: float) -> None:
-        """Outcomes of requests in this stretch may be missing. It can still block, but not support promotion."""
+        """Outcomes in this stretch may be missing. It can still block, but cannot support promotion."""
         self._take_in()
         for ledger in self._state.record.ledgers.values():
             ledger.mark_lost(since, max(until, math.nextafter(since, math.inf)))
@@ -239,10 +243,9 @@ class Canary:
         self._take_in()
         state, stages = self._state, self.policy.stages
         step = stages[min(state.stage + 1, len(stages) - 1)] / 100
-        weight = float(
-            state.record.ledgers[OUTCOMES].cells.weight[state.record.ledgers[OUTCOMES].cells.used - 1]
-        )
-        look = Look(self.policy, state.record, state.now, weight, step)
+        cells = state.record.ledgers[OUTCOMES].cells
+        weight = float(cells.weight[cells.used - 1])  # after the end, the one at which it ended
+        look = Look(self.policy, state.record, state.now, weight, step, cleared=state.cleared)
         look.awaited = panel.awaited_signals(look, state.known_signals, state.labelled)
         return look
 
@@ -252,18 +255,18 @@ class Canary:
         for ledger in state.record.ledgers.values():
             ledger.cells.pull_back(state.now)
         look = self._look()
-        if state.outage and state.phase is Phase.RUNNING:
+        if state.outage and state.unweighed and state.phase is Phase.RUNNING:
             state.entered += state.now - state.looked
             state.deadline += state.now - state.looked
         state.outage, state.awaits_approval = in_outage(look), False
-        state.looked, state.wake = state.now, math.inf
-        state.look_after = state.observed + state.observed // LOOK_GROWTH
+        state.looked, state.wake, state.unweighed = state.now, math.inf, 0
         state.known_signals = panel.known_signals(look, state.known_signals)
         self._results = None
         for check in self._checks:
             if check.mode == "enforce" and check.breach(look):
                 self._end(Phase.ROLLED_BACK, progress.rolled_back(look, check, state.requests[1]))
                 return
+        state.look_after = state.observed + (0 if look.close_call else state.observed // LOOK_GROWTH)
         if state.phase is Phase.RUNNING:
             self._run(look)
 
@@ -279,6 +282,7 @@ class Canary:
                 s in policy.approval_before and s not in state.approved for s in following
             )
             if not state.awaits_approval:
+                state.cleared = [check.name for check in self._checks if check.in_force(look)]
                 self._pass_stage()
                 return
         if state.now >= state.deadline:
@@ -289,18 +293,18 @@ class Canary:
         state.wake = min(state.deadline, ripe if ripe > state.now else self._next_settling(look))
 
     def _next_settling(self, look: Look) -> float:
-        times = [reading.next_settling() for reading in look.readings.values()]
-        for wait in (self.policy.feedback_delay, FIRST_ANSWER):
-            due = look.outcomes.cells.newest + wait
-            times.append(float(due.min(where=due > look.now, initial=math.inf)))
-        return min(times)
+        """When evidence that is there already becomes readable."""
+        waits = np.array((self.policy.feedback_delay, FIRST_ANSWER))[:, None]
+        due = look.outcomes.cells.newest + waits
+        soonest = float(due.min(where=due > look.now, initial=math.inf))
+        return min(soonest, *(reading.next_settling() for reading in look.readings.values()))
 
     def _doubted(self, look: Look) -> bool:
         if look.weight == 1:
             return False
         # The check that held things up last time most likely does so again, and spares testing the others.
         for check in sorted(self._checks, key=lambda check: check is not self._slowest):
-            if check.mode == "enforce" and not check.excuse(look) and check.doubt(look):
+            if check.in_force(look) and (check.doubt(look) or check.hindrance(look)):
                 self._slowest = check
                 return True
         return False

@@ -109,7 +109,7 @@ class Feedback(Batch):
 class Pairs:
     """Requests that both versions answered in the shadow stage.
 
-    Every column but `started` has the shape (n, 2): the baseline's value, then the candidate's. NaN is unknown.
+    Each column but `started` has the shape (n, 2): the baseline, then the candidate. NaN is unknown.
     """
 
     __slots__ = ("cost", "failed", "latency", "refused", "score", "started")

@@ -34,7 +34,7 @@ def promoted(requests: int, seconds: float) -> str:
 def waiting(look: Look, results: list[CheckResult], remaining: float) -> str:
     open_checks = [result for result in results if result.enforced and result.verdict is not Verdict.PASS]
     if not open_checks:
-        return f"Every check in force has passed; waiting for the stage's last {format_duration(max(remaining, 0))}"
+        return f"Every check in force has passed; the stage lasts {format_duration(max(remaining, 0))} more"
     # One that more traffic will not settle comes first.
     first = min(open_checks, key=lambda result: result.detail.endswith(UNPROVED))
     others = [result.name for result in open_checks if result is not first]
@@ -42,12 +42,13 @@ def waiting(look: Look, results: list[CheckResult], remaining: float) -> str:
     return f"Waiting for evidence to go to {look.step * 100:g}%: {_figures(first)}; {first.detail}{also}"
 
 
-def unmeasured(look: Look) -> str:
+def unmeasured(look: Look, checks: list[Check]) -> str:
     """A sentence to append where no feedback signal is in force."""
-    signals = look.policy.signals
-    if any(signals[name].mode == "enforce" for name in look.awaited) and not look.baseline_silent:
+    if any(check.name in look.policy.signals and check.in_force(look) for check in checks):
         return ""
-    return " Note: quality not measured."
+    # The shadow stage has no user feedback, but the stages after it may.
+    expected = look.weight == 0 and any(look.policy.signals[name].mode == "enforce" for name in look.awaited)
+    return "" if expected else " Note: quality not measured."
 
 
 def time_left(look: Look, checks: list[Check], stage: int, elapsed: float, waited: float) -> float | None:
@@ -55,7 +56,7 @@ def time_left(look: Look, checks: list[Check], stage: int, elapsed: float, waite
     if look.weight < 1 and (elapsed <= 0 or not outcomes.information(ERRORS)):
         return None
     elapsed = max(elapsed, 1e-9)
-    in_force = [check for check in checks if check.mode == "enforce" and not check.excuse(look)]
+    in_force = [check for check in checks if check.in_force(look)]
     needs = [need for check in in_force if (need := _need(look, check, elapsed))]
     rate, served = outcomes.ledger.seen / elapsed, look.stage_tally[0][1]
     seconds = seconds_to_promotion(look.policy, rate, needs, stage, waited, served)

@@ -33,6 +33,8 @@ class Look:
     weight: float
     step: float
     awaited: set[str] = field(default_factory=set)  # the signals that promotion waits for
+    cleared: list[str] = field(default_factory=list)  # the checks that let the rollout reach 100%
+    close_call: bool = False  # set by a check that is near BLOCK
     readings: dict[str, Reading] = field(default_factory=dict)
 
     def read(self, stream: str) -> Reading:
@@ -64,8 +66,15 @@ class Look:
     def to_pass(self) -> float:
         return -math.log(self.policy.false_promotion)
 
-    def to_block(self, share: float) -> float:
-        return -math.log(self.policy.false_rollback * share)
+    def to_block(self, share: float, stream: str = OUTCOMES) -> float:
+        """The signals that have labels divide their share between them."""
+        return -math.log(self.policy.false_rollback * share / (1 if stream == OUTCOMES else self._signals))
+
+    @cached_property
+    def _signals(self) -> int:
+        return max(
+            sum(ledger.seen > 0 for name, ledger in self.record.ledgers.items() if name != OUTCOMES), 1
+        )
 
 
 class Check(ABC):
@@ -90,17 +99,25 @@ class Check(ABC):
             "the baseline gives next to no answers, so errors alone decide" if look.baseline_silent else None
         )
 
+    def hindrance(self, look: Look) -> str | None:
+        """A fault in the supply of data, which bars PASS whatever the evidence says."""
+        return None
+
+    def in_force(self, look: Look) -> bool:
+        if look.weight == 1:
+            return self.name in look.cleared
+        return self.mode == "enforce" and not self.excuse(look)
+
     def result(self, look: Look) -> CheckResult:
-        breach, excuse = self.breach(look), self.excuse(look)
-        acts = self.mode == "enforce"
+        breach, in_force = self.breach(look), self.in_force(look)
         # At 100% nothing new can be compared: a check that let the rollout get there stands.
-        stands = look.weight == 1 and acts and not excuse
-        doubt = None if breach or stands else self.doubt(look)
+        stands = in_force and look.weight == 1
+        doubt = None if breach or stands else self.hindrance(look) or self.doubt(look)
         return CheckResult(
             name=self.name,
             verdict=Verdict.BLOCK if breach else Verdict.INCONCLUSIVE if doubt else Verdict.PASS,
-            enforced=acts and bool(breach or not excuse),
-            detail=breach or excuse or doubt or "",
+            enforced=in_force or bool(breach and self.mode == "enforce"),
+            detail=breach or (None if in_force else self.excuse(look)) or doubt or "",
             **self.figures(look),
         )
 

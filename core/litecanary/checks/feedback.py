@@ -46,10 +46,12 @@ class ComplaintsCheck:
         moments, odds = self._cells(look, settled=False)
         if self._ratio(moments, odds) <= 1 + self.limit:
             return None
-        if odds_evidence(moments, HIGHER, _MORE, odds * (1 + self.limit)) >= look.to_block(self.beyond):
+        if odds_evidence(moments, HIGHER, _MORE, odds * (1 + self.limit)) >= look.to_block(
+            self.beyond, self.stream
+        ):
             return "credibly more complaints per request than the limit"
-        if odds_evidence(moments, HIGHER, _MORE, odds) >= look.to_block(self.share):
-            return "credibly more complaints per request than the baseline, and over the limit on the best estimate"
+        if odds_evidence(moments, HIGHER, _MORE, odds) >= look.to_block(self.share, self.stream):
+            return "credibly more complaints per request, and over the limit on the best estimate"
         return None
 
     def doubt(self, look: Look) -> str | None:
@@ -65,7 +67,7 @@ class ComplaintsCheck:
         if not every[1, 0].any():
             return figures
         settled, settled_odds = self._cells(look, settled=True)
-        ratio, needed = self._ratio(every, odds), look.to_block(self.beyond)
+        ratio, needed = self._ratio(every, odds), look.to_block(self.beyond, self.stream)
         low = bound(lambda r: odds_evidence(every, HIGHER, _MORE, odds * r), needed, ratio, 0, 1 + limit)
         high = bound(
             lambda r: odds_evidence(settled, LOWER, _FEWER, settled_odds * r),
@@ -93,7 +95,7 @@ class SignalCheck(Check):
 
     def only_complaints(self, look: Look) -> bool:
         """Whether the application reports bad answers alone, so that mean scores say nothing."""
-        labels, losses = look.read(self.name).moments[:2, SCORE].sum(-1).tolist()
+        labels, losses = look.read(self.name).counts(SCORE), look.read(self.name).sums(SCORE)
         if self.name == JUDGE_SIGNAL or not sum(labels):
             return False
         if any(loss < 0.9 * count for count, loss in zip(labels, losses, strict=True)):
@@ -116,11 +118,12 @@ class SignalCheck(Check):
     def doubt(self, look: Look) -> str | None:
         if not look.record.ledgers[self.name].seen:
             return "the judge has scored no answers" if self.name == JUDGE_SIGNAL else NO_DATA
-        test = self._test(look)
-        return (self._gap_in_labels(look) if test is self.scores else None) or test.doubt(look)
+        return self._test(look).doubt(look)
 
-    def _gap_in_labels(self, look: Look) -> str | None:
+    def hindrance(self, look: Look) -> str | None:
         """Old labels must not carry a stage through after new ones have stopped, for one version or both."""
+        if not look.record.ledgers[self.name].seen or self.only_complaints(look) or look.weight == 1:
+            return None
         reading, outcomes = look.read(self.name), look.outcomes
         labels, _ = reading.tally(reading.current)
         for arm, count in zip(_ARMS, labels, strict=True):

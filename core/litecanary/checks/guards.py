@@ -27,10 +27,12 @@ class Guard(Check):
 
     def _beyond(self, look: Look, side: int, bets: Bets, guess: float, ratio: float) -> bool:
         baseline, candidate = look.outcomes.levels(self.loss)
-        if side * (candidate - ratio * baseline) <= 0:
+        needed = look.to_block(GUARD_BEYOND)
+        if not look.outcomes.within_reach(self.loss, side * (candidate / ratio - baseline), needed):
             return False
+        look.close_call = True
         arms = look.outcomes.compare(self.loss, guess, settled=False)
-        return bool(arms.ratio(side, bets, ratio) >= look.to_block(GUARD_BEYOND))
+        return bool(arms.ratio(side, bets, ratio) >= needed)
 
     @staticmethod
     def _within(look: Look, loss: int, side: int, bets: Bets, guess: float, ratio: float) -> bool:
@@ -118,14 +120,13 @@ class WaitCheck(Guard):
         )
         # The test is on shares of slow calls. The candidate's own waits turn its interval into seconds.
         within = float(np.mean(waits <= level * (1 + limit)))
-        shares = [within + (end - 1) * baseline for end in (low, high)]
-        seconds = quantile(waits, settings.quantile)
-        ends = [min(quantile(waits, shares[0]), seconds), max(quantile(waits, shares[1]), seconds)]
-        bounded = shares[1] < 1 or breached
+        shares = [within + (point - 1) * baseline for point in (low, ratio, high)]
+        shortest, seconds, longest = (quantile(waits, share) for share in shares)
+        bounded = shares[2] < 1 or breached
         return figures | {
             "limit": limit,
             "estimate": seconds / level - 1,
-            "interval": (ends[0] / level - 1, ends[1] / level - 1) if bounded else None,
+            "interval": (shortest / level - 1, longest / level - 1) if bounded else None,
             "baseline": level,
             "candidate": seconds,
         }
@@ -159,12 +160,15 @@ class CostCheck(Guard):
             else None
         )
 
-    def doubt(self, look: Look) -> str | None:
+    def hindrance(self, look: Look) -> str | None:
         if version := self._unpriced(look):
             return (
                 f"the {version} has no price: set input_cost_per_token and output_cost_per_token "
                 "in its LiteLLM entry, or turn the cost check off"
             )
+        return None
+
+    def doubt(self, look: Look) -> str | None:
         if not look.outcomes.information(COST):
             return NO_DATA
         ratio = (1 + self.limit / look.step) / (1 + self.limit)

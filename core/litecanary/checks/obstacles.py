@@ -48,7 +48,7 @@ def _over_ceiling(look: Look, checks: list[Check]) -> float | None:
 
 
 def _labels_in_transit(look: Look) -> str | None:
-    """Until `feedback_delay` has passed for some requests, a lack of labels does not show that none will come."""
+    """Until `feedback_delay` has passed, a lack of labels does not show that none will come."""
     delay, signals = look.policy.feedback_delay, look.policy.signals
     unknown = signals.keys() - look.awaited - {JUDGE_SIGNAL}
     if not delay or all(signals[name].mode != "enforce" for name in unknown):

@@ -44,9 +44,7 @@ def live_checks(policy: Policy, record: Record) -> list[Check]:
 
 
 def _signal_checks(policy: Policy) -> list[SignalCheck]:
-    enforced = max(sum(signal.mode == "enforce" for signal in policy.signals.values()), 1)
-    share = SIGNALS_SHARE - (SLICES_SHARE if policy.checks.slices.names else 0)
-    budget = (share / enforced, SIGNAL_BEYOND / enforced)
+    budget = (SIGNALS_SHARE - (SLICES_SHARE if policy.checks.slices.names else 0), SIGNAL_BEYOND)
     return [
         SignalCheck(
             name,
@@ -63,7 +61,7 @@ def _slice_checks(
 ) -> list[SliceCheck]:
     slices = policy.checks.slices
     measures = [(rate, whole) for rate, whole in measures if whole.mode == "enforce"]
-    share = SLICES_SHARE / max(len(slices.names) * len(measures), 1)
+    share = SLICES_SHARE / (max(len(slices.names), 1) * 3)  # errors, refusals and the signals
 
     def part(number: int, rate: RateCheck) -> RateCheck:
         row = record.ledgers[rate.stream].cells.slice_row(number, rate.loss)

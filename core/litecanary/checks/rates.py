@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from litecanary.checks.base import BREAK_SHARE, NO_DATA, UNPROVED, Check, Look, arm_counts, bound
 from litecanary.evidence.betting import HIGHER, LOWER, Bets, level_evidence
 from litecanary.evidence.losses import ERRORS
@@ -10,8 +12,8 @@ from litecanary.evidence.record import OUTCOMES
 from litecanary.policy import Mode
 
 # Gaps from the null, in margins.
-PASS_BETS = Bets.of({0.5: 0.05, 1: 0.7, 1.5: 0.18, 3: 0.07})
-BLOCK_BETS = Bets.of({1: 0.2, 2: 0.35, 4: 0.3, 8: 0.1, 16: 0.04, 48: 0.01})
+PASS_BETS = Bets.of({0.5: 0.03, 1: 0.85, 1.6: 0.1, 3: 0.02})
+BLOCK_BETS = Bets.of({1: 0.04, 2.2: 0.52, 4.2: 0.36, 9: 0.05, 24: 0.03})
 BEYOND = "credibly worse than the baseline by more than the margin"
 WORSE = "credibly worse than the baseline, and by more than the margin on the best estimate"
 
@@ -37,13 +39,21 @@ class RateCheck(Check):
     def breach(self, look: Look) -> str | None:
         reading = look.read(self.stream)
         baseline, candidate = reading.levels(self.loss)
-        if candidate - baseline > self.margin:
+        beyond, worse = (look.to_block(share, self.stream) for share in (self.beyond, self.share))
+        if (gap := candidate - baseline) > self.margin and reading.within_reach(self.loss, gap, beyond):
+            look.close_call = True
             arms = reading.compare(self.loss, self._guess, settled=False)
-            if arms.difference(HIGHER, BLOCK_BETS, self.margin, self.margin) >= look.to_block(self.beyond):
+            nulls = np.array((self.margin, 0.0))[:, None, None]
+            against_margin, against_none = arms.difference(HIGHER, BLOCK_BETS, self.margin, nulls)
+            if against_margin >= beyond:
                 return BEYOND
-            if arms.difference(HIGHER, BLOCK_BETS, self.margin, 0.0) >= look.to_block(self.share):
+            if against_none >= worse:
                 return WORSE
-        return self._sudden_break(look) if self.loss < reading.cells.sliced else None
+        return (
+            self._sudden_break(look)
+            if self.loss < reading.cells.sliced and reading.sums(self.loss)[1]
+            else None
+        )
 
     def _sudden_break(self, look: Look) -> str | None:
         ledger = look.record.ledgers[self.stream]
@@ -52,16 +62,14 @@ class RateCheck(Check):
         if found is None:
             return None
         candidate, baseline = self._shown(found.candidate), self._shown(found.baseline)
-        return (
-            f"a sudden break: {candidate:.0%} in the candidate's last {found.count}, against {baseline:.0%}"
-        )
+        return f"a sudden break: {candidate:.0%} vs {baseline:.0%} in its last {found.observations}"
 
     def doubt(self, look: Look) -> str | None:
         reading, margin = look.read(self.stream), look.margin(self.margin)
         if not reading.information(self.loss):
             return NO_DATA
         baseline, candidate = reading.levels(self.loss)
-        if candidate - baseline >= margin:
+        if not reading.within_reach(self.loss, margin + baseline - candidate, look.to_pass):
             return UNPROVED
         arms = reading.compare(self.loss, self._guess, settled=True)
         return None if arms.difference(LOWER, PASS_BETS, margin, margin) >= look.to_pass else UNPROVED
@@ -81,7 +89,7 @@ class RateCheck(Check):
         every, settled = (reading.compare(self.loss, self._guess, settled=flag) for flag in (False, True))
         low = bound(
             lambda null: every.difference(HIGHER, BLOCK_BETS, self.margin, null),
-            look.to_block(self.beyond),
+            look.to_block(self.beyond, self.stream),
             gap,
             -1.0,
             self.margin,
@@ -126,7 +134,7 @@ class ErrorsCheck(RateCheck):
             rate = found.candidate
         else:
             return None
-        return f"{rate:.0%} of calls fail with all traffic on the candidate, over the ceiling of {self.ceiling:.0%}"
+        return f"{rate:.0%} of calls fail at full traffic, over the ceiling of {self.ceiling:.0%}"
 
     def over_ceiling(self, look: Look) -> float | None:
         """The candidate's error rate, in this stage or lately, if it is over the ceiling."""

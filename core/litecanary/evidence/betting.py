@@ -126,6 +126,6 @@ def odds_evidence(moments: np.ndarray, side: int, bets: Bets, odds: Number) -> n
 
 
 def divergence(mean: np.ndarray, level: Number) -> np.ndarray:
-    """Hoeffding's exponent: n draws of mean `level` average `mean` with a chance of at most exp(-n * this)."""
+    """Hoeffding's bound: n draws of mean `level` average `mean` with a chance under exp(-n * this)."""
     mean, level = np.clip(mean, TINY, 1 - TINY), np.clip(level, TINY, 1 - TINY)
     return np.asarray(mean * np.log(mean / level) + (1 - mean) * np.log((1 - mean) / (1 - level)))

@@ -34,24 +34,24 @@ class Cells(Struct):
 
     @property
     def start(self) -> np.ndarray:
-        return self.about[_START]
+        return self.about[_START, :]
 
     @property
     def newest(self) -> np.ndarray:
         """The latest start of a request in each cell."""
-        return self.about[_NEWEST]
+        return self.about[_NEWEST, :]
 
     @property
     def weight(self) -> np.ndarray:
-        return self.about[_WEIGHT]
+        return self.about[_WEIGHT, :]
 
     @property
     def epoch(self) -> np.ndarray:
-        return self.about[_EPOCH]
+        return self.about[_EPOCH, :]
 
     @property
     def lost(self) -> np.ndarray:
-        return self.about[_LOST]
+        return self.about[_LOST, :]
 
     def slice_row(self, slice_index: int, loss: int) -> int:
         return self.losses + slice_index * self.sliced + loss
@@ -74,8 +74,9 @@ class Cells(Struct):
     def count(self, started: np.ndarray, cell: np.ndarray, place: np.ndarray, bad: np.ndarray) -> None:
         """`place` is arm * CELLS + cell."""
         np.maximum.at(self.newest, cell, started)
-        self.tally += np.bincount(place + 2 * CELLS * bad, minlength=4 * CELLS).reshape(2, 2, CELLS)[1]
-        self.tally[0] += np.bincount(place[~bad], minlength=2 * CELLS).reshape(2, CELLS)
+        counts = np.bincount(place + 2 * CELLS * bad, minlength=4 * CELLS).reshape(2, 2, CELLS)
+        counts[0] += counts[1]
+        self.tally += counts
 
     def add(self, place: np.ndarray, slices: np.ndarray | None, losses: np.ndarray, sign: int = 1) -> None:
         """Adds or withdraws observations: the columns of `losses`, where NaN is no observation."""
@@ -99,7 +100,7 @@ class Cells(Struct):
         self.used += 1
 
     def cheapest_merge(self, apart: np.ndarray) -> int:
-        """The first of the two neighbours to join. Early cells stay small, since later bets learn from them."""
+        """The first of two neighbours to join. Early cells stay small: later bets learn from them."""
         rows = self.tally[0, 0] + self.tally[0, 1]
         cost = (rows[:-1] + rows[1:] + 1) / np.sqrt(rows.cumsum()[:-1] - rows[:-1] + SMALLEST)
         kind = self.lost + 2 * apart

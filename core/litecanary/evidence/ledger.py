@@ -13,7 +13,6 @@ from litecanary.evidence.lateness import Lateness
 from litecanary.evidence.recent import Recent
 from litecanary.evidence.sessions import Sessions
 
-GROWTH = 16  # a new cell holds this fraction of the rows before it
 LONGEST_RUN = 1024  # rows between two tidyings
 
 
@@ -103,14 +102,13 @@ class Ledger(Struct):
         self.tidied_at = self.seen
         self.sessions.retire_idle()
         self.lateness.fade()
-        last = self.cells.used - 1
-        full = self.seen - self.opened_at >= max(SMALLEST, self.opened_at // GROWTH)
-        if full and self.cells.newest[last] >= self.cells.start[last]:
+        full = self.seen - self.opened_at >= _cell_size(self.opened_at)
+        if full and self.cells.newest[self.cells.used - 1] > -math.inf:
             self._split(-math.inf)
         return True
 
     def _tidy_at(self) -> int:
-        return self.tidied_at + min(max(SMALLEST, self.tidied_at // GROWTH), LONGEST_RUN)
+        return self.tidied_at + min(_cell_size(self.tidied_at), LONGEST_RUN)
 
     def begin_epoch(self, at: float, weight: float, epoch: float) -> None:
         cells = self.cells
@@ -129,3 +127,7 @@ class Ledger(Struct):
             if edge > self.cells.start[self.cells.used - 1]:
                 self._split(edge)
         self.cells.mark_lost(since, until)
+
+
+def _cell_size(rows_before: int) -> int:
+    return max(SMALLEST, min(rows_before // 2, 100), rows_before // 12)

@@ -1,4 +1,4 @@
-"""Turns outcomes into losses between 0 and 1, against yardsticks taken from the baseline's earlier answers."""
+"""Turns outcomes into losses between 0 and 1, against yardsticks from the baseline's earlier answers."""
 
 import numpy as np
 from msgspec import Struct, field

@@ -18,29 +18,34 @@ class Reading:
         self.moments = self.cells.moments
         if np.count_nonzero(self.outages):
             self.moments = self.moments * ~self.outages
-
-    @cached_property
-    def _summary(self) -> tuple[list[list[float]], list[float]]:
         count, total = self.moments[0], self.moments[1]
         precision = count[:, 0] * count[:, 1] / (count[:, 0] + count[:, 1] + TINY)
-        information = precision.sum(-1)
-        levels = (total / (count + TINY) * precision[:, None]).sum(-1) / (information[:, None] + TINY)
-        return levels.tolist(), information.tolist()
+        self._information: list[float] = precision.sum(-1).tolist()
+        self._weighted: list[list[float]] = np.vecdot(total / (count + TINY), precision[:, None]).tolist()
+        self._totals: list[list[list[float]]] = self.moments.sum(-1).tolist()
 
-    def levels(self, loss: int) -> list[float]:
-        """The baseline's and the candidate's mean, with cells weighted alike in both, so that drift cancels."""
-        return self._summary[0][loss]
+    def levels(self, loss: int) -> tuple[float, float]:
+        """The baseline's mean and the candidate's. Cells weigh alike in both, so drift cancels."""
+        (baseline, candidate), information = self._weighted[loss], self._information[loss] + TINY
+        return max(baseline / information, 0.0), max(candidate / information, 0.0)
 
     def information(self, loss: int) -> float:
         """The variance of the difference is the variance of one loss over this."""
-        return self._summary[1][loss]
+        return self._information[loss]
 
     def counts(self, loss: int) -> list[int]:
-        return [round(count) for count in self.moments[0, loss].sum(-1).tolist()]
+        return [round(count) for count in self._totals[0][loss]]
+
+    def sums(self, loss: int) -> list[float]:
+        return self._totals[1][loss]
 
     def variance(self, loss: int) -> float:
-        count, total, squares = self.moments[:, loss].sum((1, 2)).tolist()
-        return float(max(squares / count - (total / count) ** 2, 0.0)) if count > 0.5 else 0.0
+        count, total, squares = (sum(moment[loss]) for moment in self._totals)
+        return max(squares / count - (total / count) ** 2, 0.0) if count else 0.0
+
+    def within_reach(self, loss: int, gap: float, needed: float) -> bool:
+        """Whether a gap is worth testing: by the normal approximation, a third of the way there."""
+        return gap > 0 and 3 * gap * gap * self.information(loss) >= 2 * self.variance(loss) * needed
 
     def compare(self, loss: int, guess: float, *, settled: bool) -> Comparison:
         return Comparison(self.moments[:, loss], guess, self.settled if settled else None)

@@ -14,7 +14,7 @@ _STARTED, _ARM, _LOSSES = range(3)
 
 
 class Break(NamedTuple):
-    count: int  # of the candidate's observations
+    observations: int  # of the candidate
     candidate: float
     baseline: float
 

@@ -60,7 +60,7 @@ class Sessions(Struct):
         return np.asarray(fresh)
 
     def _admit(self, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Makes room for new sessions. Returns the slots of those that are not retired, and which they are."""
+        """Makes room for new sessions. Returns the slots of all but the retired, and which those are."""
         keys = heads[:, _KEY]
         at = self.about[:, _KEY].searchsorted(keys)
         known = self.about[:, _KEY].searchsorted(keys, "right") > at

@@ -26,9 +26,9 @@ class PairSums(Struct):
     def add(self, pairs: Pairs) -> None:
         values = np.array((pairs.failed, pairs.refused, 1 - pairs.score, pairs.latency, pairs.cost))
         failed = pairs.failed > 0
-        answered = ~failed.any(1)
+        answered, both = ~(failed[:, 0] | failed[:, 1]), failed[:, 0] & failed[:, 1]
         values[1:, ~answered] = np.nan
-        values[0, failed.all(1)] = np.nan  # an outage counts for nothing
+        values[0, both] = np.nan  # an outage counts for nothing
         known = ~np.isnan(values).any(2)
         values[~known] = 0
         loss = (values[..., 1] - values[..., 0] + 1) / 2 * known
@@ -36,7 +36,7 @@ class PairSums(Struct):
         self.totals += values.sum(1)
         self.seen += len(pairs)
         self.candidate_failures = _moving(self.candidate_failures, failed[:, 1], 50)
-        self.both_failures = _moving(self.both_failures, failed.all(1), 5)
+        self.both_failures = _moving(self.both_failures, both, 5)
         judged = np.flatnonzero(known[PAIRED.index("judge")])
         self.unjudged = int(
             answered[judged[-1] + 1 :].sum() if len(judged) else self.unjudged + answered.sum()

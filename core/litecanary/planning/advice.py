@@ -47,8 +47,8 @@ def thin_traffic_warning(
         return f"With no traffic, nothing can be verified within {limit}."
     if seconds() > policy.max_duration:
         return (
-            f"At {traffic}, the stages' minimum requests alone take {format_duration(seconds())}, over {limit}: "
-            "start at a higher weight, use fewer stages or allow more time."
+            f"At {traffic}, the stages' minimum requests alone take {format_duration(seconds())}, "
+            f"over {limit}: start at a higher weight, use fewer stages or allow more time."
         )
     slow = {
         name: need
@@ -58,7 +58,8 @@ def thin_traffic_warning(
     if not slow:
         return None
     name, need = max(slow.items(), key=lambda item: seconds(item[1]))
-    opening = f"Traffic of {traffic} is too thin to verify the {name} margin of {_points(need.margin)} within {limit}"
+    opening = f"Traffic of {traffic} is too thin to verify the {name} margin "
+    opening += f"of {_points(need.margin)} within {limit}"
     if seconds(need) == math.inf:
         return f"{opening}: {name} is required, and has no labels."
     wider = next((m for m in _MARGINS if m > need.margin and fits(replace(need, margin=m))), None)
