@@ -24,6 +24,7 @@ class Route(Stored, kw_only=True):
     background: bool = True  # false once the judge and the shadow stage have reached their cap
     policy: dict[str, Any] = field(default_factory=dict)
     released: bool = False  # the LiteLLM config rules again
+    reverted: str = ""  # the model_name that the latest rollout took back; no fallback may reach it
 
 
 class Worker(Stored, kw_only=True):

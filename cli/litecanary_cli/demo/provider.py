@@ -62,7 +62,7 @@ class Provider:
         try:
             self.load(await request.read())
         except msgspec.DecodeError as error:
-            return error_response(400, str(error))
+            raise http_error(400, str(error)) from None
         return web.Response(status=204)
 
     async def get_calls(self, _: web.Request) -> web.Response:
@@ -70,23 +70,28 @@ class Provider:
 
     async def chat(self, request: web.Request) -> web.StreamResponse:
         body = msgspec.json.decode(await request.read())
-        self.calls[body["model"]] += 1
         texts = [str(message.get("content")) for message in body["messages"]]
-        behaviour = self.script.get(body["model"], Behaviour())
-        behaviour = next((then for cue, then in behaviour.when.items() if cue in "\n".join(texts)), behaviour)
-        await asyncio.sleep(behaviour.delay * self.random.lognormvariate(0, behaviour.jitter))
-        if self.random.random() < behaviour.error_rate:
-            return error_response(behaviour.error_status, "the script says to fail")
-        answer = self.answer(behaviour, texts[-1] if texts else "")
-        tokens = sum(len(text.split()) for text in texts), behaviour.output_tokens or len(answer.split())
+        answer, tokens_in, tokens_out = await self.reply(body["model"], texts)
         if not body.get("stream"):
-            return web.json_response(completion(body["model"], {"content": answer}, *tokens))
+            return web.json_response(completion(body["model"], {"content": answer}, tokens_in, tokens_out))
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
-        for chunk in chunks(body["model"], answer, *tokens):
+        for chunk in chunks(body["model"], answer, tokens_in, tokens_out):
             await response.write(b"data: %b\n\n" % msgspec.json.encode(chunk))
         await response.write(b"data: [DONE]\n\n")
         return response
+
+    async def reply(self, model: str, texts: list[str]) -> tuple[str, int, int]:
+        """The answer, and the tokens in and out."""
+        self.calls[model] += 1
+        behaviour = self.script.get(model, Behaviour())
+        behaviour = next((then for cue, then in behaviour.when.items() if cue in "\n".join(texts)), behaviour)
+        await asyncio.sleep(behaviour.delay * self.random.lognormvariate(0, behaviour.jitter))
+        if self.random.random() < behaviour.error_rate:
+            raise http_error(behaviour.error_status, "the script says to fail")
+        answer = self.answer(behaviour, texts[-1] if texts else "")
+        tokens_in = sum(len(text.split()) for text in texts)
+        return answer, tokens_in, behaviour.output_tokens or len(answer.split())
 
     def answer(self, behaviour: Behaviour, question: str) -> str:
         if self.random.random() < behaviour.refusal_rate:
@@ -97,8 +102,11 @@ class Provider:
         return behaviour.wrong_answer if wrong else behaviour.answer
 
 
-def error_response(status: int, message: str) -> web.Response:
-    return web.json_response({"error": {"message": message, "type": "scripted", "code": None}}, status=status)
+def http_error(status: int, message: str, code: str | None = None) -> web.HTTPException:
+    body = msgspec.json.encode({"error": {"message": message, "type": "scripted", "code": code}})
+    error = web.HTTPInternalServerError(text=body.decode(), content_type="application/json")
+    error.set_status(status)
+    return error
 
 
 def completion(model: str, message: dict[str, Any], tokens_in: int, tokens_out: int) -> dict[str, Any]:

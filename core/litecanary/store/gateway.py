@@ -44,8 +44,9 @@ class GatewayStore:
         """Adds an encoded Batch."""
         self._redis.call("XADD", keys.OUTCOMES, "MAXLEN", "~", MAX_BATCHES, "*", "batch", batch)
 
-    def report(self, worker: Worker, catalog: Catalog) -> None:
-        if not self._redis.call("HEXISTS", keys.CATALOGS, worker.catalog):
+    def report(self, worker: Worker, catalog: Catalog | None) -> None:
+        """Leave out a catalog that Redis is known to have, to save a round trip."""
+        if catalog and not self._redis.call("HEXISTS", keys.CATALOGS, worker.catalog):
             self._redis.call("HSET", keys.CATALOGS, digest(catalog), encode(catalog))
         self._redis.call("HSET", keys.WORKERS, worker.id, encode(worker))
 

@@ -1,0 +1,211 @@
+"""One call to one version, and what came of it."""
+
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+
+from litecanary.events import Failure
+from litecanary.refusals import is_refusal
+from litecanary.versions import Version
+from litecanary_gateway import host
+from litecanary_gateway.answers import READERS, ChatAnswer, fields, has_refusal
+from litecanary_gateway.bundles import bundled
+from litecanary_gateway.catalog import Models
+from litecanary_gateway.logs import log_fault, never_raises
+from litecanary_gateway.requests import Api, Data, Request, texts
+
+Dispatch = Callable[[Data], Awaitable[Awaitable[Any]]]  # picks LiteLLM's call, which is then awaited
+
+MAX_HELD_CHUNKS = 1000
+_CHARACTERS_PER_TOKEN = 4
+
+
+class Attempt:
+    def __init__(self, request: Request, version: Version) -> None:
+        self.request, self.version = request, version
+        self.data = bundled(request, version)
+        self.answer = READERS[request.api]()
+        self.failure: Failure = ""
+        self.is_blocked = False  # for its content, by a guardrail or by the provider
+        self.is_cached = False
+        self.is_unreadable = False  # through a fault of ours, so it says nothing of the version
+        self.stand_in = ""  # the model that answered, if it was one of the operator's fallbacks
+        self.has_returned = False
+        self.first_content: float | None = None  # these are seconds since the start
+        self.last_heard = 0.0
+        self.duration: float | None = None
+        self._started = monotonic()
+        self._saw_ending: bool | None = None  # None unless the provider's own chunks pass by `tap`
+        self._last_chunk: Any = None
+
+    @property
+    def elapsed(self) -> float:
+        return monotonic() - self._started
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.first_content is None and self.duration is None
+
+    async def call(self, dispatch: Dispatch) -> Any:
+        """The response, with a stream wrapped in a Relay."""
+        if logging := self.data.get("litellm_logging_obj"):
+            setattr(logging, host.ATTEMPT, self)
+        try:
+            pending = await dispatch(self.data)
+        except Exception:
+            self.end("rejected")
+            raise
+        try:
+            response = await pending
+        except Exception as error:
+            self.fail(error)
+            raise
+        self.is_cached = host.was_cached(logging)
+        if hasattr(response, "__aiter__"):
+            return Relay(response, self)
+        self.hear(response, whole=True)
+        self.end()
+        return response
+
+    def hear(self, piece: Any, *, whole: bool = False) -> None:
+        self.last_heard = monotonic() - self._started
+        self._last_chunk = piece
+        try:
+            (self.answer.read if whole else self.answer.read_chunk)(piece)
+            if self.version.prompt and self.request.api is Api.RESPONSES:
+                self._hide_prompt(piece if whole else fields(piece).get("response"))
+        except Exception as error:
+            log_fault(error)
+            self.is_unreadable = self.answer.has_begun = True
+        if self.first_content is None and self.answer.has_begun:
+            self.first_content = self.last_heard
+
+    @never_raises
+    def tap(self, piece: Any, has_ended: bool) -> None:
+        """Takes a chat completion, or a chunk of one, before LiteLLM has translated it."""
+        self._saw_ending = self._saw_ending or has_ended
+        if choices := getattr(piece, "choices", None):
+            choice = fields(choices[0])
+            if has_refusal(fields(choice.get("delta") or choice.get("message"))):
+                self.answer.refuse()
+
+    def end(self, failure: Failure = "") -> None:
+        if self.duration is not None:
+            return
+        self.duration = self.elapsed
+        if self._saw_ending is False:
+            self.answer.is_finished = False
+        if not (self.is_blocked or self.is_unreadable):
+            self.failure = self.failure or failure or self.answer.failure()
+
+    def fail(self, error: Exception) -> None:
+        self._note(error)
+        self.end()
+
+    def fall_back(self, model: str, error: Exception) -> None:
+        self._note(error)
+        self.stand_in = model
+
+    def is_refusal(self, patterns: list[str]) -> bool:
+        if self.failure or self.is_blocked:
+            return self.is_blocked
+        return self.answer.is_refused or is_refusal(self.answer.text, patterns)
+
+    def tokens(self) -> tuple[int, int]:
+        """The provider's count, else LiteLLM's, else an estimate."""
+        answer = self.answer
+        if not answer.output_tokens and isinstance(answer, ChatAnswer):
+            answer.read_usage(getattr(self._last_chunk, "_hidden_params", {}).get("usage"))
+        if answer.input_tokens and answer.output_tokens:
+            return answer.input_tokens, answer.output_tokens
+        sent = Request(self.request.api, self.data).conversation()
+        asked = sum(len(text) for message in sent for text in texts(message.get("content")))
+        said = len(answer.text) + len(answer.tool_calls)
+        return (
+            answer.input_tokens or -(-asked // _CHARACTERS_PER_TOKEN),
+            answer.output_tokens or -(-said // _CHARACTERS_PER_TOKEN),
+        )
+
+    def cost(self, models: Models) -> float | None:
+        """At list price: a small arm's prompt cache is cold, so the discount would tell against it."""
+        metadata = self.data.get(self.request.metadata_key) or {}
+        price = models.prices.get(host.deployment_used(self.data.get("litellm_logging_obj"), metadata))
+        if price is None:
+            return None
+        input_tokens, output_tokens = self.tokens()
+        return input_tokens * price.input + output_tokens * price.output
+
+    def _note(self, error: Exception) -> None:
+        cause = getattr(error, "original_exception", None) or error
+        if host.is_content_block(cause):
+            self.is_blocked = True
+        elif not self.failure:
+            self.failure = "broken_stream" if self.first_content is not None else _failure(cause)
+
+    def _hide_prompt(self, response: Any) -> None:
+        """The Responses API repeats its instructions, and a version's prompt is not the caller's to read."""
+        own = self.request.data.get("instructions")
+        if isinstance(response, dict):
+            response["instructions"] = own
+        elif response is not None:
+            response.instructions = own
+
+
+def _failure(error: Exception) -> Failure:
+    status = getattr(error, "status_code", None)
+    if status == 429 or "RateLimit" in type(error).__name__:
+        return "rate_limit"
+    if status in (408, 504) or isinstance(error, TimeoutError):
+        return "timeout"
+    return "rejected" if isinstance(status, int) and 400 <= status < 500 else "provider_error"
+
+
+class Relay:
+    """Stands in for one of LiteLLM's streams, whose class and attributes the proxy looks at."""
+
+    __slots__ = ("_attempt", "_held", "_next", "_stream")
+
+    def __init__(self, stream: Any, attempt: Attempt) -> None:
+        own = {"_stream": stream, "_attempt": attempt, "_held": deque(), "_next": aiter(stream).__anext__}
+        for name, value in own.items():
+            object.__setattr__(self, name, value)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._stream)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._stream, name, value)
+
+    def __aiter__(self) -> "Relay":
+        return self
+
+    async def __anext__(self) -> Any:
+        return self._held.popleft() if self._held else await self._pull()
+
+    async def hold_until_content(self) -> None:
+        """While the caller has seen nothing, another version can still answer."""
+        with suppress(StopAsyncIteration):
+            while self._attempt.is_waiting and len(self._held) < MAX_HELD_CHUNKS:
+                self._held.append(await self._pull())
+
+    async def discard(self) -> None:
+        with suppress(Exception):
+            await self._stream.aclose()
+
+    async def _pull(self) -> Any:
+        try:
+            chunk = await self._next()
+        except StopAsyncIteration:
+            self._attempt.end()
+            raise
+        except Exception as error:
+            self._attempt.fail(error)
+            raise
+        self._attempt.hear(chunk)
+        return chunk

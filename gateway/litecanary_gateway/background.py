@@ -1,0 +1,197 @@
+"""The calls that we make ourselves once a request is over: the judge's, and the shadow stage's."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from contextvars import Context
+from typing import Any, Literal
+
+from litecanary.events import CallRow, PairRow
+from litecanary.judge import JudgeSettings, read_score
+from litecanary.policy import JUDGE_SIGNAL
+from litecanary.versions import Version
+from litecanary_gateway import host
+from litecanary_gateway.assignment import chance
+from litecanary_gateway.attempts import Attempt, Relay
+from litecanary_gateway.feedback import scored
+from litecanary_gateway.logs import log_fault, never_raises
+from litecanary_gateway.preparation import isolate
+from litecanary_gateway.requests import Api, Data, Request
+from litecanary_gateway.serving import Serving
+
+Purpose = Literal["judge", "shadow"]
+
+JUDGE_SECONDS = 120.0
+LONGEST_COPY_SECONDS = 600.0
+
+# Besides LiteLLM's own settings: what belongs to the caller, or would leave something with the provider.
+_NOT_COPIED = (
+    "_",
+    "litellm_",
+    "user_api_key",
+    "router_",
+    "secret_",
+    "extra_headers",
+    "provider_specific_header",
+)
+_KEPT = ("model", "allowed_model_region")
+
+
+def judged_share(sample_rate: float, weight: float, *, candidate: bool) -> float:
+    """Of one arm's answers. The two arms get equally many labels, as far as the smaller has answers."""
+    own = weight if candidate else 1 - weight
+    return min(1.0, max(sample_rate / 2, sample_rate - (1 - own) if own < 1 else 0.0) / own)
+
+
+class Background:
+    def __init__(self, is_busy: Callable[[], bool]) -> None:
+        self._is_busy = is_busy
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._running: Counter[str] = Counter()  # by alias
+
+    @never_raises
+    def consider(self, serving: Serving) -> None:
+        routing, assignment, first = serving.setting.routing, serving.assignment, serving.first
+        policy = routing.policy
+        if not (policy.judge or policy.shadow) or first.duration is None or first.is_cached:
+            return
+        if assignment.shadow and policy.shadow:
+            is_comparable = not (first.is_blocked or first.is_unreadable or first.failure == "abandoned")
+            if is_comparable and chance.random() < policy.shadow.sample_rate:
+                self._start("shadow", serving, _shadow)
+        elif policy.judge and serving.is_evidence and _can_be_judged(first) and serving.request_id:
+            share = judged_share(
+                policy.judge.sample_rate, routing.route.weight, candidate=assignment.is_candidate
+            )
+            if chance.random() < share:
+                self._start("judge", serving, _judge)
+
+    def cancel(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    def _start(
+        self, purpose: Purpose, serving: Serving, work: Callable[[Serving], Coroutine[Any, Any, None]]
+    ) -> None:
+        routing, link = serving.setting.routing, serving.setting.link
+        alias = routing.route.alias
+        latest = link.table.routings[alias].route
+        if not (latest.background and latest.candidate and latest.rollout == routing.route.rollout):
+            return
+        if self._is_busy() or self._running[alias] >= routing.policy.background.max_concurrency:
+            link.outbox.put(CallRow(alias, latest.rollout, purpose, "shed"))
+            return
+
+        def on_done(task: asyncio.Task[None]) -> None:
+            self._running[alias] -= 1
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                log_fault(error)
+
+        self._running[alias] += 1
+        # An empty context: the request's own holds its key's reservations and its trace.
+        task = asyncio.create_task(work(serving), context=Context())
+        self._tasks.add(task)
+        task.add_done_callback(on_done)
+
+
+async def _judge(serving: Serving) -> None:
+    score = await _score(serving, serving.first)
+    if score is not None and serving.served:
+        serving.setting.link.outbox.put(scored(serving.served, serving.request_id, JUDGE_SIGNAL, score))
+
+
+async def _shadow(serving: Serving) -> None:
+    original, setting, candidate = serving.first, serving.setting, serving.assignment.shadow
+    assert candidate
+    copy = await _call(
+        "shadow", Request(serving.request.api, _copied(serving.request)), candidate, serving.deadline
+    )
+    _book("shadow", serving, copy, is_done=not copy.failure)
+    if copy.is_unreadable:
+        return
+    scores: tuple[float | None, float | None] = None, None
+    if _can_be_judged(original) and _can_be_judged(copy):
+        scores = await _score(serving, original), await _score(serving, copy)
+    route, patterns = setting.routing.route, setting.routing.policy.checks.refusals.patterns
+    setting.link.outbox.put(
+        PairRow(
+            alias=route.alias,
+            rollout=route.rollout,
+            started=serving.started,
+            failed=(bool(original.failure), bool(copy.failure)),
+            refused=(original.is_refusal(patterns), copy.is_refusal(patterns)),
+            score=scores,
+            latency=(original.duration or 0.0, copy.duration or 0.0),
+            cost=(_cost(serving, original), _cost(serving, copy)),
+        )
+    )
+
+
+async def _score(serving: Serving, attempt: Attempt) -> float | None:
+    judge = serving.setting.routing.policy.judge
+    if judge is None:
+        return None
+    answer = "\n".join(filter(None, [attempt.answer.text, attempt.answer.tool_calls]))
+    # The conversation is the application's own: a version's prompt would give the version away.
+    messages = JudgeSettings(judge.model, judge.rubric).messages(serving.request.conversation(), answer)
+    region = {name: value for name, value in serving.request.data.items() if name in _KEPT}
+    version = Version(name=judge.model, model=judge.model, params=judge.params)
+    asked = await _call("judge", Request(Api.CHAT, {**region, "messages": messages}), version, JUDGE_SECONDS)
+    score = None if asked.failure else read_score(asked.answer.text)
+    _book("judge", serving, asked, is_done=score is not None)
+    return score
+
+
+async def _call(purpose: Purpose, request: Request, version: Version, deadline: float) -> Attempt:
+    """With no key, so nobody is charged, and kept from the cache, the fallbacks and the logging callbacks."""
+    attempt = Attempt(request, version)
+    notes = {"tags": [f"litecanary-{purpose}"]}
+    attempt.data = host.with_logging(
+        request.api, isolate({**attempt.data, request.metadata_key: notes, "no-log": True})
+    )
+
+    async def dispatch(data: Data) -> Any:
+        return getattr(host.router(), request.api)(**data)
+
+    response = None
+    with suppress(Exception):  # the attempt has noted it
+        async with asyncio.timeout(deadline) as limit:
+            response = await attempt.call(dispatch)
+            if type(response) is Relay:
+                await response.hold_until_content()
+                limit.reschedule(asyncio.get_running_loop().time() + LONGEST_COPY_SECONDS)
+                async for _ in response:
+                    pass
+    attempt.end("timeout")
+    if type(response) is Relay:
+        await response.discard()
+    return attempt
+
+
+def _copied(request: Request) -> Data:
+    data = {
+        name: value
+        for name, value in request.data.items()
+        if name in _KEPT or not (name in host.OWN_SETTINGS or name.startswith(_NOT_COPIED))
+    }
+    data.pop("deployment", None)
+    return {**data, "store": False} if request.api is Api.RESPONSES or data.get("store") else data
+
+
+def _book(purpose: Purpose, serving: Serving, attempt: Attempt, *, is_done: bool) -> None:
+    route = serving.setting.routing.route
+    # An answer that we could not use has still been paid for.
+    cost = attempt.cost(serving.setting.models) if attempt.last_heard else None
+    row = CallRow(route.alias, route.rollout, purpose, "done" if is_done else "failed", cost or 0.0)
+    serving.setting.link.outbox.put(row)
+
+
+def _cost(serving: Serving, attempt: Attempt) -> float | None:
+    return None if attempt.failure else attempt.cost(serving.setting.models)
+
+
+def _can_be_judged(attempt: Attempt) -> bool:
+    is_usable = not (attempt.failure or attempt.is_blocked or attempt.stand_in)
+    return is_usable and bool(attempt.answer.text or attempt.answer.tool_calls)

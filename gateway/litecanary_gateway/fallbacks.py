@@ -1,0 +1,32 @@
+"""Keeps the operator's own fallbacks working for an alias that another model serves."""
+
+from collections.abc import Callable
+from typing import Any
+
+KINDS = ("fallbacks", "context_window_fallbacks", "content_policy_fallbacks")
+
+Fallbacks = list[Any]
+
+
+def merged(
+    configured: Fallbacks, alias: str, model: str, barred: str, chain: Callable[[Fallbacks, str], Fallbacks]
+) -> Fallbacks:
+    """The alias's chain and then the model's own, with no way left to reach the `barred` model."""
+    if not all(map(_is_keyed, configured)):  # a caller's plain list, which holds for any model
+        return _without(configured, barred)
+    targets = chain(configured, alias)
+    targets = targets + [target for target in chain(configured, model) if target not in targets]
+    keyed = [{alias: targets}, {model: targets}, *configured] if targets else configured
+    return [{name: _without(chain, barred) for name, chain in entry.items()} for entry in keyed]
+
+
+def _is_keyed(entry: object) -> bool:
+    return isinstance(entry, dict) and all(isinstance(chain, list) for chain in entry.values())
+
+
+def _without(targets: Fallbacks, barred: str) -> Fallbacks:
+    return [
+        target
+        for target in targets
+        if barred != (target.get("model") if isinstance(target, dict) else target)
+    ]

@@ -1,0 +1,111 @@
+"""What a request is like, in any of the four APIs."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import takewhile
+from typing import Any
+
+Data = dict[str, Any]
+
+SYSTEM_ROLES = ("system", "developer")
+
+_CLIENT_TOOLS = (
+    "function",
+    "custom",
+    "bash",
+    "text_editor",
+    "computer",
+    "memory",
+    "local_shell",
+    "apply_patch",
+)
+_SERVER_WORK = ("web_search_options", "mcp_servers", "container", "search_parameters")
+# These tie a request to the baseline's provider: the caller's own credentials, or state that is kept there.
+_TIES = ("api_key", "api_base", "base_url", "user_config", "conversation", "background", "mock_response")
+_EDGE = 2000  # characters at each end of an opening message that identify it
+
+
+class Api(StrEnum):
+    """By LiteLLM's name for the call."""
+
+    CHAT = "acompletion"
+    COMPLETIONS = "atext_completion"
+    RESPONSES = "aresponses"
+    MESSAGES = "anthropic_messages"
+
+
+INPUT = {Api.CHAT: "messages", Api.COMPLETIONS: "prompt", Api.RESPONSES: "input", Api.MESSAGES: "messages"}
+SYSTEM = {Api.RESPONSES: "instructions", Api.MESSAGES: "system"}
+
+
+@dataclass(slots=True)
+class Request:
+    api: Api
+    data: Data  # as LiteLLM holds it, after its key checks and guardrails
+    caller: str = ""  # the key's hash
+    user: str = ""
+
+    @property
+    def streamed(self) -> bool:
+        return bool(self.data.get("stream"))
+
+    @property
+    def metadata_key(self) -> str:
+        """Where LiteLLM keeps its own notes: in two of the APIs, `metadata` is the provider's."""
+        return "litellm_metadata" if self.api in SYSTEM else "metadata"
+
+    @property
+    def is_tied(self) -> bool:
+        return any(map(self.data.get, _TIES))
+
+    @property
+    def is_repeatable(self) -> bool:
+        """False if the provider may act on it, so that a second call could act twice."""
+        kinds = (tool.get("type") or "custom" for tool in _mappings(self.data.get("tools")))
+        runs_on_server = not all(str(kind).startswith(_CLIENT_TOOLS) for kind in kinds)
+        return not runs_on_server and all(self.data.get(name) is None for name in _SERVER_WORK)
+
+    @property
+    def turns(self) -> list[Data]:
+        given = self.data.get(INPUT[self.api])
+        return _mappings(given) or [{"role": "user", "content": given}]
+
+    def conversation(self) -> list[Data]:
+        """As chat messages, with the application's own system prompt."""
+        system = self.data.get(SYSTEM.get(self.api, ""))
+        opening = [{"role": "system", "content": system}] if system else []
+        return opening + [turn if "role" in turn else _as_message(turn) for turn in self.turns]
+
+    def session(self) -> str | None:
+        """What names the conversation: its id, or else its caller and its opening."""
+        made_up = self.data.get(self.metadata_key, {}).get("litellm_session_id_generated")
+        if (session := self.data.get("litellm_session_id")) and not made_up:
+            return f"session {session}"
+        has_tools = self.data.get("tools") or self.data.get("functions")
+        if self.data.get("previous_response_id") or not (has_tools or self._has_earlier_turns()):
+            return None
+        messages = self.conversation()
+        first_question = len(list(takewhile(lambda message: message["role"] != "user", messages)))
+        # Text alone: clients move their cache markers from turn to turn.
+        opening = ("".join(texts(message.get("content"))) for message in messages[: first_question + 1])
+        return "\0".join([self.caller, self.user, *(text[:_EDGE] + text[-_EDGE:] for text in opening)])
+
+    def _has_earlier_turns(self) -> bool:
+        return any(turn.get("role") not in (*SYSTEM_ROLES, "user") for turn in self.turns)
+
+
+def texts(content: object) -> list[str]:
+    """The text of a message's content, which is a string or a list of parts."""
+    if isinstance(content, str):
+        return [content]
+    return [part["text"] for part in _mappings(content) if isinstance(part.get("text"), str)]
+
+
+def _mappings(items: object) -> list[Data]:
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _as_message(item: Data) -> Data:
+    """An item of the Responses API, such as a tool's call or its output."""
+    parts = (item.get(name) for name in ("name", "arguments", "output"))
+    return {"role": item.get("type"), "content": " ".join(str(part) for part in parts if part)}

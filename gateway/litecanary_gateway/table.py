@@ -1,0 +1,96 @@
+"""The routes that this worker serves. They never go back, whatever Redis has forgotten."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from msgspec import field
+
+from litecanary.errors import InputError
+from litecanary.policy import Policy
+from litecanary.routes import Route
+from litecanary.stored import Stored
+from litecanary_gateway.logs import log
+
+MAX_ENDED = 10_000
+
+
+class Memory(Stored, kw_only=True):
+    """What a worker keeps on disk, to start without Redis."""
+
+    routes: list[Route] = field(default_factory=list)
+    ended: dict[str, str] = field(default_factory=dict)  # by rollout: the version that it turned down, if any
+    secrets: list[bytes] = field(default_factory=list)  # newest first
+
+
+@dataclass(frozen=True, slots=True)
+class Routing:
+    route: Route
+    policy: Policy
+    is_understood: bool = True  # false if the policy is from a newer release
+
+    @classmethod
+    def of(cls, route: Route) -> "Routing":
+        try:
+            return cls(route, Policy.parse(route.policy))
+        except InputError as error:
+            log.error(
+                "litecanary: %r gets only its baseline here; upgrade the plugin (%s)", route.alias, error
+            )
+            return cls(route, Policy(), is_understood=False)
+
+
+class RouteTable:
+    """Written by one thread, and read by requests with no lock."""
+
+    def __init__(self, saved: Memory | None = None) -> None:
+        memory = saved or Memory()
+        self.routings = {route.alias: Routing.of(route) for route in memory.routes}
+        self.secrets = memory.secrets
+        self.is_loaded = saved is not None
+        self.lost: set[str] = set()  # aliases whose route in Redis is missing, older or revived
+        self._ended = memory.ended
+
+    def offer(self, routes: Iterable[Route]) -> None:
+        for route in routes:
+            held = self.routings.get(route.alias)
+            if held and (route.revision < held.route.revision or self._revives(route)):
+                self.lost.add(route.alias)
+                continue
+            if not held or route != held.route:
+                self._note_endings(held.route if held else None, route)
+                self.routings[route.alias] = Routing.of(route)
+            self.lost.discard(route.alias)
+
+    def offer_all(self, routes: list[Route]) -> None:
+        """Takes everything that Redis has."""
+        self.offer(routes)
+        self.lost |= self.routings.keys() - {route.alias for route in routes}
+        self.is_loaded = True
+
+    def offer_secret(self, secret: bytes | None) -> None:
+        if secret and [secret] != self.secrets[:1]:
+            self.secrets = [secret, *self.secrets[:1]]
+
+    def revisions(self) -> dict[str, int]:
+        return {alias: routing.route.revision for alias, routing in self.routings.items()}
+
+    def ahead(self) -> list[Route]:
+        return [self.routings[alias].route for alias in sorted(self.lost)]
+
+    def memory(self) -> Memory:
+        routes = [routing.route for routing in self.routings.values()]
+        return Memory(routes=routes, ended=dict(self._ended), secrets=self.secrets)
+
+    def _revives(self, route: Route) -> bool:
+        turned_down = self._ended.get(route.rollout)
+        if turned_down is None:
+            return False
+        return route.candidate is not None or route.baseline.name == turned_down
+
+    def _note_endings(self, old: Route | None, new: Route) -> None:
+        if old and old.candidate and (new.rollout != old.rollout or not new.candidate):
+            self._ended[old.rollout] = "" if new.baseline.name == old.candidate.name else old.candidate.name
+        elif new.rollout and not new.candidate:
+            self._ended.setdefault(new.rollout, "")
+        if len(self._ended) > MAX_ENDED:
+            del self._ended[next(iter(self._ended))]

@@ -1,0 +1,56 @@
+import pytest
+
+from tests.gateway.control import Control
+from tests.gateway.stack import gateway_stack
+
+MODELS = {
+    "support": {},
+    "support-v2": {},
+    "claude": {"provider": "anthropic"},  # speaks Messages, so LiteLLM translates the other APIs
+    "chat-only": {"provider": "cerebras"},  # speaks only chat completions
+    "unpriced": {"priced": False},
+    "sales": {},
+    "backup": {},
+    "backup-v2": {},
+    "judge": {},
+    "plain": {},
+}
+GUARDRAIL = {"guardrail": "tests.gateway.extensions.NoPasswords", "mode": ["pre_call", "post_call"]}
+CONFIG = {
+    "litellm_settings": {
+        "callbacks": ["litecanary_gateway.plugin", "tests.gateway.extensions.logger"],
+        "cache": True,
+        "cache_params": {"type": "local", "mode": "default_off"},
+        "enable_post_custom_auth_checks": True,
+    },
+    "router_settings": {
+        "fallbacks": [{"sales": ["backup"]}, {"plain": ["backup-v2"]}],
+        "model_group_alias": {"helpdesk": "support"},
+    },
+    "general_settings": {
+        "custom_auth": "tests.gateway.extensions.key_check",
+        "custom_auth_run_common_checks": True,
+    },
+    "guardrails": [{"guardrail_name": "no-passwords", "litellm_params": GUARDRAIL}],
+}
+
+
+@pytest.fixture(scope="package")
+def shared_stack(tmp_path_factory):
+    with gateway_stack(tmp_path_factory.mktemp("gateway"), MODELS, config=CONFIG) as stack:
+        yield stack
+
+
+@pytest.fixture
+def stack(shared_stack):
+    """Each model answers with its own name, until a test scripts it otherwise."""
+    shared_stack.provider.script({name: {"answer": f"This is {name}."} for name in MODELS})
+    shared_stack.provider_requests()
+    logged = shared_stack.log.stat().st_size
+    yield shared_stack
+    assert b"litecanary: unexpected" not in shared_stack.log.read_bytes()[logged:]
+
+
+@pytest.fixture
+def control(stack):
+    return Control(stack)

@@ -1,0 +1,51 @@
+"""An operator's own additions to LiteLLM: keys, a guardrail and a logger. They run inside the proxy."""
+
+import json
+import os
+from pathlib import Path
+
+from fastapi import HTTPException
+from litellm.integrations.custom_guardrail import CustomGuardrail
+from litellm.integrations.custom_logger import CustomLogger
+from litellm.proxy._types import LitellmUserRoles, UserAPIKeyAuth
+
+ONE_A_DAY = {"budget_limit": 0.5, "time_period": "1d"}
+KEYS = {
+    "sk-app": {"models": ["support"]},
+    "sk-three-a-minute": {"models": ["support"], "metadata": {"model_rpm_limit": {"support": 3}}},
+    "sk-budget": {"models": ["support"], "model_max_budget": {"support": ONE_A_DAY}},
+}
+
+
+async def key_check(request, api_key):
+    if api_key.startswith("sk-test-admin"):
+        return UserAPIKeyAuth(api_key=api_key, user_role=LitellmUserRoles.PROXY_ADMIN)
+    if api_key not in KEYS:
+        raise HTTPException(401, "no such key")
+    key = UserAPIKeyAuth(api_key=api_key, user_role=LitellmUserRoles.INTERNAL_USER, **KEYS[api_key])
+    key.token = key.api_key
+    return key
+
+
+class NoPasswords(CustomGuardrail):
+    async def async_pre_call_hook(self, user_api_key_dict, cache, data, call_type):
+        self._check(data.get("messages"))
+
+    async def async_post_call_success_hook(self, data, user_api_key_dict, response):
+        self._check(response)
+
+    def _check(self, content):
+        if "hunter2" in str(content):
+            raise HTTPException(400, {"error": "that is a password"})
+
+
+class FileLogger(CustomLogger):
+    async def async_log_success_event(self, kwargs, response_obj, start_time, end_time):
+        logged = kwargs["standard_logging_object"]
+        line = {name: logged[name] for name in ("model", "model_group", "response_cost")}
+        line["notes"] = logged["metadata"]["spend_logs_metadata"]
+        with (Path(os.environ["LITECANARY_DATA_DIR"]).parent / "calls.jsonl").open("a") as file:
+            print(json.dumps(line), file=file)
+
+
+logger = FileLogger()

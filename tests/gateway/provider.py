@@ -1,0 +1,201 @@
+"""The scripted provider with three more APIs, a record of requests, and faults that only tests need.
+
+A model's scripted `answer` chooses the fault: see FAULTS.
+"""
+
+import asyncio
+import json
+import re
+import time
+from collections import deque
+
+from aiohttp import web
+
+from litecanary_cli.demo.provider import Provider, chunks, completion, http_error, main
+
+FAULTS = {
+    "<empty>": "a well-formed answer with nothing in it",
+    "<dies>": "the stream opens, and drops before any content",
+    "<silent>": "the stream opens, and no content follows",
+    "<drops>": "the connection drops after some content",
+    "<stops>": "the stream ends cleanly after some content, with no finish reason",
+    "<stalls>": "some content, and then nothing",
+    "<tool>": "a tool call",
+    "<bad tool>": "a tool call whose arguments are not JSON",
+    "<refusal>": "the provider's own refusal signal",
+    "<policy>": "a 400 for the content",
+    "<cached>": "nearly all of the prompt came from the provider's cache",
+}
+ARGUMENTS = {"<tool>": '{"city": "Oslo"}', "<bad tool>": '{"city": '}
+TEXT = "Here is the answer."
+
+
+def strings(value):
+    if isinstance(value, dict):
+        value = [value.get(name) for name in ("content", "text")]
+    if isinstance(value, list):
+        return [text for item in value for text in strings(item)]
+    return [value] if isinstance(value, str) else []
+
+
+def words(text):
+    return re.findall(r"\s*\S+", text)
+
+
+def chat(body, fault, text, tokens):
+    message = {"content": text}
+    if fault in ARGUMENTS:
+        function = {"name": "weather", "arguments": ARGUMENTS[fault]}
+        message = {"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}
+    elif fault == "<refusal>":
+        message = {"content": None, "refusal": "No."}
+    whole, events = completion(body["model"], message, *tokens), list(chunks(body["model"], text, *tokens))
+    if not text and fault != "<empty>":
+        events.insert(1, {**events[0], "choices": [{"index": 0, "delta": message, "finish_reason": None}]})
+    if fault in ARGUMENTS:
+        whole["choices"][0]["finish_reason"] = events[-2]["choices"][0]["finish_reason"] = "tool_calls"
+    if fault == "<cached>":
+        whole["usage"]["prompt_tokens_details"] = {"cached_tokens": tokens[0] - 1}
+    return whole, events[:1], events[1:-2], events[-2:]
+
+
+def completions(body, _, text, tokens):
+    head = {**completion(body["model"], {}, *tokens), "object": "text_completion"}
+
+    def piece(text, reason=None):
+        return {**head, "usage": None, "choices": [{"index": 0, "text": text, "finish_reason": reason}]}
+
+    whole = {**piece(text, "stop"), "usage": head["usage"]}
+    return (
+        whole,
+        [piece("")],
+        [piece(word) for word in words(text)],
+        [piece("", "stop"), {**head, "choices": []}],
+    )
+
+
+def responses(body, fault, text, tokens):
+    part = {"type": "output_text", "text": text, "annotations": []}
+    part = {"type": "refusal", "refusal": "No."} if fault == "<refusal>" else part
+    item = {"type": "message", "id": "msg_1", "status": "completed", "role": "assistant", "content": [part]}
+    if fault in ARGUMENTS:
+        call = {"call_id": "call_1", "name": "weather", "arguments": ARGUMENTS[fault]}
+        item = {"type": "function_call", "id": "fc_1", "status": "completed", **call}
+    whole = {
+        "id": f"resp_{time.time_ns():x}",
+        "object": "response",
+        "created_at": int(time.time()),
+        "model": body["model"],
+        "status": "completed",
+        "instructions": body.get("instructions"),
+        "output": [item],
+        "usage": {
+            "input_tokens": tokens[0],
+            "output_tokens": tokens[1],
+            "total_tokens": sum(tokens),
+            "input_tokens_details": {"cached_tokens": tokens[0] - 1 if fault == "<cached>" else 0},
+        },
+    }
+    place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+    deltas = [{"type": "response.output_text.delta", **place, "delta": word} for word in words(text)]
+    if fault in ARGUMENTS:
+        deltas = [{"type": "response.function_call_arguments.delta", **place, "delta": ARGUMENTS[fault]}]
+    opening = [
+        {
+            "type": "response.created",
+            "response": {**whole, "status": "in_progress", "output": [], "usage": None},
+        },
+        {"type": "response.output_item.added", "output_index": 0, "item": {**item, "content": []}},
+    ]
+    ending = [
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.completed", "response": whole},
+    ]
+    return whole, opening, deltas, ending
+
+
+def messages(body, fault, text, tokens):
+    cached = tokens[0] - 1 if fault == "<cached>" else 0
+    usage = {
+        "input_tokens": tokens[0] - cached,
+        "cache_read_input_tokens": cached,
+        "output_tokens": tokens[1],
+    }
+    block, start = {"type": "text", "text": text}, {"type": "text", "text": ""}
+    deltas = [{"type": "text_delta", "text": word} for word in words(text)]
+    reason = "refusal" if fault == "<refusal>" else "end_turn"
+    if fault in ARGUMENTS:
+        start = {"type": "tool_use", "id": "toolu_1", "name": "weather", "input": {}}
+        block, reason = {**start, "input": {"city": "Oslo"}}, "tool_use"
+        deltas = [{"type": "input_json_delta", "partial_json": ARGUMENTS[fault]}]
+    head = {"id": f"msg_{time.time_ns():x}", "type": "message", "role": "assistant", "model": body["model"]}
+    opening = [
+        {"type": "message_start", "message": {**head, "content": [], "usage": {**usage, "output_tokens": 1}}},
+        {"type": "content_block_start", "index": 0, "content_block": start},
+    ]
+    ending = [
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": tokens[1]}},
+        {"type": "message_stop"},
+    ]
+    whole = {**head, "content": [block], "stop_reason": reason, "usage": usage}
+    return whole, opening, [{"type": "content_block_delta", "index": 0, "delta": d} for d in deltas], ending
+
+
+FORMS = {"chat/completions": chat, "completions": completions, "responses": responses, "messages": messages}
+
+
+class FaultyProvider(Provider):
+    def __init__(self, seed=None):
+        super().__init__(seed)
+        self.requests = deque(maxlen=5000)
+
+    def app(self):
+        app = super().app()
+        app.router.add_post("/v1/{api}", self.chat)
+        app.router.add_delete("/requests", self.take_requests)
+        return app
+
+    async def take_requests(self, _):
+        taken, self.requests = list(self.requests), deque(maxlen=5000)
+        return web.json_response(taken)
+
+    async def chat(self, request):
+        body = await request.json()
+        self.requests.append(body)
+        asked = strings(
+            [body.get(name) for name in ("system", "instructions", "messages", "prompt", "input")]
+        )
+        answer, tokens_in, tokens_out = await self.reply(body["model"], asked)
+        fault = answer if answer in FAULTS else ""
+        if fault == "<policy>":
+            raise http_error(
+                400, "Your request was rejected by the safety system.", "content_policy_violation"
+            )
+        has_text = fault not in ("<empty>", "<refusal>", *ARGUMENTS)
+        text = (TEXT if has_text else "") if fault else answer
+        form = FORMS[request.path.removeprefix("/v1/")]
+        whole, opening, content, ending = form(body, fault, text, (tokens_in, tokens_out))
+        if not body.get("stream"):
+            return web.json_response(whole)
+
+        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        await response.prepare(request)
+        unfinished = opening + content[:2]
+        early = {"<dies>": opening, "<silent>": opening}
+        early |= dict.fromkeys(("<drops>", "<stops>", "<stalls>"), unfinished)
+        for event in early.get(fault, opening + content + ending):
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            await response.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+        if fault in ("<dies>", "<drops>"):
+            await asyncio.sleep(0.05)
+            request.transport.abort()
+        elif fault in ("<silent>", "<stalls>"):
+            await asyncio.sleep(60)
+        elif form in (chat, completions) and fault != "<stops>":
+            await response.write(b"data: [DONE]\n\n")
+        return response
+
+
+if __name__ == "__main__":
+    main(FaultyProvider)
