@@ -3,11 +3,13 @@
 from itertools import islice
 from typing import Annotated
 
+from msgspec import Raw
 from typer import Argument, Option
 
 from litecanary.aliases import Transition
 from litecanary.store import connect
 from litecanary.store.overview import known_state
+from litecanary.stored import encode
 from litecanary_cli.terminal import say, say_json
 from litecanary_cli.wording import moment, transition_lines
 
@@ -20,11 +22,11 @@ def history(
     """List every transition of ALIAS, oldest first."""
     store = connect()
     known_state(store, alias)
-    steps = list(islice(store.history(alias), last))[::-1]
+    steps = islice(store.history(alias), last)
     if as_json:
-        say_json(steps)
+        say_json([Raw(encode(step)) for step in steps][::-1])
     else:
-        say("\n".join(map(_entry, steps)))
+        say("\n".join([_entry(step) for step in steps][::-1]))
 
 
 def _entry(step: Transition) -> str:

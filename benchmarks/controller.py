@@ -1,0 +1,123 @@
+"""One controller's throughput, and how its memory, checkpoint and decisions grow."""
+
+import json
+import statistics
+import time
+
+import numpy as np
+
+from benchmarks.rows import Row
+from benchmarks.workload import EVERY_CHECK, outcomes, scratch_redis
+from litecanary.canary import Canary
+from litecanary.events import Batch
+from litecanary.store import commands, connect, keys
+from litecanary.store.controller import Leadership
+from litecanary.stored import decode
+from litecanary_controller.columns import Served
+from litecanary_controller.metrics.counters import Counters
+from litecanary_controller.term import Term
+from tests.rig import FakeWorker
+
+RATE = 2000  # requests a second in the events' own time
+
+
+class Bench:
+    def __init__(self, url, *, sessions=False):
+        self.store, self.worker, self.sessions = connect(url), FakeWorker(url), sessions
+        self.random, self.sent, self.counted = np.random.default_rng(), 0, 0
+        self.counters, self.now = Counters(self.store), time.time()
+        self.term = Term(self.store, Leadership.claim(self.store, "bench"), self._count, lambda: self.now)
+        fields = {"action": "start", "alias": "support", "candidate": "support-v2"}
+        commands.queue(self.store.redis, fields | {"policy": json.dumps(EVERY_CHECK)})
+        self.term.step()
+        self.route = self.worker.routes()["support"]
+
+    def _count(self, tally, lag):
+        self.counters.count(tally)
+
+    def rows(self, count):
+        rows = outcomes(self.random, self.route, count, self.now, RATE, sessions=self.sessions)
+        self.now += count / RATE
+        return rows
+
+    def fill(self, count, batch):
+        """Queues outcomes, keeping the lease and the heartbeat as a running controller would."""
+        rows = self.rows(count)
+        for start in range(0, count, batch):
+            self.worker.emit(outcomes=rows[start : start + batch])
+        self.store.redis.call("SET", keys.LEADER, "bench")
+        self.term._cursor.watched_at = self.now
+
+    def drain(self):
+        last = self.store.redis.last_id(keys.OUTCOMES)
+        while self.term._cursor.outcomes != last:
+            self.term.step()
+        self.term.commit()
+        assert self.store.state("support").live
+
+    def read_and_decode(self):
+        position, last = self.term._cursor.outcomes, self.store.redis.last_id(keys.OUTCOMES)
+        while position != last:
+            entries = self.store.redis.read({keys.OUTCOMES: position})[keys.OUTCOMES]
+            for entry in entries:
+                decode(entry.fields[b"batch"], Batch)
+            position = entries[-1].id
+
+
+def seconds(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def throughput(batch, count, *, sessions=False):
+    with scratch_redis() as (url, _):
+        bench, rounds = Bench(url, sessions=sessions), []
+        for _ in range(5):
+            bench.fill(count, batch)
+            rounds.append((seconds(bench.read_and_decode), seconds(bench.drain)))
+    bare, ours = (count / statistics.median(times) for times in zip(*rounds, strict=True))
+    what = f"Outcomes a second, batches of {batch}" + (", in sessions" if sessions else "")
+    return Row(what, f"{ours:,.0f} ({ours / bare:.2f})", f"bare loop {bare:,.0f}", "≥ 1/3", ours >= bare / 3)
+
+
+def footprint(bench):
+    """The controller's own Python memory, its checkpoint, and one decision on fresh rows."""
+    checkpoint = bench.store.redis.call("HGET", keys.EVIDENCE, "support")
+    canary, times, now = Canary.restore(checkpoint), [], bench.now
+    for _ in range(200):
+        rows = outcomes(bench.random, bench.route, 20, now, 10, sessions=True)
+        batch, now = Served(rows).outcomes([row.slice for row in rows]), now + 2
+        times.append(seconds(lambda batch=batch, now=now: (canary.observe(batch), canary.decide(now))))
+    return resident_megabytes(), len(checkpoint) / 1e3, statistics.median(times) * 1e3
+
+
+def resident_megabytes():
+    with open("/proc/self/statm") as status:  # noqa: PTH123
+        return int(status.read().split()[1]) * 4096 / 1e6
+
+
+def growth(small=100_000, large=10_000_000):
+    with scratch_redis() as (url, _):
+        bench, figures = Bench(url, sessions=True), []
+        for done in range(50_000, large + 1, 50_000):
+            bench.fill(50_000, 500)
+            bench.drain()
+            if done in (small, large):
+                figures.append(footprint(bench))
+    names = (("Controller memory", "MB"), ("Checkpoint", "kB"), ("Time per decision", "ms"))
+    for (name, unit), before, after in zip(names, *figures, strict=True):
+        measured, compared = f"{after:.3g} {unit} ({after / before:.2f})", f"{before:.3g} {unit} at 100,000"
+        yield Row(f"{name} at {large:,} outcomes", measured, compared, "≤ 1.2", after <= 1.2 * before)
+
+
+def rows():
+    yield throughput(100, 200_000)
+    yield throughput(100, 200_000, sessions=True)
+    yield throughput(1, 30_000)
+    yield from growth()
+
+
+if __name__ == "__main__":
+    for row in rows():
+        print(row, flush=True)

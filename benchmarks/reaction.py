@@ -1,0 +1,143 @@
+"""How long it takes every gateway worker to switch, with one alias and with 500."""
+
+import itertools
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.rows import Row
+from benchmarks.workload import controller_process, outcomes, scratch_redis, start
+from litecanary.events import Batch
+from litecanary.store import commands, connect, keys
+from litecanary.stored import decode
+from tests.gateway.stack import gateway_stack
+from tests.rig import FakeWorker, entry
+from tests.servers import eventually
+
+TRIALS = 200
+BREAKS_FAST = {"stages": [50, 100], "sticky": "none"}
+
+
+def switched(store, alias, revision):
+    """Whether every worker has reported a route newer than `revision`."""
+    fleet = store.fleet()
+    return fleet.workers and not fleet.behind(alias, revision + 1)
+
+
+def time_of(probe):
+    while not probe():
+        time.sleep(0.001)
+    return time.perf_counter()
+
+
+def started(store):
+    start(store, "support", policy=BREAKS_FAST)
+    revision = store.state("support").revision
+    eventually(lambda: switched(store, "support", revision - 1))
+    return revision
+
+
+def after_a_command(store):
+    revision = started(store)
+    sent = time.perf_counter()
+    commands.queue(store.redis, {"action": "rollback", "alias": "support"})
+    return time_of(lambda: switched(store, "support", revision)) - sent
+
+
+def after_the_decisive_outcome(store, stack):
+    """From the first outcome of the batch that decided, which can only overstate the time."""
+    revision, answered = started(store), []
+    while True:
+        stack.openai.chat.completions.create(model="support", messages=[{"role": "user", "content": "Hi"}])
+        answered.append(time.perf_counter())
+        if not (state := store.state("support")).live:
+            break
+        time.sleep(0.02)
+    done = time_of(lambda: switched(store, "support", revision))
+    batches = [decode(entry.fields[b"batch"], Batch) for entry in store.redis.newest(keys.OUTCOMES, 100)]
+    sizes = [sum(row.rollout == state.rollout.id for row in batch.outcomes) for batch in reversed(batches)]
+    counted = sum(state.rollout.requests.values())
+    return done - answered[max(before for before in itertools.accumulate([0, *sizes]) if before < counted)]
+
+
+def through_real_workers():
+    with (
+        scratch_redis() as (url, folder),
+        controller_process(url, folder),
+        gateway_stack(folder, workers=2, redis_url=url) as stack,
+    ):
+        store = connect(url)
+        commanded = [after_a_command(store) for _ in range(TRIALS)]
+        stack.provider.script({"support-v2": {"error_rate": 1}})
+        decided = [after_the_decisive_outcome(store, stack) for _ in range(TRIALS // 2)]
+    for what, times, compared, limit in (
+        ("From the decisive outcome to every worker switched", decided, "Flagger's 10 s interval", 250),
+        ("From `rollback` to every worker switched", commanded, "", 50),
+    ):
+        median, p99 = np.quantile(times, [0.5, 0.99]) * 1000
+        yield Row(
+            f"{what}, p99", f"{p99:.0f} ms (median {median:.0f})", compared, f"≤ {limit} ms", p99 <= limit
+        )
+
+
+def cpu_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / 100
+
+
+def crowded(aliases):
+    """Idle CPU share, and the slowest of 20 rollbacks while every alias has a request a second."""
+    with scratch_redis() as (url, folder), controller_process(url, folder) as controller:
+        store, worker, random = connect(url), FakeWorker(url), np.random.default_rng()
+        names = [f"alias-{number}" for number in range(aliases)]
+        worker.models |= {name: entry(name) for name in names}
+        for number, name in enumerate(names):
+            if number % 20 == 0:
+                worker.report()
+            start(store, name)
+        for route in worker.routes().values():
+            worker.emit(outcomes=outcomes(random, route, 1000, time.time() - 1, 1000))
+        shares = []
+        for _ in range(12):  # the first half lets the status catch up
+            before = cpu_seconds(controller)
+            worker.report()
+            time.sleep(5)
+            shares.append((cpu_seconds(controller) - before) / 5)
+        reactions = [
+            _reaction(store, worker, random, name) for name in itertools.islice(itertools.cycle(names), 20)
+        ]
+    return np.mean(shares[6:]), max(reactions)
+
+
+def _reaction(store, worker, random, alias):
+    worker.report()
+    if not store.state(alias).live:
+        start(store, alias)
+    routes = worker.routes()
+    live = [route for route in routes.values() if route.candidate]
+    for share in np.array_split(np.arange(len(live)), 10):
+        worker.emit(outcomes=[outcomes(random, live[at], 1, time.time(), 1)[0] for at in share])
+        time.sleep(0.1)
+    position = worker.store.routes()[1]
+    worker.emit(outcomes=worker.outcomes(400, routes[alias], errors=1))
+    sent = time.perf_counter()
+    time_of(lambda: any(r.alias == alias and not r.candidate for r in worker.store.changes(position, 1)[0]))
+    return time.perf_counter() - sent
+
+
+def with_many_aliases():
+    (idle_one, reaction_one), (idle, reaction) = crowded(1), crowded(500)
+    slowest = f"{reaction * 1000:.0f} ms", f"one alias {reaction_one * 1000:.0f} ms"
+    yield Row("Reaction with 500 aliases in rollout, slowest", *slowest, "≤ 1 s", reaction <= 1)
+    yield Row("Idle CPU with 500 aliases", f"{idle:.1%}", f"one alias {idle_one:.1%}", "< 5%", idle < 0.05)
+
+
+def rows():
+    yield from through_real_workers()
+    yield from with_many_aliases()
+
+
+if __name__ == "__main__":
+    for row in rows():
+        print(row, flush=True)
