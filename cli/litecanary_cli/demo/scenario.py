@@ -6,15 +6,15 @@ ALIAS, BAD, GOOD = "support", "support-cheap", "support-v2"
 
 # Each gap is several margins wide, so the outcome does not hang on luck or on a quiet machine.
 SCRIPT = {
-    "current": {"wrong_rate": 0.15, "delay": 0.30, "jitter": 0.2},
-    "cheap": {"wrong_rate": 0.55, "delay": 0.10, "jitter": 0.2},
-    "improved": {"wrong_rate": 0.03, "delay": 0.15, "jitter": 0.2},
+    "current": {"wrong_rate": 0.15, "delay": 0.30, "jitter": 0.2, "output_tokens": 200},
+    "cheap": {"wrong_rate": 0.45, "delay": 0.10, "jitter": 0.2, "output_tokens": 200},
+    "improved": {"wrong_rate": 0.03, "delay": 0.15, "jitter": 0.2, "output_tokens": 200},
 }
 
 # Name: the provider's model, and dollars for a million input and output tokens.
 MODELS = {ALIAS: ("current", 2.5, 10), BAD: ("cheap", 0.5, 2), GOOD: ("improved", 1.25, 5)}
 
-# Wider margins and shorter stages than the defaults, to decide on hundreds of requests. The error rates stand.
+# Wider margins and shorter stages than the defaults, to decide on hundreds of requests.
 POLICY = """\
 stages: [10, 25, 50, 100]
 min_stage_time: 4s

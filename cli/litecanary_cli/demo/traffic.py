@@ -10,13 +10,24 @@ import threading
 import time
 from argparse import ArgumentParser
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import openai
 
 REPORT_SECONDS = 10
+
+
+class Question(NamedTuple):
+    messages: list[Any]
+    is_right: Callable[[str], bool]
+
+
+def a_sum() -> Question:
+    first, second = random.randrange(1000), random.randrange(1000)
+    messages = [{"role": "user", "content": f"What is {first} + {second}?"}]
+    return Question(messages, lambda answer: answer == str(first + second))
 
 
 class Answer(NamedTuple):
@@ -28,8 +39,16 @@ class Answer(NamedTuple):
 class Application:
     """Thread-safe. It never retries, so that no error stays hidden."""
 
-    def __init__(self, url: str, key: str, alias: str, *, feedback: bool = True) -> None:
-        self.alias, self.feedback = alias, feedback
+    def __init__(
+        self,
+        url: str,
+        key: str,
+        alias: str,
+        question: Callable[[], Question] = a_sum,
+        *,
+        feedback: bool = True,
+    ) -> None:
+        self.alias, self.question, self.feedback = alias, question, feedback
         self.answers: Counter[str] = Counter()  # by version
         self.wrong: Counter[str] = Counter()
         self.errors = 0
@@ -39,14 +58,12 @@ class Application:
         self._client = openai.OpenAI(base_url=url, api_key=key, max_retries=0, timeout=60, http_client=direct)
 
     def ask(self) -> Answer:
-        first, second = random.randrange(1000), random.randrange(1000)
-        response = self._client.chat.completions.with_raw_response.create(
-            model=self.alias, messages=[{"role": "user", "content": f"What is {first} + {second}?"}]
-        )
+        messages, is_right = self.question()
+        response = self._client.chat.completions.with_raw_response.create(model=self.alias, messages=messages)
         return Answer(
             request_id=response.headers.get("x-litecanary-request-id", ""),
             version=response.headers.get("x-litecanary-version", ""),
-            right=response.parse().choices[0].message.content == str(first + second),
+            right=is_right(response.parse().choices[0].message.content or ""),
         )
 
     def rate(self, answer: Answer) -> None:

@@ -1,0 +1,23 @@
+"""`litecanary demo`."""
+
+from typer import Exit
+
+from litecanary_cli import services
+from litecanary_cli.terminal import console, warn
+
+INTERRUPTED = 130
+
+
+def demo() -> None:
+    """Watch a bad release rolled back and a good one promoted. Needs no keys, Redis or Docker."""
+    services.require_gateway_extra()
+    from litecanary_cli.demo.display import Display
+    from litecanary_cli.demo.story import tell
+
+    try:
+        with services.interruptible():
+            ended_well = tell(Display(console()))
+    except KeyboardInterrupt:
+        warn("stopped, and cleaned up")
+        raise Exit(INTERRUPTED) from None
+    raise Exit(0 if ended_well else 1)
