@@ -38,8 +38,8 @@ def gate(
     """Hold the candidate's results against the baseline's. Raises `InputError` if they cannot be compared.
 
     With no `candidate`, both systems are in the first file.
-    `fields` maps a role (id, repeat, system, slice, cluster, must_pass, audit, cost, latency, error) to the
-    column or metadata key that holds it. `audit` is a table of trusted labels: id, baseline, candidate.
+    `fields` maps a role, such as "slice" or "must_pass", to the column or metadata key that holds it.
+    `audit` is a table of trusted labels: id, baseline, candidate.
     """
     policy = policy or GatePolicy()
     shared = not isinstance(baseline, Results) and candidate in (None, baseline)

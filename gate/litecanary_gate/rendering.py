@@ -1,33 +1,34 @@
 """A report for people: as a terminal table, or as Markdown for a pull request."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from litecanary.verdicts import CheckResult, Verdict
 from litecanary_gate.report import Regression, Report, Run
-from litecanary_gate.results import brief, counted
+from litecanary_gate.results import brief, counted, some
 
 BAR_WIDTH = 21
 _COLOURS = {Verdict.PASS: "green", Verdict.BLOCK: "red", Verdict.INCONCLUSIVE: "yellow"}
 _HEADINGS = ("check", "n", "baseline", "candidate", "change [95%]", "limit", "verdict")
+_AXIS = "  worse ← │ → better "
 _NUMERIC = range(1, 4)
 
 
 def terminal(report: Report, shown: int = 10, width: int = 120) -> Text:
-    """Where the terminal is too narrow for a row, each interval is drawn on a line of its own."""
+    """Where the terminal is too narrow for a row, the drawing and the verdict take a line of their own."""
     rows = [_HEADINGS, *map(_cells, report.checks)]
-    widths = [max(cell_len(row[column]) for row in rows) for column in range(len(_HEADINGS))]
-    beside = sum(widths) + 2 * len(widths) + BAR_WIDTH <= width
+    *widths, last = (max(cell_len(row[column]) for row in rows) for column in range(len(_HEADINGS)))
+    beside = sum(widths) + 2 * len(widths) + BAR_WIDTH + 2 + last <= width
     text = Text(f"{_plain(_title(report))}\n\n")
-    text.append(_aligned(rows[0], widths) + ("  worse ← limit → better" if beside else "") + "\n", "dim")
-    for check, row, bar in zip(report.checks, rows[1:], bars(report.checks), strict=True):
-        line = _aligned(row, widths)
-        text.append(line[: -widths[-1]])
-        drawn = f"  {bar}" if beside else bar and f"\n{'':{widths[0] + 2}}{bar}"
-        text.append((line[-widths[-1] :] + drawn).rstrip() + "\n", _COLOURS[check.verdict])
+    heading = _aligned(_HEADINGS[:-1], widths) + (f"  {_AXIS}  verdict" if beside else "")
+    text.append(heading.rstrip() + "\n", "dim")
+    for check, (*cells, verdict), bar in zip(report.checks, rows[1:], bars(report.checks), strict=True):
+        line = _aligned(cells, widths)
+        text.append(line if beside else f"{line.rstrip()}\n")
+        text.append(f"  {bar:{BAR_WIDTH}}  {verdict}\n", _COLOURS[check.verdict])
     for lines in (list(_explanations(report)), _regressions(report, shown)):
         if lines:
             text.append("\n" + "".join(f"{_plain(line)}\n" for line in lines))
@@ -94,7 +95,7 @@ def _cells(check: CheckResult) -> tuple[str, ...]:
     )
 
 
-def _aligned(row: tuple[str, ...], widths: list[int]) -> str:
+def _aligned(row: Sequence[str], widths: list[int]) -> str:
     return "  ".join(
         cell.rjust(width) if column in _NUMERIC else set_cell_size(cell, width)
         for column, (cell, width) in enumerate(zip(row, widths, strict=True))
@@ -122,8 +123,13 @@ def _scored_by(*runs: Run) -> str:
 
 def _explanations(report: Report) -> Iterator[str]:
     yield from (f"{check.name}: {check.detail}" for check in report.checks if check.detail)
-    if any(check.name == "latency" and check.interval for check in report.checks):
-        yield f"Latency is compared at p{report.policy.latency.quantile * 100:g}."
+    rule = report.policy.latency
+    for check in report.checks:
+        if check.name == "latency" and check.interval:
+            slack = (
+                f", where up to {rule.slack:g} s more is allowed" if check.limit != rule.max_increase else ""
+            )
+            yield f"Latency is compared at p{rule.quantile * 100:g}{slack}."
     yield from report.notes
 
 
@@ -145,10 +151,7 @@ def _regression(example: Regression) -> str:
 
 def _conclusion(report: Report) -> str:
     deciding = [check.name for check in report.checks if check.enforced and check.verdict is report.verdict]
-    if report.verdict is Verdict.PASS:
-        return str(report.verdict)
-    more = f" and {len(deciding) - 5} more" if len(deciding) > 5 else ""
-    return f"{report.verdict} on {', '.join(map(brief, deciding[:5]))}{more}"
+    return "PASS" if report.verdict is Verdict.PASS else f"{report.verdict} on {some(deciding, 3)}"
 
 
 def _plain(text: str) -> str:

@@ -89,7 +89,8 @@ def test_a_record_is_written_beside_clean_json(command, write, tmp_path):
     assert "record.json" in errors
 
 
-def test_the_example_passes_without_redis_litellm_or_scipy():
+def test_the_example_passes_in_an_ascii_locale_without_redis_litellm_or_scipy(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     barred = "import sys; sys.modules.update(redis=None, litellm=None, scipy=None)"
     script = f"{barred}; from litecanary_cli.main import main; main()"
     arguments = ["gate", "baseline.csv", "candidate.csv", "--policy", "policy.yaml"]

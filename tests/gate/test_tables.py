@@ -141,6 +141,13 @@ def test_fields_can_be_named_or_ignored(write):
         read_results(path, Selection(fields={"id": "name", "cluster": "page"}))
 
 
+def test_an_input_that_holds_the_prompt_on_trial_can_be_ignored(write):
+    paths = [write(f"{tone}.csv", f"id,input,score\na,Be {tone}. Why?,1\n") for tone in ("brief", "kind")]
+    with pytest.raises(InputError, match="another content"):
+        gate(*paths)
+    assert gate(*paths, fields={"content": "none"}).examples == 1
+
+
 def test_a_table_may_state_its_judge(write):
     paths = [write(f"{judge}.csv", f"id,score,judge\na,1,{judge}\n") for judge in ("small", "large")]
     with pytest.raises(InputError, match="the judge differs"):

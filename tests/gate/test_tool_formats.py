@@ -49,6 +49,11 @@ def test_our_own_results_from_another_setup_are_refused(write, header):
         gate(write("a.jsonl", native([1])), write("b.jsonl", native([1], **header)))
 
 
+def test_our_own_must_pass_cases_cannot_be_switched_off(write):
+    with pytest.raises(InputError, match="leave out --must-pass-field"):
+        read_results(write("a.jsonl", native([1])), Selection(fields={"must_pass": "none"}))
+
+
 def promptfoo_row(prompt, text, success, **more):
     test = {"vars": {"text": text}, "metadata": {"slice": "billing"}, "assert": [{"type": "is-json"}]}
     row = {
@@ -229,7 +234,7 @@ def test_lm_eval_filters_are_chosen_and_tasks_are_slices(write):
 
 def test_lm_eval_samples_are_counted_against_the_results_file(write):
     path = lm_eval_run(write, ["maths"], planned=5)
-    short = "has 2 of 5 documents of maths under exact_match,strict"
+    short = "has too few documents (2 of 5 in maths)"
     assert read_results(path, Selection(scorer="strict")).gaps == [short, "has no samples for 1 task (law)"]
     assert read_results(path.with_name(f"samples_maths_{TIME}.jsonl"), Selection(scorer="strict")).gaps == [
         short

@@ -1,7 +1,9 @@
 """`litecanary gate`: a candidate's evaluation results held against the baseline's."""
 
 import re
+import sys
 from enum import StrEnum
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -52,6 +54,7 @@ def gate(
     id_field: Annotated[str | None, _name("The field that names the example.")] = None,
     repeat_field: Annotated[str | None, _name("The column that numbers the repeats.")] = None,
     system_field: Annotated[str | None, _name("The column that names the system.")] = None,
+    content_field: Annotated[str | None, _name("The field that confirms a pairing.")] = None,
     slice_field: Annotated[str | None, _name("The field of slices. Any field can be `none`.")] = None,
     cluster_field: Annotated[str | None, _name("The field that groups related examples.")] = None,
     must_pass_field: Annotated[str | None, _name("The field that flags must-pass cases.")] = None,
@@ -80,6 +83,7 @@ def gate(
         "id": id_field,
         "repeat": repeat_field,
         "system": system_field,
+        "content": content_field,
         "slice": slice_field,
         "cluster": cluster_field,
         "must_pass": must_pass_field,
@@ -131,6 +135,9 @@ def _policy(path: Path | None, scale: str | None, pass_mark: float | None) -> "G
 
 
 def _print(report: "Report", json: bool, markdown: bool, shown: int) -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Under a CI job's ASCII locale the drawing would crash, and that exit code reads as BLOCK.
+        sys.stdout.reconfigure(encoding="utf-8")
     if json:
         say_json(report.to_dict())
         return

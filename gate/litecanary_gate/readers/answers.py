@@ -52,6 +52,8 @@ def gather(answers: Sequence[Answer], selection: Selection, **about: Any) -> Res
     if "id" in selection.fields and (given := metadata("id")):
         ids = [cells.text(name) or default for name, default in zip(given, ids, strict=True)]
     labels = {"content": [a.content for a in answers], "expected": [a.expected for a in answers]}
+    if "content" in selection.fields:
+        labels["content"] = cells.texts(metadata("content") or [""] * len(ids))
     for role in ("slice", "cluster"):
         if (values := metadata(role)) is not None:
             labels[role] = [_label(value) for value in values]

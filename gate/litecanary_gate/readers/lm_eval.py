@@ -1,6 +1,7 @@
 """lm-evaluation-harness: a samples file per task, beside the run's results file."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import nan
@@ -67,7 +68,7 @@ def read_run(path: Path, selection: Selection) -> Results:
     summary = _summary(path)
     results = _read(files, summary, selection, path.parent.name)
     if absent := sorted(summary.counts.keys() - files.keys()):
-        results.gaps.append(f"has no samples for {counted(len(absent), 'task')} ({some(absent)})")
+        results.gaps.append(f"has no samples for {counted(len(absent), 'task')} ({some(absent, 3)})")
     return results
 
 
@@ -100,11 +101,12 @@ def _read(files: dict[str, Path], summary: _Summary, selection: Selection, name:
         raise InputError(
             "has several rows per document and no `filter` to tell them apart; use 0.4.7 or later"
         )
-    gaps = []
-    for task in files:
-        held = sum(answer.metadata[_TASK] == task for answer in answers)
-        if held < (planned := summary.counts.get(task, _Count(0)).effective):
-            gaps.append(f"has {held:,} of {planned:,} documents of {task} under {scorer}")
+    held = Counter(answer.metadata[_TASK] for answer in answers)
+    planned = {task: summary.counts[task].effective for task in files if task in summary.counts}
+    short = [
+        f"{held[task]:,} of {count:,} in {task}" for task, count in planned.items() if held[task] < count
+    ]
+    gaps = [f"has too few documents ({some(short, 3)})"] if short else []
     if len(files) > 1:
         selection = replace(selection, fields={"slice": _TASK} | selection.fields)
     about = {"system": summary.model_name or name, "scorer": scorer, "judge": digest(scorer)}

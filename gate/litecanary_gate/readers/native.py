@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from litecanary.errors import InputError
 from litecanary_gate.readers.answers import convert
 from litecanary_gate.readers.files import CutShort
+from litecanary_gate.readers.roles import option
 from litecanary_gate.results import Results, Selection
 
 FORMAT_KEY = "litecanary_eval"
@@ -48,6 +49,13 @@ class _Row(Struct):
 def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selection: Selection) -> Results:
     if first[FORMAT_KEY] != 1:
         raise InputError(f"is in format {first[FORMAT_KEY]!r}, which this release of litecanary cannot read")
+    # The set's version goes into a record, so its slices and must-pass cases may not be switched off.
+    if named := sorted(
+        selection.fields.keys() & {"slice", "cluster", "must_pass", "audit", "cost", "latency"}
+    ):
+        raise InputError(
+            f"was written by `litecanary eval`, whose fields are fixed; leave out {option(named[0])}"
+        )
     header = convert(first, _Header, "line 1")
     # Columns, not a list of rows: a million rows must fit in memory beside the other run's.
     latest: dict[int, dict[str, int]] = {}
@@ -66,9 +74,6 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
     planned = header.examples * header.repeats
     if len(kept) > planned:
         raise InputError(f"has {len(kept):,} results, though its first line announces {planned:,}")
-    if renamed := [role for role, name in selection.fields.items() if name not in (role, "none")]:
-        raise InputError(f"takes its {renamed[0]} from the evaluation set, so no other field can be named")
-    ignored = {role for role, name in selection.fields.items() if name == "none"}
     scores, cost, latency, audit, errors = np.array(figures).reshape(-1, 5)[kept].T
     return Results(
         format="litecanary",
@@ -79,10 +84,10 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
         judge=header.judge,
         ids=[name for repeat in latest.values() for name in repeat],
         scores=scores,
-        labels={role: [texts[role][position] for position in kept] for role in texts.keys() - ignored},
-        cost=None if "cost" in ignored else cost,
-        latency=None if "latency" in ignored else latency,
-        audit=None if "audit" in ignored else audit,
+        labels={role: [column[position] for position in kept] for role, column in texts.items()},
+        cost=cost,
+        latency=latency,
+        audit=audit,
         errors=errors > 0,
         gaps=[f"was cut short at {len(kept):,} of {planned:,} results"] if len(kept) < planned else [],
     )

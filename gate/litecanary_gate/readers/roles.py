@@ -29,8 +29,8 @@ SPELLINGS = {
         "judge": "judge_model judge_version judge_hash",
     }.items()
 }
-NAMEABLE = ("id", "repeat", "system", "slice", "cluster", "must_pass", "audit", "cost", "latency", "error")
 PER_SYSTEM = ("audit", "cost", "latency", "error")
+NAMEABLE = ("id", "repeat", "system", "content", "slice", "cluster", "must_pass", *PER_SYSTEM)
 KNOWN = frozenset(spelling for spellings in SPELLINGS.values() for spelling in spellings)
 
 
@@ -49,7 +49,8 @@ def find(role: str, names: Sequence[str], selection: Selection, prefix: str = ""
         spellings = SPELLINGS[role]
     found = [index for index, name in enumerate(keys) if name in [prefix + word for word in spellings]]
     found = [index for index in found if keys[index] == prefix + spellings[0]] or found
-    if len(found) > 1 and (role in NAMEABLE or keys[found[0]] == keys[found[1]]):
+    # Any one of `input` and `question` will do to confirm a pairing.
+    if len(found) > 1 and ((role in NAMEABLE and role != "content") or keys[found[0]] == keys[found[1]]):
         remedy = f"choose with {option(role)}" if keys[found[0]] != keys[found[1]] else "rename one"
         raise InputError(f"{some([names[index] for index in found])} could each be the {role}; {remedy}")
     if not found and wanted is not None and not prefix:
