@@ -5,16 +5,8 @@ from typing import Any
 
 from litecanary.aliases import Transition
 from litecanary.stored import FORMAT
-from litecanary.verdicts import Verdict
 
 SLACK_CHARACTERS = 3000
-
-
-def explanation(step: Transition) -> list[str]:
-    """The checks that blocked, and the reason."""
-    checks = step.rollout.checks if step.rollout and step.event == "rolled_back" else []
-    blocked = [check.line() for check in checks if check.enforced and check.verdict is Verdict.BLOCK]
-    return [*blocked, *step.reason.splitlines()]
 
 
 def plain(notice_id: str, step: Transition) -> dict[str, Any]:
@@ -45,7 +37,7 @@ def plain(notice_id: str, step: Transition) -> dict[str, Any]:
 
 
 def slack(step: Transition) -> dict[str, Any]:
-    text = "\n".join([f"{step.headline()} ({step.by})", *explanation(step)])[:SLACK_CHARACTERS]
+    text = f"{step.headline()} ({step.by})\n{step.reason}".strip()[:SLACK_CHARACTERS]
     # Slack reads <...> as a mention or a link even where mrkdwn is off.
     return {
         "text": html.escape(text, quote=False),

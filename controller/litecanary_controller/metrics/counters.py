@@ -48,7 +48,7 @@ class AliasCounts:
         if policy.get("judge") or policy.get("shadow"):
             self.calls.update(dict.fromkeys(CALL_KINDS, 0))
         for arm in arms:
-            counts = self.versions[arm.name] = self.versions.pop(arm.name, None) or VersionCounts()
+            counts = self.versions[arm.name] = self.versions.pop(arm.name, VersionCounts())
             for signal in self.signals:
                 counts.labels.setdefault(signal, 0)
         while len(self.versions) > MAX_VERSIONS:

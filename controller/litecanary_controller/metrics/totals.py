@@ -46,19 +46,16 @@ def add_up(served: Sequence[tuple[str, Served]], names: Sequence[tuple[str, str]
     starts = np.concatenate(
         [np.array([start_of[alias, name] for name in some.versions])[some.version] for alias, some in served]
     )
-
-    def column(name: str) -> Floats:
-        return np.concatenate([getattr(some, name) for _, some in served], dtype=np.float64)
-
-    failed = column("failed") > 0
-    rows = [row for _, some in served for row in some.rows] if failed.any() else []
+    # As bytes, because NumPy is slow to join many small structured arrays.
+    table = np.frombuffer(b"".join([some.table.tobytes() for _, some in served]), served[0][1].table.dtype)
+    failed = table["failed"]
     outcomes = np.full(len(starts), _COLUMN_OF_FAILURE[""])
-    outcomes[failed] = [_COLUMN_OF_FAILURE[rows[at].failure] for at in np.flatnonzero(failed).tolist()]
+    outcomes[failed] = [_COLUMN_OF_FAILURE[failure] for _, some in served for failure in some.failures]
     np.add.at(cells, starts + outcomes, 1.0)
     sums = {"refused": REFUSALS, "input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "cost": COST}
-    for name, place in sums.items():
-        np.add.at(cells, starts + place, np.fmax(column(name), 0))  # fmax reads an unknown cost as 0
-    for histogram, seconds in ((LATENCY, column("latency")), (FIRST_CONTENT, column("first_content"))):
+    for name, column in sums.items():
+        np.add.at(cells, starts + column, np.fmax(table[name], 0.0))  # fmax reads an unknown cost as 0
+    for histogram, seconds in ((LATENCY, table["latency"]), (FIRST_CONTENT, table["first_content"])):
         usable = ~failed & ~np.isnan(seconds)
         histogram.add(cells, starts[usable], seconds[usable])
     return cells.reshape(-1, WIDTH)

@@ -15,7 +15,6 @@ from litecanary.errors import InputError, StoreError
 from litecanary.status import observed_share
 from litecanary.store import Store
 from litecanary.store.overview import overview
-from litecanary_controller.notices import explanation
 from litecanary_controller.page import wording
 from litecanary_controller.page.plot import plot_of
 from litecanary_controller.web import Response, View
@@ -31,9 +30,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(
-    wording=wording, plot_of=plot_of, observed_share=observed_share, explanation=explanation
-)
+_templates.globals.update(wording=wording, plot_of=plot_of, observed_share=observed_share)
 _templates.filters.update(date=date, duration=format_duration, count="{:,}".format)
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from litecanary.aliases import AliasState, Rollout
 from litecanary.phases import Phase
+from litecanary.verdicts import CheckResult
 
 _MOST_URGENT_FIRST = [
     "held",
@@ -47,6 +48,11 @@ def stages(rollout: Rollout) -> list[Stage]:
         Stage(f"{percent:g}%", _progress(rollout, index), percent in rollout.policy["approval_before"])
         for index, percent in enumerate(rollout.policy["stages"])
     ]
+
+
+def limit(check: CheckResult) -> str:
+    """The split's line is the set share: a target, with no bad side."""
+    return f"set to {share(check.limit or 0)}" if check.name == "split" else check.limit_text()
 
 
 def share(weight: float) -> str:
