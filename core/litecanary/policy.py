@@ -106,6 +106,11 @@ class OnlineJudge(Settings):
     params: dict[str, Any] = {}
 
 
+def judged_share(sample_rate: float, traffic: float) -> float:
+    """For an arm with this share of traffic. The arms get equally many labels, where they can."""
+    return min(1.0, max(sample_rate / 2, sample_rate - (1 - traffic) if traffic < 1 else 0.0) / traffic)
+
+
 class Shadow(Settings):
     sample_rate: Rate = 0.1
 
