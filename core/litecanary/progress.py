@@ -1,13 +1,16 @@
 """A rollout's progress, for people: sentences with numbers, and the time left."""
 
 import math
+from dataclasses import replace
 
 from litecanary.checks.base import UNPROVED, Check, Look
 from litecanary.checks.feedback import SignalCheck
+from litecanary.checks.guards import CostCheck, WaitCheck
 from litecanary.checks.rates import RateCheck
 from litecanary.durations import format_duration
-from litecanary.evidence.losses import ERRORS
-from litecanary.forecast import Need, seconds_to_promotion
+from litecanary.evidence.losses import ERRORS, SCORE
+from litecanary.forecast import Need, seconds_to_promotion, wait_variance
+from litecanary.policy import JUDGE_SIGNAL
 from litecanary.verdicts import CheckResult, Verdict
 
 
@@ -57,24 +60,33 @@ def time_left(look: Look, checks: list[Check], stage: int, elapsed: float, waite
         return None
     elapsed = max(elapsed, 1e-9)
     in_force = [check for check in checks if check.in_force(look)]
-    needs = [need for check in in_force if (need := _need(look, check, elapsed))]
     rate, served = outcomes.ledger.seen / elapsed, look.stage_tally[0][1]
+    needs = [need for check in in_force if (need := _need(look, check, elapsed, rate))]
     seconds = seconds_to_promotion(look.policy, rate, needs, stage, waited, served)
     return seconds if seconds < math.inf else None
 
 
-def _need(look: Look, check: Check, elapsed: float) -> Need | None:
+def _need(look: Look, check: Check, elapsed: float, request_rate: float) -> Need | None:
     if isinstance(check, SignalCheck) and check.only_complaints(look):
-        reading, limit = look.read(check.name), check.complaints.limit
-        rate = reading.ledger.seen / elapsed
-        return Need(math.log1p(limit), 1.0, rate, reading.information(0), delay=reading.horizon)
+        reading = look.read(check.name)
+        rate, limit = reading.ledger.seen / elapsed, math.log1p(check.complaints.limit)
+        return Need(limit, 1.0, rate, reading.information(SCORE), delay=reading.horizon)
+    if isinstance(check, WaitCheck | CostCheck):
+        reading, loss = look.outcomes, check.loss
+        if isinstance(check, WaitCheck):
+            limit, variance = check.settings.max_increase, wait_variance(check.settings.quantile)
+        else:
+            limit, variance = check.limit, reading.variance(loss) / (reading.levels(loss)[0] ** 2 or 1)
+        return Need(limit, variance, sum(reading.counts(loss)) / elapsed, reading.information(loss))
     rates = check.scores if isinstance(check, SignalCheck) else check
     if not isinstance(rates, RateCheck):
         return None
     reading, loss = look.read(rates.stream), rates.loss
     (baseline, candidate), information = reading.levels(loss), reading.information(loss)
-    variance = reading.variance(loss)
+    variance, rate = reading.variance(loss), sum(reading.counts(loss)) / elapsed
     # Early estimates are mostly noise, so the gap is shrunk toward none.
-    trust = information / (information + 4 * variance / rates.margin**2 + 1)
-    rate = sum(reading.counts(loss)) / elapsed
-    return Need(rates.margin, variance, rate, information, (candidate - baseline) * trust, reading.horizon)
+    gap = (candidate - baseline) * information / (information + 4 * variance / rates.margin**2 + 1)
+    need = Need(rates.margin, variance, rate, information, gap, reading.horizon)
+    if rate and check.name == JUDGE_SIGNAL and look.policy.judge:
+        return replace(need, rate=request_rate, sample_rate=look.policy.judge.sample_rate)
+    return need

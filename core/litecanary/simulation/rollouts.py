@@ -1,28 +1,13 @@
-"""Runs a decision rule over simulated traffic, and sums up how its rollouts ended."""
+"""Runs a canary over simulated traffic, and sums up how its rollouts ended."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Protocol
 
-from litecanary.observations import Feedback, Outcomes
+from litecanary.canary import Canary
 from litecanary.phases import Phase
 from litecanary.simulation.traffic import Traffic, Workload
-
-
-class Rule(Protocol):
-    """A Canary, or a rule to compare it with."""
-
-    @property
-    def weight(self) -> float: ...
-
-    @property
-    def phase(self) -> Phase: ...
-
-    def observe(self, batch: Outcomes | Feedback) -> None: ...
-
-    def decide(self, now: float) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -31,10 +16,11 @@ class Ending:
     exposure: int  # requests that the candidate served
     requests: int
     seconds: float
+    stage: int = 0
 
 
 def simulate(
-    rule: Rule,
+    canary: Canary,
     workload: Workload,
     seed: int | list[int],
     *,
@@ -42,16 +28,23 @@ def simulate(
     growth: float = 0.0,
     max_requests: float = 80_000,
 ) -> Ending:
-    """Runs a rule that started at time 0 until it ends or is held.
+    """Runs a canary that started at time 0 until it ends or is held.
 
     It decides after every `batch` requests, or after a `growth` share of all those so far if that is more.
     """
-    traffic = Traffic(workload, seed)
-    while rule.phase is Phase.RUNNING and traffic.sent < max_requests:
-        for observations in traffic.send(max(batch, int(growth * traffic.sent)), rule.weight):
-            rule.observe(observations)
-        rule.decide(traffic.now)
-    return Ending(rule.phase, traffic.served, traffic.sent, traffic.now)
+    traffic, entered = Traffic(workload, seed), 0
+    while canary.phase is Phase.RUNNING and traffic.sent < max_requests:
+        count = max(batch, int(growth * traffic.sent))
+        # A coarse batch must not run on past the end of a stage's time, or of the rollout's.
+        ripe = entered + canary.policy.min_stage_time * workload.rate * (1 + 1e-9)
+        ends = (math.ceil(end - traffic.sent) for end in (ripe, max_requests) if end > traffic.sent)
+        stage = canary.stage
+        for observations in traffic.send(min(count, *ends), canary.weight):
+            canary.observe(observations)
+        canary.decide(traffic.now)
+        if canary.stage != stage:
+            entered = traffic.sent
+    return Ending(canary.phase, traffic.served, traffic.sent, traffic.now, canary.stage)
 
 
 @dataclass(frozen=True)

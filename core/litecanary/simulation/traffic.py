@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from litecanary.observations import Feedback, Outcomes
+from litecanary.policy import JUDGE_SIGNAL, judged_share
 
 SLICES = ("rare", "common")
 _SPIKE = 20.0  # how many times slower or dearer a spike is
@@ -35,98 +37,97 @@ class Workload:
     rate: float = 10.0  # requests a second
     labelled: float = 1.0  # the share of answers
     signals: tuple[str, ...] = ("quality",)
+    judged: float = 0.0  # the judge's sample rate
     label_delays: tuple[float, float] = (0.0, 0.0)  # the longest, for good and for bad labels
     only_complaints: bool = False
     drift: float = 0.0  # added to both versions' quality as the weight goes to 50%
     outage: tuple[float, float, float] = (0.0, 0.0, 1.0)  # from, until, and the share of calls that fail
-    session_length: float = 0.0  # the mean; 0 for no sessions
+    session_length: float = 0.0  # requests in a usual one; 0 for no sessions
     busiest_session: float = 0.0  # its share of all requests
     rare_slice: float = 0.0  # its share of requests
     tokens: np.ndarray | None = field(default=None, compare=False)  # input and output; a row for each sample
 
 
 class Traffic:
-    """With the same seed, the same requests come, whatever weights they meet."""
+    """With the same seed the same requests come, whatever weights they meet and however they are batched."""
 
     def __init__(self, workload: Workload, seed: int | list[int]) -> None:
-        self._workload, self._random = workload, np.random.default_rng(seed)
+        self._work = workload
+        self._random, self._noise = np.random.default_rng(seed).spawn(2)
         self._tokens = made_up_tokens() if workload.tokens is None else workload.tokens
-        self._sessions = self._random.random((3, 1 << 15)) if workload.session_length else np.zeros((3, 0))
-        self._labels = np.zeros((6, 0))  # due, started, candidate, score, unit, slice
+        self._sessions = self._noise.random((3, 1 << 16)) if workload.session_length else np.zeros((3, 0))
+        self._in_transit: dict[str, np.ndarray] = {}
         self.sent = self.served = 0
 
     @property
     def now(self) -> float:
-        return self.sent / self._workload.rate
+        return self.sent / self._work.rate
 
     def send(self, count: int, weight: float) -> list[Outcomes | Feedback]:
-        """The next requests, and the labels that have come by the time that the last one has ended."""
-        work, random = self._workload, self._random
-        serial = np.arange(self.sent, self.sent + count)
+        """The next requests' outcomes, then the labels that have come by now."""
+        work, serial = self._work, np.arange(self.sent, self.sent + count)
         started, self.sent = serial / work.rate, self.sent + count
-        draw, ease, size, fails, refuses, pleases, labels, spikes, sliced, lag = random.random((10, count))
-        unit = None
-        if work.session_length:
-            unit = self._units(serial)
-            draw, ease, size = self._sessions[:, unit % self._sessions.shape[1]]
-        candidate = draw < weight
-        own = self.served + candidate.cumsum()
-        self.served = int(own[-1])
+        draws = self._random.random((count, 12)).T
+        arm, ease, size, failure, refusal, taste, label, spike, topic, lag = draws[:10]
+        unit = self._units(serial, *draws[10:]) if work.session_length else None
+        if unit is not None:
+            arm, ease, size = self._sessions[:, unit % self._sessions.shape[1]]
+        candidate, rare = arm < weight, topic < work.rare_slice
+        served = self.served + candidate.cumsum()
+        self.served = int(served[-1])
 
-        def truth(name: str) -> np.ndarray | float:
+        def truth(name: str) -> Any:
             ours, theirs = getattr(work.candidate, name), getattr(work.baseline, name)
-            return ours if ours == theirs else np.where(candidate, ours, theirs)  # type: ignore[no-any-return]
+            return ours if ours == theirs else np.where(candidate, ours, theirs)
 
-        failed = (fails < truth("errors")) | (candidate & (own > work.candidate.breaks_after))
+        failed = (failure < truth("errors")) | (candidate & (served > work.candidate.breaks_after))
         if started[0] < work.outage[1] and started[-1] >= work.outage[0]:
-            failed |= (started >= work.outage[0]) & (started < work.outage[1]) & (fails < work.outage[2])
+            failed |= (started >= work.outage[0]) & (started < work.outage[1]) & (failure < work.outage[2])
         prompt, answer = self._tokens[(size * len(self._tokens)).astype(int)].T
-        latency = (0.3 + 0.02 * answer) * random.lognormal(0, 0.25, count) * truth("latency")
-        cost = (prompt + 4 * answer) * 1e-6 * truth("cost")
-        rare = sliced < work.rare_slice
+        latency = (0.3 + 0.02 * answer) * self._noise.lognormal(0, 0.25, count) * truth("latency")
+        cost = (prompt + 4 * answer) * (1e-6 * truth("cost"))
         outcomes = Outcomes(
             started,
             candidate,
             failed,
-            latency=latency * np.where(spikes < truth("slow_share"), _SPIKE, ~failed),
-            cost=cost * np.where(spikes < truth("dear_share"), _SPIKE, 1),
-            refused=refuses < truth("refusals"),
+            latency=latency * np.where(spike < truth("slow_share"), _SPIKE, 1) * ~failed,
+            cost=cost * np.where(spike < truth("dear_share"), _SPIKE, 1),
+            refused=refusal < truth("refusals"),
             unit=unit,
             slice=self._names(rare),
         )
-        quality = truth("quality") + work.drift * min(weight / 0.5, 1) + rare * truth("rare_slice_gap")
-        if work.session_length:  # sessions differ in difficulty as far as the mean allows
-            quality = quality + np.where(ease < 0.75, 1, -3) * np.minimum(1 - quality, quality / 3) * 0.75
-        good = pleases < quality
-        kept = (labels < work.labelled) & ~failed & ~(good & work.only_complaints)
-        due = started + np.where(good, *work.label_delays) * (0.5 + lag / 2)
-        rows = np.array((due, started, candidate, good, rare if unit is None else unit, rare))
-        return [outcomes, *self._due_labels(rows[:, kept])]
 
-    def _units(self, serial: np.ndarray) -> np.ndarray:
-        """Sessions overlap, and a few are far longer than the rest."""
-        work = self._workload
-        place, busy = self._random.random((2, len(serial)))
-        newest = serial / work.session_length + _LIVE_SESSIONS
-        unit = (newest - place * _LIVE_SESSIONS).astype(np.int64) + 2
+        quality = truth("quality") + work.drift * min(weight / 0.5, 1) + rare * truth("rare_slice_gap")
+        if unit is not None:  # a quarter of the sessions are far harder than the rest
+            quality = quality + np.where(ease < 0.75, 0.75, -2.25) * np.minimum(1 - quality, quality / 3)
+        good = taste < quality
+        due = started + np.where(good, *work.label_delays) * (0.5 + lag / 2)
+        rows = np.array((due, started, candidate, good, rare, serial if unit is None else unit))
+        chosen = dict.fromkeys(work.signals, (label < work.labelled) & ~(good & work.only_complaints))
+        if work.judged:
+            shares = (judged_share(work.judged, max(share, 1e-9)) for share in (weight, 1 - weight))
+            chosen[JUDGE_SIGNAL] = lag < np.where(candidate, *shares)
+        return [outcomes, *(self._labels(name, rows[:, kept & ~failed]) for name, kept in chosen.items())]
+
+    def _units(self, serial: np.ndarray, place: np.ndarray, busy: np.ndarray) -> np.ndarray:
+        """Sessions overlap, and one in nine is eight times as long as the others."""
+        work = self._work
+        unit = (serial / work.session_length + place * _LIVE_SESSIONS).astype(np.int64) + 2
         unit &= ~np.where(unit & 8, 7, 0)
         return np.where(busy < work.busiest_session, 1, unit)
 
     def _names(self, rare: np.ndarray) -> list[str] | None:
-        return [SLICES[not flag] for flag in rare.tolist()] if self._workload.rare_slice else None
+        return [SLICES[not flag] for flag in rare.tolist()] if self._work.rare_slice else None
 
-    def _due_labels(self, rows: np.ndarray) -> list[Feedback]:
-        if any(self._workload.label_delays):
-            rows = np.concatenate((self._labels, rows), axis=1)
+    def _labels(self, name: str, rows: np.ndarray) -> Feedback:
+        if any(self._work.label_delays):
+            rows = np.concatenate((self._in_transit.get(name, rows[:, :0]), rows), axis=1)
             due = rows[0] <= self.now
-            rows, self._labels = rows[:, due], rows[:, ~due]
+            rows, self._in_transit[name] = rows[:, due], rows[:, ~due]
             rows = rows[:, rows[0].argsort()]
-        _, started, candidate, score, unit, rare = rows
-        units = unit if self._workload.session_length else None
-        return [
-            Feedback(started, candidate, score, units, name, self._names(rare))
-            for name in self._workload.signals
-        ]
+        _, started, candidate, score, rare, unit = rows
+        sessions = unit if self._work.session_length else None
+        return Feedback(started, candidate, score, sessions, name, self._names(rare))
 
 
 @cache

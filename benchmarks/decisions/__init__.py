@@ -1,0 +1,1 @@
+"""How well the canary decides, on traffic whose truth is known: `python -m benchmarks.decisions`."""

@@ -1,0 +1,66 @@
+"""What the Canary costs to run, and that it does not grow: `python -m benchmarks.decisions.speed`."""
+
+import time
+import timeit
+from collections.abc import Callable
+from functools import partial
+
+from litecanary import Canary, Policy
+from litecanary.simulation import Arm, Workload
+from litecanary.simulation.traffic import Traffic
+
+ARM = Arm(errors=0.005, refusals=0.005)
+WORKLOADS = {
+    "no sessions": Workload(ARM, ARM, rate=1_000, labelled=0.1),
+    "sessions": Workload(ARM, ARM, rate=1_000, labelled=1.0, session_length=5),
+}
+# The first stage never ends, and an unlucky run does not stop the measurement.
+POLICY = Policy(stages=[25, 100], min_stage_time=1e6, max_duration=1e7, false_rollback=1e-6)
+
+
+def feed(canary: Canary, traffic: Traffic, batches: int, size: int, *, labels: bool = True) -> float:
+    """CPU seconds in `observe` and `decide`."""
+    spent = 0.0
+    for done in range(0, batches, 100):
+        sent = [(traffic.send(size, canary.weight), traffic.now) for _ in range(min(100, batches - done))]
+        began = time.process_time()
+        for observations, now in sent:
+            for batch in observations if labels else observations[:1]:
+                canary.observe(batch)
+            canary.decide(now)
+        spent += time.process_time() - began
+    return spent
+
+
+def best(action: Callable[[], object], number: int) -> float:
+    return min(timeit.repeat(action, timer=time.process_time, number=number, repeat=5)) / number
+
+
+def measure(canary: Canary, traffic: Traffic) -> dict[str, float]:
+    checkpoint = canary.checkpoint()
+    figures = {
+        "checkpoint, kB": len(checkpoint) / 1e3,
+        "writing it, ms": best(canary.checkpoint, 10) * 1e3,
+        "restoring it and reading `checks`, ms": best(lambda: Canary.restore(checkpoint).checks, 10) * 1e3,
+        "`decide` with nothing new, µs": best(partial(canary.decide, traffic.now), 10_000) * 1e6,
+    }
+    for size, batches in ((1, 1_000), (100, 50), (4_000, 3)):
+        seconds = min(feed(canary, traffic, batches, size, labels=False) for _ in range(3))
+        figures[f"an outcome in batches of {size:,}, µs"] = seconds / batches / size * 1e6
+    return figures
+
+
+def main() -> None:
+    print("| Traffic | Measure | 100,000 outcomes | 10 million | Ratio |\n|---|---|---|---|---|")
+    for name, workload in WORKLOADS.items():
+        canary, traffic, found = Canary(POLICY, 0.0), Traffic(workload, 0), []
+        for total in (100_000, 10_000_000):
+            feed(canary, traffic, (total - traffic.sent) // 5_000, 5_000)
+            found.append(measure(canary, traffic))
+        for figure, early in found[0].items():
+            late = found[1][figure]
+            print(f"| {name} | {figure} | {early:.3g} | {late:.3g} | {late / early:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""`litecanary plan`: what a policy will do on the traffic that there is."""
+
+import math
+import multiprocessing
+import os
+import re
+import signal
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import typer
+
+from litecanary.durations import format_duration
+from litecanary.errors import InputError
+from litecanary_cli.files import read_yaml
+from litecanary_cli.terminal import console, say, say_json
+
+if TYPE_CHECKING:
+    from litecanary.planning.trials import Trials
+    from litecanary.simulation import Ending
+
+SECONDS, ROLLOUTS = 8.0, 400  # simulation ends at whichever comes first
+MAX_RATE = 1e6  # requests a second
+_PERIODS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
+_PERIODS |= {"d": 86_400, "day": 86_400, "week": 7 * 86_400}
+
+
+def plan(
+    alias: Annotated[str | None, typer.Argument(help="Take this alias's policy and recent traffic.")] = None,
+    policy: Annotated[str, typer.Option(help="A YAML file, or JSON, laid over the alias's policy.")] = "",
+    requests: Annotated[str | None, typer.Option(metavar="RATE", help="Such as 2000/day or 10/s.")] = None,
+    labels: Annotated[str | None, typer.Option(metavar="RATE", help="Such as 200/day or 10%.")] = None,
+    quality: Annotated[float, typer.Option(help="The baseline's mean score, from 0 to 1.")] = 0.8,
+    rollouts: Annotated[
+        int | None, typer.Option(min=1, max=100_000, help="For each gap. By default, what 8 seconds allow.")
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Simulate a policy: the chances of each ending, the time taken and the requests exposed."""
+    from litecanary.planning import thin_traffic_warning
+    from litecanary.planning.trials import Trials
+    from litecanary.policy import Policy
+    from litecanary.settings import overlay
+
+    if not 0 < quality < 1:
+        raise InputError(f"--quality should be between 0 and 1, as in 0.8, not {quality:g}")
+    stored, recent = _stored(alias) if alias else ({}, None)
+    settings = Policy.parse(overlay(stored, _changes(policy)))
+    request_rate, label_rate = _rates(alias, recent, requests, labels)
+    trials = Trials.of(settings, request_rate, label_rate, quality)
+    rounds = _simulate(trials, rollouts)
+    report = {
+        "requests_per_day": request_rate * 86_400,
+        "labels_per_day": label_rate * 86_400,
+        "measure": trials.measure,
+        "margin": trials.margin,
+        "rollouts": len(rounds),
+        "gaps": [_row(*row) for row in zip(trials.candidates, zip(*rounds, strict=True), strict=True)],
+        "warning": thin_traffic_warning(settings, request_rate, label_rate, quality),
+    }
+    if json:
+        say_json(report)
+    else:
+        _print(report, quality)
+
+
+def _stored(alias: str) -> tuple[dict[str, Any], tuple[float, float] | None]:
+    from litecanary.store import connect
+
+    store = connect()
+    state = store.state(alias)
+    return store.alias_settings(alias).policy, state.traffic.rates(time.time()) if state else None
+
+
+def _changes(policy: str) -> dict[str, Any]:
+    try:
+        inline = not policy or policy.lstrip().startswith("{")
+        content = msgspec.json.decode(policy or "{}") if inline else read_yaml(Path(policy))
+    except msgspec.DecodeError as error:
+        raise InputError(f"--policy: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{policy}: should be a mapping of keys to values")
+    return content
+
+
+def _rates(
+    alias: str | None, recent: tuple[float, float] | None, requests: str | None, labels: str | None
+) -> tuple[float, float]:
+    seen_requests, seen_labels = recent or (0.0, 0.0)
+    if requests is None and not seen_requests:
+        known = f"no recent traffic is known for {alias!r}: give" if alias else "name an alias, or give"
+        raise InputError(f"{known} a request rate, as in --requests 2000/day")
+    request_rate = seen_requests if requests is None else _rate("--requests", requests)
+    if not 0 < request_rate <= MAX_RATE:
+        raise InputError(f"--requests should be above 0 and at most {MAX_RATE:,.0f} a second")
+    if labels is None:
+        return request_rate, request_rate * min(seen_labels / seen_requests if seen_requests else 0.0, 1.0)
+    percent = re.fullmatch(r"(\d+(?:\.\d+)?) ?%|(0)", labels.strip())
+    label_rate = request_rate * float(percent[1] or 0) / 100 if percent else _rate("--labels", labels)
+    if label_rate > request_rate * (1 + 1e-9):
+        raise InputError("--labels should not be more than the requests")
+    return request_rate, label_rate
+
+
+def _rate(option: str, text: str) -> float:
+    match = re.fullmatch(r"((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?) ?/ ?([a-z]+)", text.strip().lower())
+    if not match or match[2] not in _PERIODS:
+        raise InputError(f"{option}: {text!r} is not a rate: write it as in 2000/day, 50/hour or 10/s")
+    return float(match[1].replace(",", "")) / _PERIODS[match[2]]
+
+
+def _simulate(trials: "Trials", rollouts: int | None) -> list[list["Ending"]]:
+    from rich.progress import Progress
+
+    rounds, most, began = [], rollouts or ROLLOUTS, time.monotonic()
+    workers, screen = min(os.cpu_count() or 1, 8, most), console(stderr=True)
+    with (
+        multiprocessing.Pool(workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool,
+        Progress(console=screen, transient=True, disable=not screen.is_terminal) as progress,
+    ):
+        bar = progress.add_task("Simulating", total=1)
+        # Rounds are taken in order, or the quick ones would be favoured when time runs out.
+        for endings in pool.imap(trials.run, range(most)):
+            rounds.append(endings)
+            spent = 0.0 if rollouts else (time.monotonic() - began) / SECONDS
+            progress.update(bar, completed=max(spent, len(rounds) / most))
+            if spent >= 1:
+                break
+    return rounds
+
+
+def _row(gap: float, endings: tuple["Ending", ...]) -> dict[str, float]:
+    from litecanary.simulation import summarise
+
+    summary = summarise(endings)
+    return {
+        "gap": gap,
+        "promoted": summary.promoted,
+        "rolled_back": summary.rolled_back,
+        "held": summary.undecided,
+        "seconds": summary.seconds,
+        "exposed": summary.exposure,
+    }
+
+
+def _print(report: dict[str, Any], quality: float) -> None:
+    measure, rollouts = report["measure"], report["rollouts"]
+    say(f"{report['requests_per_day']:,.0f} requests and {report['labels_per_day']:,.0f} labels a day")
+    level = "quality not measured" if measure == "errors" else f"the baseline scores {quality:.0%}"
+    say(f"{measure}: margin {report['margin'] * 100:g} points; {level}\n")
+    say(f"{'true gap':>13}{'promoted':>10}{'rolled back':>13}{'held':>7}{'mean time':>11}{'exposed':>12}")
+    for row in report["gaps"]:
+        gap = f"{row['gap'] * 100:+g} points" if row["gap"] else "equal"
+        say(
+            f"{gap:>13}{row['promoted']:>10.0%}{row['rolled_back']:>13.0%}{row['held']:>7.0%}"
+            f"{format_duration(row['seconds']):>11}{row['exposed']:>12,.0f}"
+        )
+    say(f"\n{rollouts} simulated rollouts a row: chances are within about {1 / math.sqrt(rollouts):.0%}.")
+    say(report["warning"] or "This traffic can verify the margins within max_duration.")

@@ -1,0 +1,101 @@
+"""Simulated rollouts of one policy on given traffic, for a range of true gaps."""
+
+from dataclasses import dataclass, replace
+
+from litecanary.canary import Canary
+from litecanary.durations import format_duration
+from litecanary.errors import InputError
+from litecanary.forecast import seconds_to_promotion
+from litecanary.phases import Phase
+from litecanary.planning.advice import USUAL_FAILURES, needs
+from litecanary.policy import JUDGE_SIGNAL, Policy
+from litecanary.simulation import Arm, Ending, Workload, simulate
+
+GAPS = (-1, 0, 0.5, 1, 2, 4)  # the candidate's true loss, in margins
+ENOUGH = 20_000  # requests, after which only the checks on labels still lack evidence
+LONGEST_STAGE = 50_000  # simulated requests
+MOST_NEEDED = 400_000
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Busy traffic is simulated in part, so that the time that planning takes does not grow with it.
+
+    Requests without a label are thinned out by `thinning`. A stage whose minimum time would still hold over
+    LONGEST_STAGE requests is cut short by `skipped` seconds, which are added back where the stage is passed.
+    """
+
+    policy: Policy
+    workload: Workload
+    measure: str  # the check whose truth varies
+    margin: float
+    thinning: float
+    skipped: float
+
+    @classmethod
+    def of(cls, policy: Policy, request_rate: float, label_rate: float, quality: float) -> "Trials":
+        wanted = needs(policy, request_rate, label_rate, quality)
+        signals = [name for name in wanted if name in policy.signals]
+        measure = min(signals, key=lambda name: wanted[name].margin, default="errors")
+        margin = wanted[measure].margin if signals else policy.checks.errors.margin
+
+        def requests(names: list[str]) -> float:
+            untimed = policy.model_copy(update={"min_stage_time": 0})
+            seconds = seconds_to_promotion(untimed, request_rate, [wanted[name] for name in names])
+            return request_rate * min(seconds, policy.max_duration)
+
+        labelled, judged = label_rate / request_rate, policy.judge.sample_rate if policy.judge else 0.0
+        # The judge samples the small arm most heavily, and none of its labels may be thinned out.
+        densest = max(labelled, judged * 50 / min(policy.stages[0], 100 - policy.stages[-2]), 1e-9)
+        others = max(ENOUGH, 4 * requests([name for name in wanted if name not in signals]))
+        thinning = max(min(1 / densest, requests(signals) / others), 1.0)
+        if (needed := requests(list(wanted))) / thinning > MOST_NEEDED:
+            raise InputError(
+                f"these margins need about {needed:,.0f} requests, in "
+                f"{format_duration(needed / request_rate)}: that is more than plan simulates"
+            )
+        rate = request_rate / thinning
+        stage_time = min(policy.min_stage_time, LONGEST_STAGE / rate)
+        skipped = policy.min_stage_time - stage_time
+        changes = {
+            "min_stage_time": stage_time,
+            "min_stage_requests": round(policy.min_stage_requests / thinning),
+            "max_duration": policy.max_duration - skipped * len(policy.stages),
+            "approval_before": [],
+            "shadow": None,
+        }
+        arm = Arm(quality=quality, errors=USUAL_FAILURES, refusals=USUAL_FAILURES)
+        from_users = tuple(name for name in {"quality", *signals} if name != JUDGE_SIGNAL)
+        # Labels that are too few to be waited for must stay so.
+        share = labelled * (thinning if "quality" in signals or len(from_users) > 1 else 1)
+        workload = Workload(arm, arm, rate, share, from_users, judged * thinning)
+        return cls(policy.model_copy(update=changes), workload, measure, margin, thinning, skipped)
+
+    @property
+    def candidates(self) -> dict[float, Arm]:
+        """By the true difference from the baseline, where that is possible."""
+        arm = self.workload.baseline
+        if self.measure == "errors":
+            rates = {gap * self.margin: arm.errors + gap * self.margin for gap in GAPS}
+            return {gap: replace(arm, errors=rate) for gap, rate in rates.items() if 0 <= rate <= 1}
+        rates = {-gap * self.margin + 0.0: arm.quality - gap * self.margin for gap in GAPS}
+        return {gap: replace(arm, quality=rate) for gap, rate in rates.items() if 0 <= rate <= 1}
+
+    def run(self, seed: int) -> list[Ending]:
+        """One rollout for each candidate."""
+        return [self._rollout(arm, [seed, number]) for number, arm in enumerate(self.candidates.values())]
+
+    def _rollout(self, candidate: Arm, seed: list[int]) -> Ending:
+        policy, workload = self.policy, replace(self.workload, candidate=candidate)
+        most = min(workload.rate * policy.max_duration + 1, 4 * MOST_NEEDED)
+        batch = max(min(int(most / 20), 200), 1)
+        canary = Canary(policy, 0.0, labelled=self.measure == "quality")
+        ending = simulate(canary, workload, seed, batch=batch, growth=0.12, max_requests=most)
+        passed = policy.stages[: ending.stage + (ending.phase is Phase.PROMOTED)]
+        unseen = self.skipped * workload.rate
+        return replace(
+            ending,
+            exposure=round((ending.exposure + unseen * sum(passed) / 100) * self.thinning),
+            requests=round((ending.requests + unseen * len(passed)) * self.thinning),
+            seconds=ending.seconds + self.skipped * len(passed),
+        )
