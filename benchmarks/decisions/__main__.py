@@ -114,9 +114,7 @@ def main() -> None:
         trace = np.genfromtxt(options.tokens, delimiter=",", names=True, encoding="utf-8-sig")
         tokens = np.column_stack((trace["input_tokens"], trace["output_tokens"]))
     bench = Bench(options.rollouts, options.seed, tokens)
-    print(
-        f"{bench.rollouts:,} rollouts a row, seed {bench.seed}. The other tools' rules are re-implementations."
-    )
+    print(f"{bench.rollouts:,} rollouts a row, seed {bench.seed}. Other tools' rules are re-implemented.")
     printers = {
         "compare": lambda: compare(bench, options.plot),
         "bad": lambda: listed(bench, "A bad candidate", cases.BAD),

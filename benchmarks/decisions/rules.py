@@ -56,8 +56,9 @@ def fixed_horizon(run: Run) -> np.ndarray:
 
 
 def repeated_test(run: Run) -> np.ndarray:
-    gap, error = difference(run.totals(run.candidate, _LOOKS), run.totals(~run.candidate, _LOOKS))
-    return _LOOKS[gap + 1.645 * error < -MARGIN]
+    candidate = run.totals(run.candidate, _LOOKS)
+    gap, error = difference(candidate, run.totals(~run.candidate, _LOOKS))
+    return _LOOKS[(candidate[0] >= 30) & (gap + 1.645 * error < -MARGIN)]
 
 
 def growthbook_bound(candidate: np.ndarray, control: np.ndarray) -> np.ndarray:

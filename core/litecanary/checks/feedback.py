@@ -104,8 +104,17 @@ class SignalCheck(Check):
         sparse = look.record.ledgers[self.name].seen < 0.5 * look.outcomes.ledger.seen
         return bool(sparse or sum(losses) > 0.995 * sum(labels))
 
-    def _test(self, look: Look) -> RateCheck | ComplaintsCheck:
-        return self.complaints if self.only_complaints(look) else self.scores
+    def _tests(self, look: Look) -> list[RateCheck | ComplaintsCheck]:
+        if not self.only_complaints(look):
+            return [self.scores]
+        # Scores still matter while the baseline has as much as the margin to lose.
+        reading = look.read(self.name)
+        labels, loss = reading.counts(SCORE)[0], reading.sums(SCORE)[0]
+        return (
+            [self.complaints, self.scores]
+            if labels - loss > self.scores.margin * labels
+            else [self.complaints]
+        )
 
     def excuse(self, look: Look) -> str | None:
         if self.name not in look.awaited:
@@ -113,12 +122,14 @@ class SignalCheck(Check):
         return super().excuse(look)
 
     def breach(self, look: Look) -> str | None:
-        return self._test(look).breach(look) if look.record.ledgers[self.name].seen else None
+        if not look.record.ledgers[self.name].seen:
+            return None
+        return next((why for test in self._tests(look) if (why := test.breach(look))), None)
 
     def doubt(self, look: Look) -> str | None:
         if not look.record.ledgers[self.name].seen:
             return "the judge has scored no answers" if self.name == JUDGE_SIGNAL else NO_DATA
-        return self._test(look).doubt(look)
+        return next((why for test in self._tests(look) if (why := test.doubt(look))), None)
 
     def hindrance(self, look: Look) -> str | None:
         """Old labels must not carry a stage through after new ones have stopped, for one version or both."""
@@ -126,17 +137,19 @@ class SignalCheck(Check):
             return None
         reading, outcomes = look.read(self.name), look.outcomes
         labels, _ = reading.tally(reading.current)
-        for arm, count in zip(_ARMS, labels, strict=True):
+        for name, count in zip(_ARMS, labels, strict=True):
             if count < FRESH_LABELS:
-                return f"the {arm} has {count:.0f} of the {FRESH_LABELS} new labels that each stage needs"
+                return f"the {name} has {count:.0f} of the {FRESH_LABELS} new labels that each stage needs"
         requests, failures = outcomes.tally(outcomes.current)
         answers = [count - failed for count, failed in zip(requests, failures, strict=True)]
         if not min(answers):
             return None
-        unlabelled = outcomes.current & (outcomes.cells.start > reading.cells.newest.max())
-        overdue, failed = outcomes.tally(unlabelled & (outcomes.cells.newest + reading.horizon <= look.now))
-        if sum(overdue) - sum(failed) > SILENCE * sum(answers) / sum(labels):
-            return f"labels have stopped: none for the last {sum(overdue) - sum(failed):,.0f} answers"
+        overdue = outcomes.current & (outcomes.cells.newest + reading.horizon <= look.now)
+        for arm, name in enumerate(_ARMS):
+            latest = reading.cells.newest[reading.cells.tally[0, arm] > 0].max()
+            requests, failures = outcomes.tally(overdue & (outcomes.cells.start > latest))
+            if (unlabelled := requests[arm] - failures[arm]) > SILENCE * answers[arm] / labels[arm]:
+                return f"labels have stopped: none for {unlabelled:,.0f} answers of the {name}"
         return self._one_sided(labels, answers, look.weight)
 
     def _one_sided(self, labels: list[float], answers: list[float], weight: float) -> str | None:
@@ -153,4 +166,7 @@ class SignalCheck(Check):
         return None
 
     def figures(self, look: Look) -> dict[str, Any]:
-        return self._test(look).figures(look)
+        first, *other = self._tests(look)
+        if other and not first.breach(look) and (other[0].breach(look) or not first.doubt(look)):
+            return other[0].figures(look)
+        return first.figures(look)

@@ -90,6 +90,7 @@ def awaited_signals(look: Look, known: list[str], labelled: bool) -> set[str]:
     """The signals that promotion waits for. `known` have covered enough requests earlier in the rollout."""
     requests, ledgers = look.record.ledgers[OUTCOMES].seen, look.record.ledgers
     signals = {name: signal for name, signal in look.policy.signals.items() if signal.mode != "off"}
+    known = [*known, "quality"] if labelled else known
     awaited = {name for name, signal in signals.items() if signal.required or name in known}
     for name in signals.keys() - awaited:
         if labels := ledgers[name].seen:
@@ -97,9 +98,6 @@ def awaited_signals(look: Look, known: list[str], labelled: bool) -> set[str]:
             pending = look.outcomes.cells.newest + look.read(name).horizon > look.now
             if labels >= LABELLED * (requests - sum(look.outcomes.tally(pending)[0])):
                 awaited.add(name)
-    from_users = [name for name in signals if name != JUDGE_SIGNAL]
-    if labelled and from_users and awaited.isdisjoint(from_users):
-        awaited.add(max(from_users, key=lambda name: ledgers[name].seen))
     return awaited
 
 

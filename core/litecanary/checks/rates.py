@@ -1,5 +1,6 @@
 """Checks on a mean between 0 and 1: errors, refusals and scores."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -124,13 +125,10 @@ class ErrorsCheck(RateCheck):
         if level >= 1:
             return None
         moments = reading.moments[:, ERRORS, 1] @ reading.current
-        if moments[1] > level * moments[0] and level_evidence(moments, HIGHER, level) >= look.to_block(
-            self.share
-        ):
+        since, chance = reading.cells.start[reading.current][0], look.policy.false_rollback * self.share
+        if moments[1] > level * moments[0] and level_evidence(moments, HIGHER, level) >= -math.log(chance):
             rate = moments[1] / moments[0]
-        elif found := reading.ledger.recent.over(
-            level, look.policy.false_rollback * self.share, reading.ledger.seen
-        ):
+        elif found := reading.ledger.recent.over(level, since, chance, reading.ledger.seen):
             rate = found.candidate
         else:
             return None

@@ -87,9 +87,9 @@ class Recent(Struct):
         then = values[(arm == 0) & (started >= bad.min()) & (started <= bad.max()) & (values == values)]
         return bool(len(then) and then.mean() > (found.candidate + found.baseline) / 2)
 
-    def over(self, level: float, chance: float, seen: int) -> Break | None:
+    def over(self, level: float, since: float, chance: float, seen: int) -> Break | None:
         """A window in which the candidate's first loss is over a level, beyond doubt."""
-        values = self.last(1, LENGTH)[::-1]
+        values = self.table[_LOSSES][(self.table[_ARM] == 1) & (self.table[_STARTED] >= since)][::-1]
         if not np.count_nonzero(values):
             return None
         count = np.minimum(_WINDOWS, len(values))

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from litecanary.evidence.cells import CELLS, NO_SLICE, Cells
 
-KEPT = 4096  # sessions that can still be revised
+KEPT = 2500  # sessions that can still be revised
 RETIRED_BITS = 18  # a bit for each hash of this length remembers the sessions that cannot
 MAX_COMPLAINTS = 4  # from one session
 _KEY, _CELL, _ARM, _SLICE, _SEEN = range(5)
@@ -92,15 +92,15 @@ class Sessions(Struct):
         surplus = len(self.about) - KEPT
         if surplus <= 0:
             return
-        if not len(self.retired) or np.bitwise_count(self.retired.view(np.uint64)).mean() > 32:
-            self.retired = np.zeros(2**RETIRED_BITS // 8, np.uint8)
+        if np.bitwise_count(self.retired.view(np.uint64)).mean() > 32:
+            self.retired[:] = 0  # when half full, it would turn away too many new sessions
         idle = self.about[:, _SEEN] < np.partition(self.about[:, _SEEN], surplus)[surplus]
         np.bitwise_or.at(self.retired, *_bit(self.about[idle, _KEY]))
         self.about, self.sums = self.about.compress(~idle, 0), self.sums.compress(~idle, 0)
 
     def _is_retired(self, keys: np.ndarray) -> np.ndarray:
         if not len(self.retired):
-            return np.zeros(len(keys), bool)
+            self.retired = np.zeros(2**RETIRED_BITS // 8, np.uint8)
         byte, mask = _bit(keys)
         return np.asarray(self.retired[byte] & mask != 0)
 
