@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterable
 from importlib import import_module
+from io import TextIOWrapper
+from typing import cast
 
 import typer
 
@@ -50,10 +52,11 @@ def build(names: Iterable[str]) -> typer.Typer:
 
 
 def main() -> None:
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     # Only the command that is called gets imported: `rollback` must not wait for SciPy.
     called = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
         build(called or COMMANDS)()
-    except (InputError, OSError) as error:
+    except (InputError, OSError, UnicodeError) as error:
         print(f"litecanary: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)

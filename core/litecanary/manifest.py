@@ -31,6 +31,7 @@ _NOT_PARAMETERS |= {
     "azure_ad_token",
     "vertex_credentials",
 }
+_NUMERIC = ("temperature", "top_p", "top_k", "seed", "_tokens", "_penalty")
 
 
 class PromptSpec(Settings):
@@ -62,7 +63,9 @@ class VersionSpec(Settings):
     @field_validator("params")
     @classmethod
     def _shape_the_answer(cls, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        for name in params:
+        for name, value in params.items():
+            if name.endswith(_NUMERIC) and isinstance(value, str | bool):
+                raise InputError(f"{name} should be a number, with no quotes and a decimal point")
             if name in _NOT_PARAMETERS or name.startswith("aws_"):
                 raise InputError(f"{name} belongs to the request or the LiteLLM config, not to a version")
         return params

@@ -46,6 +46,7 @@ def test_changing_a_registered_version_is_refused_and_nothing_else_is_applied(re
         ("", "neither `versions` nor `aliases`"),
         ("versions: {a: {model: m, prompt: Be brief}}", "versions.a.prompt: write {mode"),
         ("versions: {a: {model: m, params: {api_key: sk-1}}}", "api_key belongs to"),
+        ("versions: {a: {model: m, params: {temperature: '0,2'}}}", "temperature should be a number"),
         ("versions: {a: {model: m}, a: {model: n}}", "'a' is given twice"),
         ("aliases: {a: {policy: {checks: {eror: off}}}}", "aliases.a.policy.checks.eror: unknown key"),
         ("aliases:\n\ta: {}", "line 2"),
