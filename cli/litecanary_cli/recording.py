@@ -57,8 +57,8 @@ def publish_record(store: "Store", sealed: bytes) -> str:
     record = unseal(sealed)
     try:
         current = _current_baseline(store, record.alias)
-    except InputError:  # no gateway has reported yet, and `start` will check
-        return outcome
+    except InputError as error:
+        return f"{outcome}, but not compared with what {record.alias} serves: {error}"
     if current.hash != record.baseline.hash:
         return (
             f"{outcome}, but it admits nothing: {record.alias} now serves {current.name}, with other content"

@@ -104,7 +104,9 @@ def test_another_runs_file_is_neither_resumed_nor_overwritten(gateway, evaluate)
     assert "differs in version_hash" in evaluate("new", code=2)
     assert NEW.read_text() == before
     OLD.write_text('{"id": 1}\n')
-    assert "was not written by" in evaluate("old", code=2)
+    assert "is not as `litecanary eval` writes it" in evaluate("old", code=2)
+    NEW.write_text(f"[{','.join(before.splitlines())}]")
+    assert "is not as `litecanary eval` writes it" in evaluate("new", code=2)
 
 
 def test_a_version_that_changes_in_mid_run_stops_it(gateway, evaluate):
@@ -148,11 +150,12 @@ def test_a_wrong_setup_is_named_and_writes_nothing(gateway, evaluate, monkeypatc
     assert "named twice" in evaluate("new", "new", code=2)
     assert "pass --judge" in evaluate("new", "--grader", "judge", code=2)
     assert "compares two versions" in evaluate("new", *JUDGED, "--pairwise", code=2)
-    gateway.answers = {"new": lambda _: 403, "judge": lambda _: 400}
-    assert "needs an admin key" in evaluate("new", code=2)
+    gateway.answers = {"new": lambda _: 401, "judge": lambda _: 400}
+    assert "did not serve new (HTTP 401" in evaluate("new", code=2)
     assert "failed a trial call" in evaluate("old", *JUDGED, code=2)
     gateway.headers["x-litecanary-version-hash"] = ""
     assert "is the litecanary plugin attached?" in evaluate("old", code=2)
+    assert "needs an admin key" in evaluate("new", code=2)
     monkeypatch.setenv("LITECANARY_ADMIN_KEY", "sk-two\nlines")
     assert "sk-two" not in evaluate("old", code=2)
     assert not list(Path("results").iterdir())

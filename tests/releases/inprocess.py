@@ -10,6 +10,7 @@ def cli(monkeypatch, capsys):
     """Runs a command in this process, which saves its imports, and returns what it printed."""
 
     def run(*arguments, code=0, redis=None):
+        capsys.readouterr()
         with monkeypatch.context() as patch, pytest.raises(SystemExit) as ended:
             patch.setattr(sys, "argv", ["litecanary", *map(str, arguments)])
             if redis:

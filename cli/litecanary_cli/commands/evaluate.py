@@ -1,6 +1,7 @@
 """`litecanary eval`."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated
@@ -46,13 +47,7 @@ def eval(
     if examples.unused_columns:
         warn(f"warning: {dataset} has columns that are not used: {some(examples.unused_columns)}")
     screen = console(stderr=True)
-    bar = Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=screen,
-        transient=True,
-        disable=not screen.is_terminal,
-    )
+    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=screen, transient=True)
     task = bar.add_task("evaluating", total=None)
     evaluation = Evaluation(
         dataset=examples,
@@ -70,7 +65,7 @@ def eval(
     )
     say(f"{dataset}: {counted(len(examples.examples), 'example')}, version {examples.hash[:SHORT]}")
     try:
-        with bar:
+        with bar if screen.is_terminal else nullcontext():
             files = evaluation.run()
     except KeyboardInterrupt:
         warn("interrupted; the same command resumes")
@@ -98,4 +93,4 @@ def _summarise(file: ResultsFile) -> None:
         say(f"  {len(file.failed):,} failed and scored 0; --retry-failed repeats them. On {example}: {error}")
     if file.unscored:
         row = file.unscored[min(file.unscored)]
-        say(f"  {len(file.unscored):,} unscored; run again to ask the judge again. On {row.id}, {row.note}")
+        say(f"  {len(file.unscored):,} unscored; the next run tries them again. On {row.id}, {row.note}")

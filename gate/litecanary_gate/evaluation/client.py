@@ -30,6 +30,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
 
     answer: Answer | None = None
     error: str | None = None
+    turned_away: bool = False  # before it reached the version, as by a guardrail
     cost: float | None = None
     latency: float | None = None
     version_hash: str | None = None
@@ -104,7 +105,9 @@ async def _wait(waits: list[float], otherwise: str) -> None:
 
 def _reply(response: httpx.Response, version: str, latency: float) -> Reply:
     version_hash = response.headers.get(VERSION_HASH)
-    if response.status_code in (401, 402, 403, 404) or not version_hash:
+    if response.status_code in (400, 413, 422) and not (version_hash or _refuses_key(response)):
+        return Reply(error=_cause(response), turned_away=True)
+    if response.status_code in (401, 402, 404) or not version_hash:
         raise InputError(_not_served(response, version))
     answer, error, usage = None, None, {}
     if response.is_success:
@@ -139,8 +142,14 @@ def _answer(choice: dict[str, Any]) -> Answer:
 def _not_served(response: httpx.Response, version: str) -> str:
     if response.is_success:
         return f"the gateway did not say that it served {version}: is the litecanary plugin attached?"
-    hint = "; eval needs an admin key" if response.status_code in (401, 403) else ""
+    hint = "; eval needs an admin key" if _refuses_key(response) else ""
     return f"the gateway did not serve {version}{hint} ({_cause(response)})"
+
+
+def _refuses_key(response: httpx.Response) -> bool:
+    # A LiteLLM with no database says only that it has none, to any key but its master key.
+    refused = response.status_code in (401, 403) or "No connected db" in response.text
+    return refused and not response.headers.get(VERSION_HASH)
 
 
 def _cause(response: httpx.Response) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from mmap import ACCESS_READ, mmap
+from os import SEEK_END
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,7 @@ from msgspec import Meta, Struct
 
 from litecanary.errors import InputError
 from litecanary.stored import FORMAT
-from litecanary_gate.readers.files import CutShort, json_objects, naming
+from litecanary_gate.readers.files import CutShort, json_objects, naming, open_text
 
 Job = tuple[str, int]  # an example's id, and which repeat
 
@@ -51,7 +52,7 @@ class ResultsFile:
         self.header = Header(litecanary_eval=FORMAT, **header)
         self.scores: dict[Job, float] = {}
         self.failed: dict[Job, str] = {}
-        self.unscored: dict[Job, Row] = {}  # answered, so only the judge need be asked again
+        self.unscored: dict[Job, Row] = {}  # kept, so that an answer is not asked for twice
         self._begun = path.exists() and path.stat().st_size > 0
         if self._begun:
             with naming(path):
@@ -59,13 +60,10 @@ class ResultsFile:
 
     def add(self, row: Row) -> None:
         # One write for each row: a kill loses only the calls in flight.
-        self._append((b"" if self._begun else _line(self.header)) + _line(row))
+        with self.path.open("ab") as file:
+            file.write((b"" if self._begun else _line(self.header)) + _line(row))
         self._begun = True
         self._count(row)
-
-    def _append(self, content: bytes) -> None:
-        with self.path.open("ab") as file:
-            file.write(content)
 
     def _count(self, row: Row) -> None:
         job = row.id, row.repeat
@@ -81,8 +79,10 @@ class ResultsFile:
     def _resume(self) -> None:
         objects = json_objects(self.path)
         _, first = next(objects, (0, {}))
-        if "litecanary_eval" not in first:
-            raise InputError(f"was not written by `litecanary eval`: {_AFRESH}")
+        with open_text(self.path) as file:
+            is_array = file.read(1000).lstrip().startswith("[")  # it can be read, but not appended to
+        if is_array or "litecanary_eval" not in first:
+            raise InputError(f"is not as `litecanary eval` writes it: {_AFRESH}")
         ours = msgspec.structs.asdict(self.header)
         if differing := [name for name, value in ours.items() if first.get(name) != value]:
             raise InputError(f"holds a run that differs in {', '.join(differing)}: {_AFRESH}")
@@ -95,9 +95,13 @@ class ResultsFile:
         except CutShort:
             self._drop_last_line()
         else:
-            with self.path.open("rb") as file:
-                file.seek(-1, 2)
-                self._append(b"" if file.read() == b"\n" else b"\n")
+            self._end_last_line()
+
+    def _end_last_line(self) -> None:
+        with self.path.open("r+b") as file:
+            file.seek(-1, SEEK_END)
+            if file.read() != b"\n":
+                file.write(b"\n")
 
     def _drop_last_line(self) -> None:
         with self.path.open("r+b") as file:

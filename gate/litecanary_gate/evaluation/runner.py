@@ -19,6 +19,8 @@ from litecanary_gate.evaluation.results_file import ResultsFile, Row
 from litecanary_gate.evaluation.sets import EvaluationSet, Example
 from litecanary_gate.readers.files import MAX_ROWS
 
+MAX_TRIALS = 20
+
 
 @dataclass(kw_only=True)
 class Evaluation:
@@ -77,15 +79,13 @@ class Evaluation:
         return self._files
 
     async def _open_files(self, connection: Connection) -> None:
-        """One unscored call to each version learns its hash, and takes the cold start out of its latency."""
         self._judge = await Judge.meet(connection, self.judge) if self.judge else None
-        request = _request(self.dataset.examples[0])
-        trials = {name: await connection.ask(self.alias, name, request) for name in self.versions}
+        trials = {name: await self._trial(connection, name) for name in self.versions}
         hashes = [trial.version_hash for trial in trials.values() if trial.version_hash]
         self._files = []
         for name, trial in trials.items():
             if not trial.version_hash:
-                raise InputError(f"{name} gave {trial.error}: is --timeout too short?")
+                raise InputError(f"{name} failed a trial call ({trial.error})")
             if self._judge and _is_own_judge(self._judge, trial):
                 self.on_warning(f"the judge is {name}'s own model, and models favour their own answers")
             file = ResultsFile(
@@ -99,6 +99,14 @@ class Evaluation:
                 repeats=self.repeats,
             )
             self._files.append(file)
+
+    async def _trial(self, connection: Connection, version: str) -> Reply:
+        """An unscored call learns the version's hash, and takes the cold start out of its latency."""
+        for example in self.dataset.examples[:: 1 + len(self.dataset.examples) // MAX_TRIALS]:
+            reply = await connection.ask(self.alias, version, _request(example))
+            if not reply.turned_away:
+                break
+        return reply
 
     async def _work(self, jobs: Iterator[tuple[Example, int]]) -> None:
         # A client for each worker: the time that httpx's pool takes for a request grows with its size.
@@ -159,7 +167,7 @@ def _is_own_judge(judge: Judge, trial: Reply) -> bool:
 
 def _row(example: Example, repeat: int, reply: Reply) -> Row:
     score: float | None = 0.0
-    if reply.answer and example.grader == JUDGE:
+    if reply.turned_away or (reply.answer and example.grader == JUDGE):
         score = None
     elif reply.answer:
         score = float(grader(example.grader, example.expected)(reply.answer))
@@ -173,6 +181,7 @@ def _row(example: Example, repeat: int, reply: Reply) -> Row:
         score=score,
         cost=reply.cost,
         latency=reply.latency,
-        error=reply.error,
+        error=None if reply.turned_away else reply.error,
+        note=f"the gateway turned it away: {reply.error}" if reply.turned_away else None,
         output=reply.answer.text if reply.answer else None,
     )
