@@ -154,7 +154,7 @@ class Term:
                 break
             if watch.fresh_evidence or now - watch.described_at > IDLE_DESCRIBE_SECONDS:
                 watch.describe(now)
-        if now >= self._next_tidy:
+        if now >= self._next_tidy and self._fleet.workers:  # with none alive, `pin` needs their last reports
             self._next_tidy = now + TIDY_SECONDS
             self._leadership.forget_workers(now)
             if not self._lag:

@@ -1,6 +1,7 @@
 import csv
 import json
 import subprocess
+import time
 
 import pytest
 
@@ -81,6 +82,7 @@ def test_a_bad_redis_url_gets_one_line_without_the_password(monkeypatch, url):
 def test_pause_rollback_and_pin_need_no_controller_and_no_free_memory(real_rig):
     redis = real_rig.store.redis
     real_rig.start()
+    real_rig.worker.report(reported_at=time.time() - 3600)  # a full Redis takes no reports
     redis.call("CONFIG SET", "maxmemory", 1)
     try:
         litecanary("pause", "support")

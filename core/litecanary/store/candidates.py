@@ -1,5 +1,7 @@
 """Looks up a version that is to take traffic, and whether it may."""
 
+import math
+
 from litecanary.admission import admit
 from litecanary.aliases import Admission, AliasState
 from litecanary.commands import Command
@@ -30,13 +32,15 @@ def admission_of(store: Store, command: Command, baseline: Arm, candidate: Arm) 
         settings=store.alias_settings(command.alias),
         baseline=baseline,
         candidate=candidate,
-        dossiers=dossiers(store, command.alias),
+        dossiers=dossiers(store, command.alias, candidate.hash),
         emergency=command.emergency or command.action == "pin",
         now=command.at,
     )
 
 
 def pin_named(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Effect:
+    if not fleet.workers:  # a full Redis takes no reports, and crashing gateways send none
+        fleet = store.fleet(max_age=math.inf)
     if not state.revision:
         fleet.entry(state.alias)  # refuses a mistyped alias
     arm = resolve(store, state, command.version, fleet)

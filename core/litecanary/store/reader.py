@@ -39,9 +39,9 @@ class Store:
         """Newest first."""
         return (decode(entry.fields[b"transition"], Transition) for entry in self.walk(keys.history(alias)))
 
-    def fleet(self) -> Fleet:
+    def fleet(self, max_age: float = WORKER_SECONDS) -> Fleet:
         """The workers that are alive."""
-        oldest = time.time() - WORKER_SECONDS
+        oldest = time.time() - max_age
         workers = []
         for payload in self.redis.hash(keys.WORKERS).values():
             with suppress(InputError):  # an unreadable report must not stop a rollback
