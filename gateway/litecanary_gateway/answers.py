@@ -97,7 +97,7 @@ class ChatAnswer(Answer):
                 self._say(text)
             elif text:
                 self._more()
-            if not text or message.get("tool_calls"):
+            if not (text and self.has_begun) or message.get("tool_calls"):
                 self._read_rest(index, message)
             if reason := choice.get("finish_reason"):
                 self._finish(reason)

@@ -12,7 +12,7 @@ from litecanary.judge import JudgeSettings, read_score
 from litecanary.policy import JUDGE_SIGNAL
 from litecanary.versions import Version
 from litecanary_gateway import host
-from litecanary_gateway.assignment import chance
+from litecanary_gateway.assignment import chance, judged_share
 from litecanary_gateway.attempts import Attempt, Relay
 from litecanary_gateway.feedback import scored
 from litecanary_gateway.logs import log_fault, never_raises
@@ -36,12 +36,6 @@ _NOT_COPIED = (
     "provider_specific_header",
 )
 _KEPT = ("model", "allowed_model_region")
-
-
-def judged_share(sample_rate: float, weight: float, *, candidate: bool) -> float:
-    """Of one arm's answers. The two arms get equally many labels, as far as the smaller has answers."""
-    own = weight if candidate else 1 - weight
-    return min(1.0, max(sample_rate / 2, sample_rate - (1 - own) if own < 1 else 0.0) / own)
 
 
 class Background:

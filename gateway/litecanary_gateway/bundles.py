@@ -64,7 +64,8 @@ def _prompted(request: Request, prompt: Prompt) -> Data:
     head, *turns = _with_prompt([head, *turns], prompt, part, has_field=bool(system_field))
     if not system_field:
         return {field: [head, *turns] if head["content"] else turns}
-    return {field: turns if isinstance(given, list) else given, system_field: head["content"]}
+    changes = {field: turns} if isinstance(given, list) else {}
+    return changes | ({system_field: head["content"]} if head["content"] else {})
 
 
 def _with_prompt(messages: list[Any], prompt: Prompt, part: str, *, has_field: bool) -> list[Any]:

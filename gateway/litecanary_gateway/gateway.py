@@ -23,7 +23,8 @@ from litecanary_gateway.requests import INPUT, Api, Data, Request
 from litecanary_gateway.serving import Serving, Setting
 
 TICK_SECONDS = 0.5
-BUSY_SECONDS = 0.25  # a tick this late means that the event loop is overloaded
+LATE_SECONDS = 0.25
+BUSY_TICKS = 2  # this many late ticks in a row mean that the event loop is overloaded
 PRICES_SECONDS = 60.0  # LiteLLM can reload its price list
 STARTUP_SECONDS = 30.0
 
@@ -34,13 +35,13 @@ _NAMING = HEADER.encode()
 class Gateway:
     def __init__(self, url: str | None) -> None:
         self.link = Link(url, self._catalog) if url else None
-        self._background = Background(lambda: self._is_busy)
+        self._background = Background(lambda: self._late_ticks >= BUSY_TICKS)
         self._patience: defaultdict[tuple[str, bool], Patience] = defaultdict(Patience)
         self._models: Models | None = None
         self._surveyed: list[Data] = []
         self._surveyed_at = 0.0
         self._complete_at = time.monotonic() + (STARTUP_SECONDS if host.loads_models_late() else 0.0)
-        self._is_busy = False
+        self._late_ticks = 0
 
     def start(self) -> None:
         if self.link:
@@ -117,7 +118,7 @@ class Gateway:
 
     def _tick(self, due: float) -> None:
         now = time.monotonic()
-        self._is_busy = now - due > BUSY_SECONDS
+        self._late_ticks = self._late_ticks + 1 if now - due > LATE_SECONDS else 0
         asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick, now + TICK_SECONDS, context=Context())
         if now - self._surveyed_at > PRICES_SECONDS:
             self._surveyed = []

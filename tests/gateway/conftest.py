@@ -14,6 +14,7 @@ MODELS = {
     "backup-v2": {},
     "judge": {},
     "plain": {},
+    "edited": {},
 }
 GUARDRAIL = {"guardrail": "tests.gateway.extensions.NoPasswords", "mode": ["pre_call", "post_call"]}
 CONFIG = {

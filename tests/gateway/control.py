@@ -28,7 +28,7 @@ class Control:
         self.route = None
         self.redis.call("SET", keys.SECRET, SECRET)
         self.beat()
-        self._position = self.redis.last_id(keys.OUTCOMES)
+        self._position, self._since = self.redis.last_id(keys.OUTCOMES), time.time()
         self.batches = []
         self._taken = dict.fromkeys(("outcomes", "feedback", "pairs", "calls"), 0)
 
@@ -86,4 +86,8 @@ class Control:
         for entry in self.redis.read({keys.OUTCOMES: self._position}).get(keys.OUTCOMES, []):
             self._position = entry.id
             self.batches.append(decode(entry.fields[b"batch"], Batch))
-        return [row for batch in self.batches for row in getattr(batch, kind)][self._taken[kind] :]
+        rows = [row for batch in self.batches for row in getattr(batch, kind)]
+        ours = [row for row in rows if getattr(row, "started", self._since) >= self._since]
+        return [row for row in ours if kind != "calls" or row.rollout == self.route.rollout][
+            self._taken[kind] :
+        ]

@@ -7,13 +7,16 @@ from pathlib import Path
 from fastapi import HTTPException
 from litellm.integrations.custom_guardrail import CustomGuardrail
 from litellm.integrations.custom_logger import CustomLogger
+from litellm.proxy import proxy_server
 from litellm.proxy._types import LitellmUserRoles, UserAPIKeyAuth
+from litellm.types.router import Deployment
 
 ONE_A_DAY = {"budget_limit": 0.5, "time_period": "1d"}
 KEYS = {
     "sk-app": {"models": ["support"]},
     "sk-three-a-minute": {"models": ["support"], "metadata": {"model_rpm_limit": {"support": 3}}},
     "sk-budget": {"models": ["support"], "model_max_budget": {"support": ONE_A_DAY}},
+    "sk-other-budget": {"models": ["support"], "model_max_budget": {"support": ONE_A_DAY}},
 }
 
 
@@ -49,3 +52,11 @@ class FileLogger(CustomLogger):
 
 
 logger = FileLogger()
+
+
+@proxy_server.app.patch("/test/models/{name}")
+async def edit_model(name: str, changes: dict):
+    """What LiteLLM does when a model that is kept in its database is edited."""
+    entry = proxy_server.llm_router.get_model_list(name)[0]
+    edited = Deployment(**{**entry, "litellm_params": {**entry["litellm_params"], **changes}})
+    proxy_server.llm_router.upsert_deployment(edited)

@@ -170,7 +170,7 @@ class FaultyProvider(Provider):
         fault = answer if answer in FAULTS else ""
         if fault == "<policy>":
             raise http_error(
-                400, "Your request was rejected by the safety system.", "content_policy_violation"
+                400, "Your request was rejected as a result of our safety system.", "content_policy_violation"
             )
         has_text = fault not in ("<empty>", "<refusal>", *ARGUMENTS)
         text = (TEXT if has_text else "") if fault else answer

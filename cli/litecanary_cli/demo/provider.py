@@ -103,7 +103,8 @@ class Provider:
 
 
 def http_error(status: int, message: str, code: str | None = None) -> web.HTTPException:
-    body = msgspec.json.encode({"error": {"message": message, "type": "scripted", "code": code}})
+    kind = "invalid_request_error" if status == 400 else "scripted_error"
+    body = msgspec.json.encode({"error": {"message": message, "type": kind, "code": code}})
     error = web.HTTPInternalServerError(text=body.decode(), content_type="application/json")
     error.set_status(status)
     return error

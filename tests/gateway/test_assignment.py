@@ -1,0 +1,127 @@
+import pytest
+from scipy.stats import binomtest
+
+from litecanary.routes import Route
+from litecanary.versions import Arm, Catalog, Version
+from litecanary_gateway.assignment import assign, judged_share
+from litecanary_gateway.catalog import Models
+from litecanary_gateway.patience import Patience
+from litecanary_gateway.requests import Api, Request
+from litecanary_gateway.table import Routing
+
+MODELS = Models(Catalog(models={}), hashes={"support": "a", "support-v2": "b"})
+ARMS = {"baseline": Arm(Version.plain("support"), "a"), "candidate": Arm(Version.plain("support-v2"), "b")}
+QUESTION = {"role": "user", "content": "Hello"}
+ANSWER = {"role": "assistant", "content": "Hi"}
+
+
+def routing(weight, rollout="first", **policy):
+    return Routing.of(
+        Route(alias="support", revision=1, rollout=rollout, weight=weight, policy=policy, **ARMS)
+    )
+
+
+def assigned(routed, messages=(QUESTION,), *, caller="key", user="", **data):
+    request = Request(Api.CHAT, {"messages": list(messages), **data}, caller, user)
+    return assign(request, routed, MODELS, is_watched=True)
+
+
+def on_candidate(routed, calls=1):
+    arms = {
+        session: {assigned(routed, litellm_session_id=session).is_candidate for _ in range(calls)}
+        for session in map("session-{}".format, range(1000))
+    }
+    assert all(len(seen) == 1 for seen in arms.values())
+    return {session for session, seen in arms.items() if seen == {True}}
+
+
+def test_sessions_get_their_share_and_move_only_toward_the_candidate():
+    early, late = on_candidate(routing(0.10), calls=50), on_candidate(routing(0.25), calls=50)
+
+    assert early < late
+    assert binomtest(len(early), 1000, 0.10).pvalue > 0.01
+    assert binomtest(len(late), 1000, 0.25).pvalue > 0.01
+
+
+def test_each_rollout_draws_other_sessions():
+    both = on_candidate(routing(0.25)) & on_candidate(routing(0.25, "second"))
+
+    assert binomtest(len(both), 1000, 0.25**2).pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    ("policy", "data"),
+    [
+        ({}, {}),
+        ({"sticky": "none"}, {"litellm_session_id": "one"}),
+        ({}, {"litellm_session_id": "one", "metadata": {"litellm_session_id_generated": True}}),
+    ],
+    ids=["no session", "not sticky", "made up by LiteLLM"],
+)
+def test_other_requests_are_drawn_afresh(policy, data):
+    routed = routing(0.25, **policy)
+    draws = [assigned(routed, **data) for _ in range(4000)]
+
+    assert {draw.unit for draw in draws} == {0}
+    assert binomtest(sum(draw.is_candidate for draw in draws), 4000, 0.25).pvalue > 1e-9
+
+
+def test_sticky_by_user_spans_sessions():
+    routed = routing(0.5, sticky="user")
+    units = [
+        assigned(routed, user=user, litellm_session_id=session).unit for user, session in ("a1", "a2", "b1")
+    ]
+
+    assert units[0] == units[1] != units[2]
+
+
+def test_a_conversation_is_known_by_its_caller_and_the_text_of_its_opening():
+    routed = routing(0.5)
+    marked = {"role": "user", "content": [{"type": "text", "text": "Hello", "cache_control": {}}]}
+    unit = assigned(routed, [QUESTION, ANSWER, QUESTION]).unit
+
+    assert unit == assigned(routed, [marked, ANSWER, QUESTION, ANSWER, QUESTION]).unit
+    assert unit == assigned(routed, tools=[{"type": "function"}]).unit
+    assert unit != assigned(routed, [QUESTION, ANSWER, QUESTION], caller="other").unit
+    assert unit != assigned(routed, [{"role": "user", "content": "Bye"}, ANSWER, QUESTION]).unit
+
+
+def test_a_callers_own_credentials_never_go_to_the_candidate():
+    draw = assigned(routing(1.0), api_key="the caller's own")
+
+    assert (draw.version.name, draw.is_evidence) == ("support", False)
+
+
+def test_a_policy_from_a_newer_release_gets_only_the_baseline():
+    assert assigned(routing(1.0, invented_later=1)).version.name == "support"
+
+
+def test_a_baseline_whose_entry_has_gone_leaves_the_alias_to_the_config():
+    promoted = Routing.of(Route(alias="support", revision=1, baseline=Arm(Version.plain("removed"), "c")))
+
+    assert assigned(promoted).version.name == "support"
+
+
+@pytest.mark.parametrize(
+    (
+        "rate",
+        "weight",
+        "labels",
+    ),  # labels for each request to the alias: the candidate's, then the baseline's
+    [(0.1, 0.05, (0.05, 0.05)), (0.1, 0.5, (0.05, 0.05)), (0.1, 0.01, (0.01, 0.09)), (1, 0.9, (0.9, 0.1))],
+)
+def test_the_judge_gives_the_small_arm_as_many_labels_as_it_can(rate, weight, labels):
+    shares = [judged_share(rate, weight, candidate=candidate) for candidate in (True, False)]
+
+    assert (shares[0] * weight, shares[1] * (1 - weight)) == pytest.approx(labels)
+
+
+def test_patience_follows_the_baselines_waits():
+    patience = Patience()
+    seconds = [patience.seconds]
+    for wait in (0.1, 3.0):
+        for _ in range(200):
+            patience.observe(wait)
+        seconds.append(patience.seconds)
+
+    assert seconds == [120, 5, 30]

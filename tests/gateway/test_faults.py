@@ -1,0 +1,152 @@
+"""Two workers, and a Redis that freezes, forgets and dies. The last two tests restart the proxy."""
+
+import shutil
+import signal
+import stat
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from msgspec.structs import replace
+
+from litecanary.request_ids import read
+from litecanary.store import keys
+from tests.gateway.clients import ask
+from tests.gateway.control import Control, push
+from tests.gateway.stack import gateway_stack
+from tests.servers import eventually
+
+CACHE = {"litellm_settings": {"cache": True, "cache_params": {"type": "local", "mode": "default_off"}}}
+NEW_CONNECTION = {"connection": "close"}  # so that requests reach both workers
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    with gateway_stack(tmp_path_factory.mktemp("faults"), workers=2, config=CACHE) as stack:
+        yield stack
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def versions(stack, number=8, headers=NEW_CONNECTION, **options):
+    with ThreadPoolExecutor(4) as pool:
+        return {
+            reply.version
+            for reply in pool.map(lambda _: ask(stack, extra_headers=headers, **options), range(number))
+        }
+
+
+def all_ahead_with(stack, routes):
+    return [worker.ahead for worker in stack.workers()] == [routes] * 2
+
+
+def test_a_rollback_reaches_a_conversation_on_every_worker_despite_the_cache(stack, control):
+    session = {**NEW_CONNECTION, "x-litellm-session-id": "one"}
+    cached = {"headers": session, "extra_body": {"cache": {"use-cache": True}}}
+    control.start()
+
+    def both_workers_served():
+        assert versions(stack, **cached) == {"support-v2"}
+        control.rest(wait=0.1)
+        return len({batch.worker for batch in control.batches}) == 2
+
+    eventually(both_workers_served)
+    stack.provider.script({"support": {"answer": "From the baseline."}})
+    control.roll_back()
+
+    replies = [ask(stack, extra_headers=session, extra_body=cached["extra_body"]) for _ in range(10)]
+    assert {(reply.version, reply.text) for reply in replies} == {("support", "From the baseline.")}
+
+
+def test_a_frozen_redis_delays_nothing_and_gets_every_outcome_afterwards(stack, control):
+    control.beat(2.5)
+    control.start()
+    with frozen(stack.redis_process):
+        assert versions(stack, 2, timeout=2) == {"support-v2"}  # a call to Redis would take 3 s
+        time.sleep(3.2)
+        assert versions(stack, timeout=2) == {"support"}
+
+    def delivered():
+        control.rest(wait=0.1)
+        once = {(batch.worker, batch.number): batch.outcomes for batch in control.batches}
+        rows = [row for rows in once.values() for row in rows if row.revision == control.route.revision]
+        return len(rows) >= 10 and sorted(bool(row.rollout) for row in rows)
+
+    assert eventually(delivered) == [False] * 8 + [True] * 2
+    control.beat()
+    eventually(lambda: ask(stack).version == "support-v2")
+
+
+def test_a_replica_that_missed_the_rollback_does_not_bring_the_candidate_back(stack, control):
+    live = control.start()
+    reverted = control.roll_back()
+    later = reverted.revision + 1000
+    for stale in (
+        live,
+        replace(live, revision=later),
+        replace(reverted, revision=later, baseline=live.candidate),
+    ):
+        push(stack.redis, stale)
+        eventually(lambda: all_ahead_with(stack, [reverted]))
+        assert versions(stack, 4) == {"support"}
+        reverted = control.change()
+        assert all_ahead_with(stack, [])
+
+
+def test_when_redis_comes_back_empty_the_baseline_stays_and_old_ids_still_hold(stack, control):
+    control.start()
+    control.promote()
+    route = control.start("support", baseline="support-v2")
+    request_id = ask(stack).request_id
+    stack.redis.call("FLUSHALL")
+    stack.redis.call("SET", keys.SECRET, b"a new secret")
+    control.beat()
+
+    eventually(lambda: all_ahead_with(stack, [route]))
+    assert versions(stack) == {"support-v2"}
+    assert read(ask(stack).request_id, b"a new secret").version == "support-v2"
+    assert stack.http.post("/litecanary/feedback", json={"request_id": request_id, "score": 1}).is_success
+    assert control.catalog().models.keys() == {"support", "support-v2"}
+
+
+def test_sigterm_flushes_and_a_restart_without_redis_serves_the_promoted_version(stack):
+    control = Control(stack)
+    control.start()
+    control.promote()
+    with frozen(stack.redis_process):
+        versions(stack)
+        stack.process.terminate()
+        time.sleep(1)
+    stack.stop()
+    assert len({row.started for row in control.rest(wait=0)}) == 8
+    assert not stack.workers()
+    (saved,) = (stack.folder / "data" / "gateway").iterdir()
+    assert stat.S_IMODE(saved.stat().st_mode) == 0o600
+
+    stack.worker_count = 1
+    with frozen(stack.redis_process):
+        stack.start(wait_for_reports=False)
+        assert ask(stack).version == "support-v2"
+    eventually(stack.workers)
+
+
+def test_a_new_worker_without_redis_serves_the_config_and_says_so_later(stack, control):
+    control.start()
+    control.promote()
+    stack.stop()
+    shutil.rmtree(stack.folder / "data")
+    stack.worker_count = 1
+    with frozen(stack.redis_process):
+        stack.start(wait_for_reports=False)
+        assert ask(stack).version is None
+
+    eventually(lambda: [worker.unrouted for worker in stack.workers()] == [1])
+    assert ask(stack).version == "support-v2"

@@ -1,0 +1,131 @@
+"""Failures, and what the caller sees of them."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import openai
+import pytest
+
+from litecanary.versions import Prompt, Version
+from tests.gateway.clients import APIS, ask
+
+FAILS = {"error_rate": 1}
+
+
+@pytest.mark.parametrize(("status", "failure"), [(429, "rate_limit"), (400, "rejected"), (408, "timeout")])
+def test_a_quick_error_is_a_failure_and_not_a_fast_answer(stack, control, status, failure):
+    control.start()
+    stack.provider.script({"support-v2": {**FAILS, "error_status": status}})
+
+    assert ask(stack).version == "support"
+    row = control.outcome()
+    assert (row.failure, row.first_content, row.cost) == (failure, None, None)
+
+
+def test_retries_are_one_outcome(stack, control):
+    control.start()
+    stack.provider.script({"support-v2": FAILS})
+    ask(stack, extra_body={"num_retries": 1})
+
+    assert [sent["model"] for sent in stack.provider_requests()] == ["support-v2", "support-v2", "support"]
+    assert [row.failure for row in control.rest()] == ["provider_error"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_when_the_rescue_fails_too_the_error_shows_no_prompt(stack, control, stream):
+    old, new = (
+        Version(name=name, model=model, prompt=Prompt("replace", f"Secret orders for {name}."))
+        for name, model in (("old", "support"), ("new", "support-v2"))
+    )
+    control.start(new, baseline=old)
+    stack.provider.script({"support": FAILS, "support-v2": FAILS})
+    with pytest.raises(openai.InternalServerError) as raised:
+        ask(stack, stream=stream)
+
+    response = raised.value.response
+    assert "Secret" not in response.text
+    row = control.outcome()
+    assert (row.version, row.rescued, row.request_id) == (
+        "new",
+        False,
+        response.headers["x-litecanary-request-id"],
+    )
+
+
+def test_a_silent_candidate_is_cut_off_and_a_silent_baseline_is_charged_alike(stack, control):
+    control.start(weight=1e-12)
+    for stream in [False, True] * 24:
+        ask(stack, stream=stream)
+    control.take(48)
+    control.change(weight=1.0)
+    stack.provider.script({"support-v2": {"answer": "<silent>", "when": {"hang": {"delay": 60}}}})
+    stack.provider.script({"sales": {"when": {"hang": {"delay": 6.5}}}})
+    control.start(weight=1e-12, baseline="sales", alias="sales")
+    for _ in range(24):
+        ask(stack, model="sales")
+    control.take(24)
+
+    with ThreadPoolExecutor(6) as pool:
+        waiting = [pool.submit(ask, stack, api, stream=True) for api in APIS]
+        waiting += [pool.submit(ask, stack, model=alias, question="hang") for alias in ("support", "sales")]
+
+    assert [reply.result().version for reply in waiting] == ["support"] * 5 + ["sales"]
+    rows = control.take(6)
+    assert {(row.alias, row.failure, row.rescued) for row in rows} == {
+        ("support", "timeout", True),
+        ("sales", "timeout", False),
+    }
+
+
+def test_a_request_with_server_side_tools_is_never_repeated(stack, control):
+    control.start()
+    stack.provider.script({"support-v2": FAILS})
+    with pytest.raises(openai.InternalServerError):
+        ask(stack, "responses", tools=[{"type": "web_search"}])
+
+    assert [sent["model"] for sent in stack.provider_requests()] == ["support-v2"]
+    assert control.outcome().failure == "provider_error"
+
+
+def test_a_request_that_was_blocked_for_its_content_is_never_repeated(stack, control):
+    control.start()
+    stack.provider.script({"support-v2": {"answer": "<policy>"}})
+    with pytest.raises(openai.BadRequestError):
+        ask(stack)
+
+    assert [sent["model"] for sent in stack.provider_requests()] == ["support-v2"]
+    row = control.outcome()
+    assert (row.failure, row.refused) == ("", True)
+
+
+def test_the_operators_fallbacks_come_after_the_rescue(stack, control):
+    control.start(alias="sales")
+    stack.provider.script({"support-v2": FAILS, "sales": FAILS})
+    reply = ask(stack, model="sales")
+
+    assert [sent["model"] for sent in stack.provider_requests()] == ["support-v2", "sales", "backup"]
+    assert (reply.text, reply.version) == ("This is backup.", "backup")
+    row = control.outcome()
+    assert (row.version, row.failure, row.rescued) == ("support-v2", "provider_error", True)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_after_a_promotion_the_fallbacks_of_the_alias_and_of_the_model_both_hold(stack, control, stream):
+    control.start("plain", alias="sales")
+    control.promote()
+    stack.provider.script({"plain": FAILS, "backup": FAILS})
+
+    assert ask(stack, model="sales", stream=stream).text == "This is backup-v2."
+    assert [sent["model"] for sent in stack.provider_requests()] == ["plain", "backup", "backup-v2"]
+    row = control.outcome()
+    assert (row.version, row.failure, row.rescued) == ("plain", "provider_error", True)
+
+
+def test_a_reverted_version_gets_no_calls_even_as_a_fallback(stack, control):
+    control.start("backup", alias="sales")
+    control.roll_back()
+    stack.provider.script({"sales": FAILS})
+    with pytest.raises(openai.InternalServerError):
+        ask(stack, model="sales")
+
+    assert [sent["model"] for sent in stack.provider_requests()] == ["sales"]
+    assert control.outcome().version == "sales"
