@@ -26,6 +26,7 @@ ATTEMPT = "litecanary_attempt"  # an attribute of LiteLLM's logging object, whic
 OWN_SETTINGS = frozenset({*all_litellm_params, *LiteLLM_Params.model_fields})
 
 _PRICES = ("input_cost_per_token", "output_cost_per_token")
+_BLOCKS = ("content_policy_violation", "content_filter", "our safety system")
 _NEEDED = (
     (common_request_processing, "route_request"),
     (proxy_server, "proxy_shutdown_event"),
@@ -188,7 +189,12 @@ def is_guardrail_block(error: BaseException) -> bool:
 
 
 def is_content_block(error: BaseException) -> bool:
-    return isinstance(error, litellm.ContentPolicyViolationError) or is_guardrail_block(error)
+    if isinstance(error, litellm.ContentPolicyViolationError) or is_guardrail_block(error):
+        return True
+    # LiteLLM takes some of the providers' blocks for ordinary bad requests.
+    return isinstance(error, litellm.BadRequestError) and any(
+        sign in f"{error.code} {error}" for sign in _BLOCKS
+    )
 
 
 def is_admin(key: Any) -> bool:

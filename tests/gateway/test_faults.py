@@ -6,6 +6,7 @@ import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
@@ -95,7 +96,7 @@ def test_a_replica_that_missed_the_rollback_does_not_bring_the_candidate_back(st
         replace(reverted, revision=later, baseline=live.candidate),
     ):
         push(stack.redis, stale)
-        eventually(lambda: all_ahead_with(stack, [reverted]))
+        eventually(partial(all_ahead_with, stack, [reverted]))
         assert versions(stack, 4) == {"support"}
         reverted = control.change()
         assert all_ahead_with(stack, [])
