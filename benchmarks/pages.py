@@ -16,6 +16,7 @@ from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.metrics.exporter import Exporter
 from litecanary_controller.page.views import page_views
 from tests.rig import Rig, entry
+from tests.servers import eventually
 
 USUAL_ALIASES = 50
 
@@ -33,11 +34,12 @@ def populate(rig, size):
     while len(rig.worker.routes()) < size or rig.store.redis.call("XLEN", keys.REPLIES) < 2 * size:
         rig.step()
     routes = rig.worker.routes()
-    for turn in range(size // 2):  # a tick describes only a few aliases
+    for turn in range(size // 2):
         for alias in aliases[: 1 if turn else None]:
             rig.worker.emit(outcomes=outcomes(random, routes[alias], 400, rig.now() - 1, 400))
         rig.step()
-    assert all(state.live.checks[0].interval for state in rig.store.states())
+    for alias in aliases:  # a tick describes only a few
+        eventually(lambda alias=alias: rig.store.state(alias).live.checks[0].interval or rig.step(), 120)
 
 
 def cost(render):
