@@ -1,8 +1,12 @@
 """What keeps a stage from advancing, besides its checks and its clock."""
 
+import math
+
+import numpy as np
+
 from litecanary.checks.base import Check, Look
 from litecanary.checks.rates import ErrorsCheck
-from litecanary.checks.split import mismatch
+from litecanary.checks.split import FIRST_ANSWER, mismatch
 from litecanary.durations import format_duration
 from litecanary.evidence.record import OUTCOMES
 from litecanary.policy import JUDGE_SIGNAL
@@ -57,3 +61,10 @@ def _labels_in_transit(look: Look) -> str | None:
     if sum(overdue) >= min(300, look.outcomes.ledger.seen):
         return None
     return f"Waiting to see whether labels come: they may take {format_duration(delay)}"
+
+
+def next_change(look: Look) -> float:
+    """When time alone could remove an obstacle, or make evidence that is there already readable."""
+    due = look.outcomes.cells.newest + np.array((look.policy.feedback_delay, FIRST_ANSWER))[:, None]
+    soonest = float(due.min(where=due > look.now, initial=math.inf))
+    return min(soonest, *(look.read(stream).next_settling() for stream in {OUTCOMES, *look.awaited}))

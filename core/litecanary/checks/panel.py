@@ -86,11 +86,10 @@ def shadow_checks(policy: Policy) -> list[Check]:
     return [check for check in checks if check.mode != "off"]
 
 
-def awaited_signals(look: Look, known: list[str], labelled: bool) -> set[str]:
-    """The signals that promotion waits for. `known` have covered enough requests earlier in the rollout."""
+def awaited_signals(look: Look, known: list[str]) -> set[str]:
+    """The signals that promotion waits for. `known` ones have covered enough requests before."""
     requests, ledgers = look.record.ledgers[OUTCOMES].seen, look.record.ledgers
     signals = {name: signal for name, signal in look.policy.signals.items() if signal.mode != "off"}
-    known = [*known, "quality"] if labelled else known
     awaited = {name for name, signal in signals.items() if signal.required or name in known}
     for name in signals.keys() - awaited:
         if labels := ledgers[name].seen:

@@ -110,7 +110,7 @@ class Ledger(Struct):
     def _tidy_at(self) -> int:
         return self.tidied_at + min(_cell_size(self.tidied_at), LONGEST_RUN)
 
-    def begin_epoch(self, at: float, weight: float, epoch: float) -> None:
+    def open_cell(self, at: float, weight: float, epoch: float) -> None:
         cells = self.cells
         if cells.used == CELLS:
             first = cells.cheapest_merge(cells.outages() & self.has_outages)
@@ -120,7 +120,7 @@ class Ledger(Struct):
 
     def _split(self, at: float) -> None:
         last = self.cells.used - 1
-        self.begin_epoch(at, self.cells.weight[last], self.cells.epoch[last])
+        self.open_cell(at, self.cells.weight[last], self.cells.epoch[last])
 
     def mark_lost(self, since: float, until: float) -> None:
         for edge in (since, until):

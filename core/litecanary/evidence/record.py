@@ -42,6 +42,16 @@ class Record(Struct):
             else:
                 self._add_feedback(self.ledgers[stream], rows)
 
+    @property
+    def weight(self) -> float:
+        """The latest under which requests were drawn."""
+        cells = self.ledgers[OUTCOMES].cells
+        return float(cells.weight[cells.used - 1])
+
+    def begin_epoch(self, now: float, weight: float) -> None:
+        for ledger in self.ledgers.values():
+            ledger.open_cell(now, weight, ledger.cells.epoch.max() + 1)
+
     def _note(self, *columns: str) -> None:
         self.supplied += [name for name in columns if name not in self.supplied]
 

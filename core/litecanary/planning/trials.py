@@ -83,9 +83,9 @@ class Trials:
 
     def run(self, seed: int) -> list[Ending]:
         """One rollout for each candidate."""
-        return [self._rollout(arm, [seed, number]) for number, arm in enumerate(self.candidates.values())]
+        return [self.rollout(arm, [seed, number]) for number, arm in enumerate(self.candidates.values())]
 
-    def _rollout(self, candidate: Arm, seed: list[int]) -> Ending:
+    def rollout(self, candidate: Arm, seed: list[int]) -> Ending:
         policy, workload = self.policy, replace(self.workload, candidate=candidate)
         most = min(workload.rate * policy.max_duration + 1, 4 * MOST_NEEDED)
         batch = max(min(int(most / 20), 200), 1)
