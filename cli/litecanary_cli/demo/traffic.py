@@ -136,9 +136,11 @@ def main() -> None:
     application = Application(url, options.key, options.alias, feedback=options.feedback)
     deadline = time.monotonic() + options.seconds
     with suppress(KeyboardInterrupt), application.busy(users=options.rate, pace=1.0):
-        while (left := deadline - time.monotonic()) > 0:
-            time.sleep(min(left, REPORT_SECONDS))
+        while deadline - time.monotonic() > REPORT_SECONDS:
+            time.sleep(REPORT_SECONDS)
             print(application.summary(), flush=True)
+        time.sleep(max(0, deadline - time.monotonic()))
+    print(application.summary())
     raise SystemExit(0 if application.answers else 1)
 
 
