@@ -48,11 +48,7 @@ class Served:
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
         self.version = np.fromiter([numbers[row.version] for row in rows], np.intp, len(rows))
         self.versions = list(numbers)
-        self.rows = rows
         self.failures = [rows[index].failure for index in np.flatnonzero(self.table["failed"]).tolist()]
-
-    def __getattr__(self, name: str) -> Floats:
-        return self.table[name]
 
     def counts(self) -> dict[str, int]:
         return dict(zip(self.versions, np.bincount(self.version).tolist(), strict=True))
