@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from litecanary.aliases import Transition
-from litecanary.verdicts import CheckResult, Verdict
+from litecanary.verdicts import CheckResult
 
 
 def moment(at: float) -> str:
@@ -23,7 +23,4 @@ def check_cells(check: CheckResult) -> list[str]:
 
 
 def transition_lines(step: Transition) -> list[str]:
-    """What happened, the checks that blocked, and why."""
-    checks = step.rollout.checks if step.rollout and step.event == "rolled_back" else []
-    blocked = [check.line() for check in checks if check.enforced and check.verdict is Verdict.BLOCK]
-    return [step.headline(), *blocked, *step.reason.splitlines()]
+    return [step.headline(), *step.reason.splitlines()]

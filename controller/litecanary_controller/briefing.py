@@ -17,10 +17,19 @@ def is_labelled(rates: Rates) -> bool:
 def briefing(
     rollout: Rollout, policy: Policy, rates: Rates, baseline: ModelEntry, candidate: ModelEntry
 ) -> list[str]:
-    enforced = [check.name for check in rollout.checks if check.enforced]
-    notes = [f"checks in force: {', '.join(enforced) or 'none'}"]
-    if not (policy.judge or is_labelled(rates) or any(check.required for check in policy.signals.values())):
-        notes.append("quality not measured: promotion waits for feedback only once 1% of requests have it")
+    enforced = [name for name, check in policy.checks if getattr(check, "mode", "") == "enforce"]
+    guards = [name for name in enforced if name not in ("quality", "slices")]
+    if "slices" in enforced:
+        guards += [f"slice {name}" for name in policy.checks.slices.names]
+    signals = [
+        name
+        for name, signal in policy.signals.items()
+        if signal.mode == "enforce" and (signal.required or (name == "quality" and is_labelled(rates)))
+    ]
+    notes = [f"checks in force: {', '.join(guards + signals) or 'none'}"]
+    if not signals:
+        can_count = "; feedback can block, and is waited for once 1% of requests have it"
+        notes.append("quality not measured" + (can_count if "quality" in enforced else ""))
     notes.append(f"{rollout.admission.basis}: {rollout.admission.note}".removesuffix(": "))
     warnings = [
         _price_warning(policy, baseline, candidate),

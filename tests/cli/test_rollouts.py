@@ -35,7 +35,7 @@ def test_a_rollout_from_start_to_rollback(worker, controller):
     ]
 
 
-@pytest.mark.parametrize(("errors", "code", "said"), [(0, 0, "promoted support-v2"), (1, 1, "BLOCK")])
+@pytest.mark.parametrize(("errors", "code", "said"), [(0, 0, "promoted support-v2"), (1, 1, "errors 100.0% vs 0.0%")])
 def test_wait_exits_with_the_rollouts_result(worker, controller, errors, code, said):
     command = [LITECANARY, "start", "support", "support-v2", "--wait", "--policy", '{"min_stage_time": 0}']
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as waiting:

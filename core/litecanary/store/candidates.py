@@ -1,6 +1,7 @@
 """Looks up a version that is to take traffic, and whether it may."""
 
 import math
+import time
 
 from litecanary.admission import admit
 from litecanary.aliases import Admission, AliasState
@@ -34,7 +35,7 @@ def admission_of(store: Store, command: Command, baseline: Arm, candidate: Arm) 
         candidate=candidate,
         dossiers=dossiers(store, command.alias, candidate.hash),
         emergency=command.emergency or command.action == "pin",
-        now=command.at,
+        now=time.time(),
     )
 
 
