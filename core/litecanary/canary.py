@@ -199,6 +199,8 @@ class Canary:
                 state.end(Phase.ROLLED_BACK, progress.rolled_back(look, check, state.requests[1]))
                 return
         due = self._run(look) if state.phase is Phase.RUNNING else math.inf
+        if look.close_call:  # some checks block only on requests that have had time to end
+            due = min(due, look.outcomes.next_settling())
         schedule.done(state.now, due, close_call=look.close_call)
         self._results = None
 

@@ -44,17 +44,16 @@ def test_a_good_candidate_is_promoted(name):
     assert plausible(1 - run(cases.GOOD[name], 6).promoted, 6, 0.01)
 
 
-@pytest.mark.parametrize(
-    ("case", "most"),
-    [
-        (cases.BY_GAP[-8], 400),
-        (cases.BAD["every call fails"], 15),
-        (cases.BAD["latency 1.5 times"], 150),
-        (cases.BAD["cost 1.5 times"], 150),
-    ],
-)
+@pytest.mark.parametrize(("case", "most"), [(cases.BY_GAP[-8], 400), (cases.BAD["every call fails"], 15)])
 def test_few_requests_meet_a_bad_candidate(case, most):
     assert run(case, 60, growth=0.05).exposure <= most
+
+
+@pytest.mark.parametrize("name", ["latency 1.5 times", "cost 1.5 times"])
+def test_few_requests_meet_a_slow_or_dear_candidate_on_real_token_counts(name, public_data):
+    tokens = np.loadtxt(public_data / "traffic" / "azure-2023-conv.csv", delimiter=",", skiprows=1)[:, 1:]
+
+    assert summarise([cases.BAD[name].run([7, number], tokens) for number in range(40)]).exposure <= 150
 
 
 def test_pooling_across_weights_fails_where_the_canary_does_not():

@@ -32,7 +32,7 @@ def test_ample_traffic_needs_no_warning():
         ({}, (0, 0), "With no traffic"),
         ({}, (100 / DAY, 0), "min_stage_requests alone"),
         ({}, (1 / 60, 1 / 60), "too thin to verify a quality margin of 2 points within max_duration (72h)"),
-        ({}, (1000 / DAY, 0), "too thin to verify a latency limit of +15%"),
+        ({}, (1000 / DAY, 0), "and a latency limit of +"),
         ({"checks": {"quality": {"required": True}}}, (10, 0), "required, but there are no labels"),
         ({"judge": {"model": "j", "rubric": "Right?", "sample_rate": 0.01}}, (1, 0), "a judge margin"),
     ],

@@ -55,7 +55,7 @@ class Look:
     @cached_property
     def baseline_silent(self) -> bool:
         """Whether the baseline gives next to no answers, so that only errors can be compared."""
-        (requests, _), (failures, _) = self.stage_tally
+        (requests, _), (failures, _) = self.outcomes.tally(self.outcomes.current & self.outcomes.settled)
         return requests >= 20 and failures >= 0.9 * requests
 
     def margin(self, final: float) -> float:
@@ -126,7 +126,7 @@ def arm_counts(counts: list[int]) -> dict[str, int]:
     return {"baseline": counts[0], "candidate": counts[1]}
 
 
-_STEPS = np.append(0, np.geomspace(0.004, 1, 15))
+_STEPS = np.append(0, np.geomspace(0.004, 1, 10))
 
 
 def bound(

@@ -25,13 +25,17 @@ class Guard(Check):
     mode: policy.Mode
     loss: int
 
+    def _blocking_cells(self, look: Look) -> np.ndarray | None:
+        # Short answers arrive first, so for a while the faster version looks longer and dearer.
+        return look.outcomes.arrived
+
     def _beyond(self, look: Look, side: int, bets: Bets, guess: float, ratio: float) -> bool:
         baseline, candidate = look.outcomes.levels(self.loss)
         needed = look.to_block(GUARD_BEYOND)
         if not look.outcomes.within_reach(self.loss, side * (candidate / ratio - baseline), needed):
             return False
         look.close_call = True
-        arms = look.outcomes.compare(self.loss, guess, settled=False)
+        arms = look.outcomes.compare(self.loss, guess, self._blocking_cells(look))
         return bool(arms.ratio(side, bets, ratio) >= needed)
 
     @staticmethod
@@ -39,7 +43,9 @@ class Guard(Check):
         baseline, candidate = look.outcomes.levels(loss)
         if side * (candidate - ratio * baseline) <= 0:
             return False
-        return bool(look.outcomes.compare(loss, guess, settled=True).ratio(side, bets, ratio) >= look.to_pass)
+        return bool(
+            look.outcomes.compare(loss, guess, look.outcomes.settled).ratio(side, bets, ratio) >= look.to_pass
+        )
 
     def _amount_figures(self, look: Look, measure: str, scale: float, limit: float) -> dict[str, Any]:
         """For a mean. The candidate's loss was divided by `scale`."""
@@ -49,7 +55,9 @@ class Guard(Check):
         if not baseline:
             return figures
         ratio = candidate / baseline
-        every, settled = (reading.compare(self.loss, 1 / CAP, settled=flag) for flag in (False, True))
+        every, settled = (
+            reading.compare(self.loss, 1 / CAP, cells) for cells in (reading.arrived, reading.settled)
+        )
         null = (1 + limit) / scale
         low = bound(
             lambda r: every.ratio(HIGHER, _LARGER, r + TINY), look.to_block(GUARD_BEYOND), ratio, 0, null
@@ -75,6 +83,9 @@ class WaitCheck(Guard):
     """Compares how often the candidate exceeds the limit with how often the baseline exceeds its quantile."""
 
     settings: policy.WaitCheck
+
+    def _blocking_cells(self, look: Look) -> None:
+        return None
 
     def excuse(self, look: Look) -> str | None:
         return super().excuse(look) if self.name in look.record.supplied else "not reported"
@@ -111,7 +122,7 @@ class WaitCheck(Guard):
         limit = max(limit, settings.slack / level)
         baseline, candidate = reading.levels(loss)
         ratio, tail = candidate / (baseline + TINY), 1 - settings.quantile
-        every, settled = (reading.compare(loss, tail, settled=flag) for flag in (False, True))
+        every, settled = reading.compare(loss, tail), reading.compare(loss, tail, reading.settled)
         low = bound(
             lambda r: every.ratio(HIGHER, _MORE_SLOW, r + TINY), look.to_block(GUARD_BEYOND), ratio, 0, 1
         )

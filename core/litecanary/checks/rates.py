@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from litecanary.checks.base import BREAK_SHARE, NO_DATA, UNPROVED, Check, Look, arm_counts, bound
-from litecanary.evidence.betting import HIGHER, LOWER, Bets, level_evidence
+from litecanary.evidence.betting import HIGHER, LOWER, Bets, Comparison, level_evidence
 from litecanary.evidence.losses import ERRORS
+from litecanary.evidence.reading import Reading
 from litecanary.evidence.record import OUTCOMES
 from litecanary.policy import Mode
 
@@ -43,7 +44,7 @@ class RateCheck(Check):
         beyond, worse = (look.to_block(share, self.stream) for share in (self.beyond, self.share))
         if (gap := candidate - baseline) > self.margin and reading.within_reach(self.loss, gap, beyond):
             look.close_call = True
-            arms = reading.compare(self.loss, self._guess, settled=False)
+            arms = self._everything(reading)
             nulls = np.array((self.margin, 0.0))[:, None, None]
             against_margin, against_none = arms.difference(HIGHER, BLOCK_BETS, self.margin, nulls)
             if against_margin >= beyond:
@@ -56,11 +57,15 @@ class RateCheck(Check):
             else None
         )
 
+    def _everything(self, reading: Reading) -> Comparison:
+        compare = reading.compare_failures if self.name == "errors" else reading.compare
+        return compare(self.loss, self._guess)
+
     def _sudden_break(self, look: Look) -> str | None:
         ledger = look.record.ledgers[self.stream]
         chance = look.policy.false_rollback * BREAK_SHARE / (len(look.record.ledgers) + 1)
         found = ledger.recent.sudden_break(self.loss, 2 * self.margin, chance, ledger.seen)
-        if found is None:
+        if found is None or look.read(self.stream).unanswered:
             return None
         candidate, baseline = self._shown(found.candidate), self._shown(found.baseline)
         return f"a sudden break: {candidate:.0%} vs {baseline:.0%} in its last {found.observations}"
@@ -72,7 +77,7 @@ class RateCheck(Check):
         baseline, candidate = reading.levels(self.loss)
         if not reading.within_reach(self.loss, margin + baseline - candidate, look.to_pass):
             return UNPROVED
-        arms = reading.compare(self.loss, self._guess, settled=True)
+        arms = reading.compare(self.loss, self._guess, reading.settled)
         return None if arms.difference(LOWER, PASS_BETS, margin, margin) >= look.to_pass else UNPROVED
 
     def _shown(self, loss: float) -> float:
@@ -87,7 +92,7 @@ class RateCheck(Check):
             return figures
         baseline, candidate = reading.levels(self.loss)
         gap = candidate - baseline
-        every, settled = (reading.compare(self.loss, self._guess, settled=flag) for flag in (False, True))
+        every, settled = self._everything(reading), reading.compare(self.loss, self._guess, reading.settled)
         low = bound(
             lambda null: every.difference(HIGHER, BLOCK_BETS, self.margin, null),
             look.to_block(self.beyond, self.stream),
@@ -124,7 +129,7 @@ class ErrorsCheck(RateCheck):
         level = max(self.ceiling, reading.levels(ERRORS)[0])
         if level >= 1:
             return None
-        moments = reading.moments[:, ERRORS, 1] @ reading.current
+        moments = reading.moments[:, ERRORS, 1] @ (reading.current & reading.arrived)
         since, chance = reading.cells.start[reading.current][0], look.policy.false_rollback * self.share
         if moments[1] > level * moments[0] and level_evidence(moments, HIGHER, level) >= -math.log(chance):
             rate = moments[1] / moments[0]

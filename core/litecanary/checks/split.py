@@ -37,11 +37,12 @@ def mismatch(look: Look, *, certain: bool) -> str | None:
     counts = _units(look, reading.sound)
     if not _uneven(counts, look.weight):
         return None
-    if certain:
-        answered = reading.cells.tally[0].sum(-1).all()
-        cells = reading.settled & (answered | (reading.cells.newest + FIRST_ANSWER <= look.now))
-        if not _uneven(counts := _units(look, cells), look.weight):
+    answered = reading.cells.tally[0].sum(-1).all()
+    ended = _units(look, reading.settled & (answered | (reading.cells.newest + FIRST_ANSWER <= look.now)))
+    if certain or sum(ended) > sum(counts) / 4:
+        if not _uneven(ended, look.weight):
             return None
+        counts = ended
     share = counts[1] / sum(counts)
     return f"the candidate got {share:.1%} of {sum(counts):,.0f} draws, at a weight of {look.weight:.1%}"
 

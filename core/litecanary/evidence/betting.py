@@ -101,7 +101,8 @@ class Comparison:
         stake = np.minimum(stake, np.minimum(_max_stake(cand, side), _max_stake(base, -side) / balance))
         growth = log_growth(self._candidate, stake, cand, side)
         growth += log_growth(self._baseline, stake * balance, base, -side)
-        return np.asarray(np.logaddexp(growth + np.log1p(-RESERVE), np.log(RESERVE)))
+        modest = np.minimum(growth, 50)  # beyond which the reserve is nothing, and exp would overflow
+        return np.asarray(growth - modest + np.log(RESERVE + (1 - RESERVE) * np.exp(modest)))
 
 
 _STAKES = Bets.of(dict.fromkeys((1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64), 1.0))

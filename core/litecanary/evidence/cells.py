@@ -8,8 +8,9 @@ from msgspec import Struct
 CELLS = 32
 SMALLEST = 20  # rows in a cell
 NO_SLICE = -1
-_START, _NEWEST, _WEIGHT, _EPOCH, _LOST = range(5)
-_UNUSED = (math.inf, -math.inf, -1.0, -1.0, 0.0)
+YARDSTICKS = 5
+_START, _NEWEST, _WEIGHT, _EPOCH, _LOST, _YARDSTICKS = range(6)
+_UNUSED = (math.inf, -math.inf, -1.0, -1.0, 0.0, *[math.nan] * YARDSTICKS)
 
 
 class Cells(Struct):
@@ -28,7 +29,7 @@ class Cells(Struct):
     @classmethod
     def empty(cls, losses: int, sliced: int, slices: int, weight: float) -> "Cells":
         about = np.repeat(np.array(_UNUSED)[:, None], CELLS, axis=1)
-        about[:, 0] = (-math.inf, -math.inf, weight, 0, 0)
+        about[:_YARDSTICKS, 0] = (-math.inf, -math.inf, weight, 0, 0)
         moments = np.zeros((3, losses + sliced * slices, 2, CELLS))
         return cls(moments, np.zeros((2, 2, CELLS)), about, losses, sliced)
 
@@ -52,6 +53,11 @@ class Cells(Struct):
     @property
     def lost(self) -> np.ndarray:
         return self.about[_LOST, :]
+
+    @property
+    def yardsticks(self) -> np.ndarray:
+        """The levels that each cell's measures are scored against."""
+        return self.about[_YARDSTICKS:, :]
 
     def slice_row(self, slice_index: int, loss: int) -> int:
         return self.losses + slice_index * self.sliced + loss
@@ -96,7 +102,7 @@ class Cells(Struct):
     def open(self, at: float, weight: float, epoch: float) -> None:
         """Starts a cell at a time, or just after the newest request if that is later. There must be room."""
         start = max(at, self.start[self.used - 1], math.nextafter(self.newest.max(), math.inf))
-        self.about[:, self.used] = (start, -math.inf, weight, epoch, 0)
+        self.about[:, self.used] = (start, -math.inf, weight, epoch, 0, *self.yardsticks[:, self.used - 1])
         self.used += 1
 
     def cheapest_merge(self, apart: np.ndarray) -> int:

@@ -62,10 +62,11 @@ class Ledger(Struct):
             yield rows if room >= len(rows) and not done else rows[done : done + room]
             done += room
 
-    def add(self, rows: Rows, losses: np.ndarray) -> np.ndarray:
+    def locate(self, rows: Rows) -> np.ndarray:
+        return self.cells.locate(rows.columns["started"], rows.columns.get("weight"))
+
+    def add(self, rows: Rows, cell: np.ndarray, losses: np.ndarray) -> np.ndarray:
         """Returns which rows make a fair sample: one in which no busy session drowns the others."""
-        cells, started = self.cells, rows.columns["started"]
-        cell = cells.locate(started, rows.columns.get("weight"))
         fair = cell >= 0
         first, self.seen = self.seen, self.seen + len(rows)
         if np.count_nonzero(fair) < len(rows):

@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec import Struct, field
 
+from litecanary.evidence.ledger import Ledger
 from litecanary.policy import Checks, WaitCheck
 
 ERRORS, REFUSALS, COST, UNCAPPED_COST, LENGTH, LATENCY, FIRST_CONTENT = 0, 1, 2, 3, 4, 5, 8
@@ -12,6 +13,7 @@ WAIT_LIMITS = (1, 2, 4)  # multiples of a wait's limit, each with its own loss, 
 CAP = 16  # an amount counts for at most this many times the baseline's mean
 _SAMPLE, _FEWEST = 600, 10
 _MEASURES = ("latency", "first_content", "cost", "tokens", "output_tokens")
+_WAITS = 2  # the first of them
 
 
 class Yardsticks(Struct):
@@ -19,9 +21,13 @@ class Yardsticks(Struct):
 
     samples: dict[str, list[np.ndarray]] = field(default_factory=dict)
     levels: dict[str, float] = field(default_factory=dict)
+    began: float | None = None
+    warm: bool = False
 
-    def losses(self, checks: Checks, columns: dict[str, np.ndarray]) -> np.ndarray:
+    def losses(self, checks: Checks, columns: dict[str, np.ndarray], yardsticks: np.ndarray) -> np.ndarray:
+        """`yardsticks` has a column for each request: the levels of its cell."""
         failed, candidate = columns["failed"] != 0, columns["candidate"] != 0
+        levels = dict(zip(_MEASURES, yardsticks, strict=True))
         losses = np.full((OUTCOME_LOSSES, len(failed)), np.nan)
         if "refused" in columns:
             losses[REFUSALS] = columns["refused"]
@@ -29,16 +35,14 @@ class Yardsticks(Struct):
             ("latency", LATENCY, checks.latency),
             ("first_content", FIRST_CONTENT, checks.first_content),
         ):
-            if name in columns and name in self.levels:
-                losses[row : row + len(WAIT_LIMITS)] = _excess(
-                    check, columns[name], candidate, self.levels[name]
-                )
-        if (spend := self.spend) in columns and self.levels.get(spend):
-            allowed = CAP * self.levels[spend] * (1 + checks.cost.max_increase * candidate)
+            if name in columns:
+                losses[row : row + len(WAIT_LIMITS)] = _excess(check, columns[name], candidate, levels[name])
+        if (spend := self.spend) in columns:
+            allowed = CAP * levels[spend] * (1 + checks.cost.max_increase * candidate)
             losses[UNCAPPED_COST] = np.minimum(columns[spend] / allowed, 1e9)
             losses[COST] = np.minimum(losses[UNCAPPED_COST], 1)
-        if "output_tokens" in columns and self.levels.get("output_tokens"):
-            losses[LENGTH] = np.minimum(columns["output_tokens"] / (CAP * self.levels["output_tokens"]), 1)
+        if "output_tokens" in columns:
+            losses[LENGTH] = np.minimum(columns["output_tokens"] / (CAP * levels["output_tokens"]), 1)
         if np.count_nonzero(failed):
             losses[:, failed] = np.nan  # a call that fails at once is not a fast, cheap answer
         losses[ERRORS] = failed
@@ -50,6 +54,8 @@ class Yardsticks(Struct):
         return "cost" if self.levels.get("cost") else "tokens"
 
     def sample(self, columns: dict[str, np.ndarray], fair: np.ndarray) -> None:
+        if self.began is None:
+            self.began = float(columns["started"][0])
         answered = fair & (columns["failed"] == 0)
         candidate = answered & (columns["candidate"] != 0)
         arms = (answered ^ candidate, candidate)
@@ -74,6 +80,23 @@ class Yardsticks(Struct):
             else:
                 self.levels[name] = float(baseline.sum()) / len(baseline)
 
+    def hand_to(self, ledger: Ledger) -> None:
+        """Fixes the levels for the newest cell, if it is still empty.
+
+        They go by when a request started. By when it ended, a slower version would meet later levels.
+        """
+        cells, horizon = ledger.cells, ledger.lateness.horizon()
+        # At first only the quick answers are in, and they make a false yardstick.
+        self.warm = self.warm or not horizon or float(cells.newest.max()) - (self.began or 0.0) >= horizon
+        if not self.warm:
+            return
+        levels = np.array([self.levels.get(name, np.nan) for name in _MEASURES])
+        levels[_WAITS:][levels[_WAITS:] == 0] = np.nan
+        if cells.newest[cells.used - 1] == -np.inf:
+            cells.yardsticks[:, cells.used - 1] = levels
+        if not horizon:  # nothing is in flight, so cells without levels can take them too
+            np.copyto(cells.yardsticks, levels[:, None], where=np.isnan(cells.yardsticks))
+
 
 def quantile(values: np.ndarray, share: float) -> float:
     rank = min(max(int(share * len(values)), 0), len(values) - 1)
@@ -83,11 +106,11 @@ def quantile(values: np.ndarray, share: float) -> float:
 _MULTIPLES = np.array(WAIT_LIMITS, dtype=float)[:, None]
 
 
-def _excess(check: WaitCheck, seconds: np.ndarray, candidate: np.ndarray, level: float) -> np.ndarray:
+def _excess(check: WaitCheck, seconds: np.ndarray, candidate: np.ndarray, level: np.ndarray) -> np.ndarray:
     """Whether each wait is over the level, after the candidate's is shrunk by what it is allowed."""
     shrunk = np.minimum(seconds / (1 + check.max_increase * _MULTIPLES), seconds - check.slack)
     # A narrow ramp, not a step: with a step, constant waits would never be told from the limit.
-    width = max(level * min(check.max_increase, 0.2) / 2, check.slack, 1e-6)
+    width = np.maximum(level * (min(check.max_increase, 0.2) / 2), max(check.slack, 1e-6))
     return np.asarray(
         np.minimum(np.maximum((np.where(candidate, shrunk, seconds) - level) / width + 0.5, 0), 1)
     )

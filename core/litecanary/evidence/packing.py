@@ -13,7 +13,9 @@ _WORTH_COMPRESSING = 512  # bytes
 T = TypeVar("T")
 
 
-def _pack_array(array: np.ndarray) -> tuple[str, tuple[int, ...], bool, bytes]:
+def _pack_array(array: np.ndarray | np.generic) -> object:
+    if isinstance(array, np.generic):
+        return array.item()
     raw = array.tobytes()
     # Bit sets stay as they are, so that a checkpoint does not grow as they fill.
     compress = len(raw) > _WORTH_COMPRESSING and array.dtype != np.uint8

@@ -47,8 +47,23 @@ class Reading:
         """Whether a gap is worth testing: by the normal approximation, a third of the way there."""
         return gap > 0 and 3 * gap * gap * self.information(loss) >= 2 * self.variance(loss) * needed
 
-    def compare(self, loss: int, guess: float, *, settled: bool) -> Comparison:
-        return Comparison(self.moments[:, loss], guess, self.settled if settled else None)
+    def compare(self, loss: int, guess: float, cells: np.ndarray | None = None) -> Comparison:
+        return Comparison(self.moments[:, loss], guess, cells)
+
+    def compare_failures(self, loss: int, guess: float) -> Comparison:
+        """Failures often return at once, so a slow candidate gets credit for calls that must be in flight."""
+        moments, weight = self.moments[:, loss].copy(), np.clip(self.cells.weight, 0, 0.999)
+        expected = moments[0, 0] * weight / (1 - weight) * (self.unanswered | ~self.arrived)
+        moments[0, 1] = np.maximum(moments[0, 1], expected - np.sqrt(np.abs(expected)))
+        return Comparison(moments, guess)
+
+    @cached_property
+    def unanswered(self) -> bool:
+        """Whether the candidate's first answers may still be on their way."""
+        if not self.ledger.lateness.any_late or not self.ledger.has_outages:
+            return False
+        rows, failures = self.cells.tally[:, 1].sum(-1).tolist()
+        return bool(rows == failures)
 
     @cached_property
     def horizon(self) -> float:
@@ -59,8 +74,12 @@ class Reading:
         return np.asarray((self.cells.lost == 0) & ~self.outages)
 
     @cached_property
+    def arrived(self) -> np.ndarray:
+        return np.asarray((self.cells.newest + self.horizon <= self._now) | (self.horizon == 0))
+
+    @cached_property
     def settled(self) -> np.ndarray:
-        return np.asarray(self.sound & (self.cells.newest + self.horizon <= self._now))
+        return np.asarray(self.sound & self.arrived)
 
     @cached_property
     def current(self) -> np.ndarray:

@@ -88,8 +88,12 @@ class Recent(Struct):
         return bool(len(then) and then.mean() > (found.candidate + found.baseline) / 2)
 
     def over(self, level: float, since: float, chance: float, seen: int) -> Break | None:
-        """A window in which the candidate's first loss is over a level, beyond doubt."""
-        values = self.table[_LOSSES][(self.table[_ARM] == 1) & (self.table[_STARTED] >= since)][::-1]
+        """A window in which the candidate's failures are over a level, beyond doubt.
+
+        Failures return before answers do, so the answers to requests from before `since` count too.
+        """
+        after = np.maximum.accumulate(self.table[_STARTED]) >= since
+        values = (self.table[_LOSSES] * self.table[_ARM])[after][::-1]
         if not np.count_nonzero(values):
             return None
         count = np.minimum(_WINDOWS, len(values))

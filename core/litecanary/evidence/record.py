@@ -58,16 +58,18 @@ class Record(Struct):
     def _add_outcomes(self, policy: Policy, rows: Rows) -> None:
         ledger, yardsticks = self.ledgers[OUTCOMES], self.yardsticks
         for run in ledger.runs(rows):
-            fair = ledger.add(run, yardsticks.losses(policy.checks, run.columns))
-            yardsticks.sample(run.columns, fair)
+            cell = ledger.locate(run)
+            losses = yardsticks.losses(policy.checks, run.columns, ledger.cells.yardsticks.take(cell, 1))
+            yardsticks.sample(run.columns, ledger.add(run, cell, losses))
             if ledger.tidy():
                 yardsticks.update(policy.checks)
+                yardsticks.hand_to(ledger)
 
     @staticmethod
     def _add_feedback(ledger: Ledger, rows: Rows) -> None:
         for run in ledger.runs(rows):
             loss = 1 - run.columns["score"]
-            ledger.add(run, np.array((loss, loss)))
+            ledger.add(run, ledger.locate(run), np.array((loss, loss)))
             ledger.tidy()
 
 
