@@ -169,9 +169,8 @@ def run_chaos(system, rounds, longest):
     steps = list(system.store.history("chaos"))[::-1]
     events = Counter(step.event for step in steps)
     waits = sorted(answer.seconds * 1000 for answer in application.answers)
-    print(
-        f"seed {SEED}: {faults} faults in {time.monotonic() - began:.0f} s, {len(sent)} commands, {dict(events)}"
-    )
+    print(f"seed {SEED}: {faults} faults in {time.monotonic() - began:.0f} s")
+    print(f"{len(sent)} commands, {dict(events)}")
     print(f"{len(waits)} requests, median {waits[len(waits) // 2]:.0f} ms, longest {waits[-1]:.0f} ms")
     assert application.errors == []
     assert system.served("chaos") == application.counts()

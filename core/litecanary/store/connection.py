@@ -75,12 +75,12 @@ class Connection:
             ) from None
         except NoPermissionError as error:
             raise NotPermitted(f"Redis: this user's role does not allow that: {error}") from error
-        except MovedError as error:
-            raise StoreError("Redis: this server is part of a Cluster: write redis+cluster://") from error
         except (ReadOnlyError, ClusterDownError, RedisClusterException) as error:
             self._client = None  # after a failover the URL may lead to another server, so look again
             raise StoreError(f"Redis: {error}") from error
         except RedisError as error:
+            if isinstance(error, MovedError) or str(error).startswith("MOVED "):  # as redis-py 5 has it
+                raise StoreError("Redis: this server is part of a Cluster: write redis+cluster://") from error
             raise StoreError(f"Redis: {error}") from error
 
     def read(self, after: Mapping[str, str], *, wait: float = 0, count: int = 1000) -> dict[str, list[Entry]]:
