@@ -27,7 +27,8 @@ def carry_out(command: Command, watch: Watch, store: Store, fleet: Fleet, now: f
     if command.action in ("resume", "advance"):
         return _continue(command, watch, fleet, now)
     if watch.fresh_evidence:
-        watch.describe(now)  # the history keeps the evidence that the person overrode
+        with watch.contained(now):
+            watch.describe(now)  # the history keeps the evidence that the person overrode
     effect = _override(command, state, store, fleet)
     watch.record(effect.transitions)
     if command.action == "pause" and effect.transitions and watch.canary:

@@ -8,11 +8,9 @@ from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
-import structlog
 
 from litecanary.aliases import Agreement
 from litecanary.canary import Canary
-from litecanary.errors import InputError
 from litecanary.events import CallRow, FeedbackRow, OutcomeRow, PairRow
 from litecanary.observations import Feedback, Outcomes, Pairs
 from litecanary.policy import JUDGE_SIGNAL
@@ -26,8 +24,6 @@ GOOD_SCORE = 0.5  # a lower score is a bad rating
 MAX_VERSIONS = 100  # in an alias's totals
 
 Row = TypeVar("Row", OutcomeRow, FeedbackRow, PairRow, CallRow)
-
-log = structlog.get_logger()
 
 
 @dataclass
@@ -53,20 +49,24 @@ class Intake:
         self.tally.lost_batches += delivery.lost_batches
         self.tally.unreadable += delivery.unreadable
         for since, until in delivery.losses:
-            for watch in self._watches.values():
-                if watch.canary:
-                    watch.canary.mark_lost(since, until)
-                    watch.changed = True
+            self.mark_lost(since, until, now)
         for watch, canary, outcomes in self._grouped(delivery.outcomes):
             self._take_outcomes(watch, canary, outcomes, now)
         for watch, canary, feedback in self._grouped(self._first_of_each(delivery.feedback)):
             self._take_feedback(watch, canary, feedback, now)
         for watch, canary, pairs in self._grouped(delivery.pairs):
             if canary:
-                self._observe(watch, canary, pairs_of(pairs))
+                self._observe(watch, canary, pairs_of(pairs), now)
         for watch, canary, calls in self._grouped(delivery.calls):
             self._take_calls(watch, canary, calls, now)
         return list(self._touched.values())
+
+    def mark_lost(self, since: float, until: float, now: float) -> None:
+        for watch in self._watches.values():
+            if watch.canary:
+                watch.changed = True
+                with watch.contained(now):
+                    watch.canary.mark_lost(since, until)
 
     def _grouped(self, rows: Iterable[Row]) -> Iterator[tuple[Watch, Canary | None, list[Row]]]:
         """Rows by alias and rollout, with the Canary if they are evidence for it."""
@@ -78,12 +78,11 @@ class Intake:
                 watch.changed, live = True, watch.state.live
                 yield watch, watch.canary if live and live.id == rollout else None, group
 
-    def _observe(self, watch: Watch, canary: Canary, evidence: Outcomes | Feedback | Pairs) -> None:
-        try:
+    def _observe(
+        self, watch: Watch, canary: Canary, evidence: Outcomes | Feedback | Pairs, now: float
+    ) -> None:
+        with watch.contained(now):
             canary.observe(evidence)
-        except InputError as error:
-            self.tally.unreadable += 1
-            log.warning("skipped rows that are not evidence", alias=watch.state.alias, cause=str(error))
         watch.fresh_evidence, self._touched[watch.state.alias] = True, watch
 
     def _take_outcomes(self, watch: Watch, canary: Canary | None, rows: list[OutcomeRow], now: float) -> None:
@@ -100,7 +99,7 @@ class Intake:
             watch.failures.append(_bad_request(row, row.failure or "refusal"))
         if canary:
             slices = [row.slice for row in rows] if canary.policy.checks.slices.names else None
-            self._observe(watch, canary, served.outcomes(slices))
+            self._observe(watch, canary, served.outcomes(slices), now)
 
     def _first_of_each(self, rows: list[FeedbackRow]) -> list[FeedbackRow]:
         """Drops repeated feedback, and compares the judge with users where both scored a request."""
@@ -144,7 +143,9 @@ class Intake:
         )
         if canary:
             for name in sorted({row.name for row in rows} & canary.policy.signals.keys()):
-                self._observe(watch, canary, feedback_of(name, [row for row in rows if row.name == name]))
+                self._observe(
+                    watch, canary, feedback_of(name, [row for row in rows if row.name == name]), now
+                )
 
     def _take_calls(self, watch: Watch, canary: Canary | None, rows: list[CallRow], now: float) -> None:
         self.tally.calls += rows

@@ -80,7 +80,7 @@ class Term:
     def commit(self) -> None:
         now, commit = self._clock(), Commit()
         transitions = [
-            step for watch in self._watches.values() if watch.changed for step in watch.save(commit)
+            step for watch in self._watches.values() if watch.changed for step in watch.save(commit, now)
         ]
         for command_id, reply in self._replies:
             answer(commit, command_id, reply)
@@ -111,16 +111,14 @@ class Term:
     def _decide(self, watch: Watch, now: float) -> None:
         # The unread backlog may hold a breach. Any step but the last can be taken back when we reach it.
         if not (self._lag and watch.could_promote):
-            watch.decide(now - self._lag)
+            with watch.contained(now):
+                watch.decide(now - self._lag)
 
     def _note_blind_spell(self, now: float) -> None:
         """While the heartbeat had lapsed the candidate had no traffic, so that time proves nothing."""
         lapsed = self._cursor.watched_at + HEARTBEAT_SECONDS
         if now > lapsed:
-            for watch in self._watches.values():
-                if watch.canary:
-                    watch.canary.mark_lost(lapsed, now)
-                    watch.changed = True
+            self._intake.mark_lost(lapsed, now, now)
 
     def _obey(self, entry: Entry, now: float) -> Reply:
         try:
@@ -153,7 +151,8 @@ class Term:
             if time.perf_counter() > deadline:
                 break
             if watch.fresh_evidence or now - watch.described_at > IDLE_DESCRIBE_SECONDS:
-                watch.describe(now)
+                with watch.contained(now):
+                    watch.describe(now)
         if now >= self._next_tidy and self._fleet.workers:  # with none alive, `pin` needs their last reports
             self._next_tidy = now + TIDY_SECONDS
             self._leadership.forget_workers(now)

@@ -1,8 +1,11 @@
 """One alias in the controller's memory: its state, its Canary, and what has yet to be saved."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+
+import structlog
 
 from litecanary import overrides
 from litecanary.aliases import AliasState, Transition
@@ -14,6 +17,8 @@ from litecanary.store.failures import MAX_FAILURES, BadRequest, keep_failures
 from litecanary.timeline import Timeline
 
 CONTROLLER = "controller"
+
+log = structlog.get_logger()
 
 
 @dataclass
@@ -31,13 +36,24 @@ class Watch:
 
     @classmethod
     def load(cls, state: AliasState, checkpoint: bytes | None, timeline: Timeline, now: float) -> "Watch":
-        canary = Canary.restore(checkpoint) if state.live and checkpoint else None
-        watch = cls(state, canary, timeline, saved_revision=state.revision)
-        if state.live and not canary:
-            watch.end(Phase.ROLLED_BACK, "its evidence is gone from Redis; start it again", now)
-        elif state.live and canary and state.live.phase is Phase.PAUSED and canary.phase is Phase.RUNNING:
-            canary.pause(now)  # the CLI paused it while no controller ran
+        watch = cls(state, timeline=timeline, saved_revision=state.revision)
+        if state.live:
+            with watch.contained(now):
+                watch.canary = Canary.restore(checkpoint or b"")
+                if state.live.phase is Phase.PAUSED and watch.canary.phase is Phase.RUNNING:
+                    watch.canary.pause(now)  # the CLI paused it while no controller ran
         return watch
+
+    @contextmanager
+    def contained(self, now: float) -> Iterator[None]:
+        """A fault in one rollout's evidence ends that rollout. Raised, it would stop each controller in turn."""
+        try:
+            yield
+        except Exception:
+            log.exception("cannot use a rollout's evidence", alias=self.state.alias)
+            self.canary = None
+            if self.state.live:
+                self.end(Phase.ROLLED_BACK, "its evidence is unusable: see the controller's log", now)
 
     @property
     def urgent(self) -> bool:
@@ -104,12 +120,13 @@ class Watch:
         self._timeline_changed |= self.timeline.extend(rollout, now)
         self.described_at, self.fresh_evidence, self.changed = now, False, True
 
-    def save(self, commit: Commit) -> list[Transition]:
+    def save(self, commit: Commit, now: float) -> list[Transition]:
         """Adds what has changed to `commit`, and returns the transitions among it."""
         alias, transitions = self.state.alias, self.transitions
         if self.canary and self.state.rollout:
             self.state.rollout.requests = dict(self.canary.requests)
-            keep_evidence(commit, alias, self.canary.checkpoint())
+            with self.contained(now):
+                keep_evidence(commit, alias, self.canary.checkpoint())
         if self._timeline_changed:
             keep_timeline(commit, alias, self.timeline)
         commit.save(self.state, read_at=self.saved_revision)

@@ -124,7 +124,7 @@ class AliasState(Stored, kw_only=True):
         return Transition(
             alias=self.alias,
             at=now,
-            event=event,
+            event=str(event),
             by=by,
             reason=reason,
             baseline=self.baseline,

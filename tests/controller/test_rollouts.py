@@ -248,3 +248,16 @@ def test_a_breach_in_the_backlog_wins_over_the_last_stages_clock(real_rig):
     real_rig.step()
 
     assert real_rig.events()[-1] == "rolled_back"
+
+
+def test_unusable_evidence_ends_its_own_rollout_and_no_other(real_rig):
+    real_rig.start()
+    assert real_rig.command("start", alias="support-v3", candidate="support-v2").ok
+    real_rig.store.redis.call("HSET", keys.EVIDENCE, "support", b"\x00damaged")
+
+    real_rig.restart()
+    real_rig.step()
+
+    assert real_rig.events() == ["started", "rolled_back"]
+    assert "evidence is unusable" in real_rig.state().rollout.reason
+    assert real_rig.store.state("support-v3").live
