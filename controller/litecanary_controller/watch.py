@@ -46,7 +46,7 @@ class Watch:
 
     @contextmanager
     def contained(self, now: float) -> Iterator[None]:
-        """A fault in one rollout's evidence ends that rollout. Raised, it would stop each controller in turn."""
+        """A fault in one rollout's evidence ends that rollout. Raised, it would stop every controller."""
         try:
             yield
         except Exception:
