@@ -4,12 +4,13 @@ import argparse
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from numpy.random import Generator
 
 from litecanary.verdicts import Verdict
-from litecanary_gate import GatePolicy, Results, gate
+from litecanary_gate import GatePolicy, Report, Results, gate, intervals
 
 MARGIN = GatePolicy().margin
 SIZES = (30, 50, 100, 200, 500, 1_000, 3_000)
@@ -85,6 +86,10 @@ WORKLOADS: dict[str, tuple[Workload, str, float | None]] = {
 }
 
 
+def passed(report: Report, name: str) -> bool:
+    return any(check.name == name and check.verdict is Verdict.PASS for check in report.checks)
+
+
 def false_passes(name: str, size: int, runs: int, seed: int = 0) -> float:
     workload, check, floor = WORKLOADS[name]
     random, policy = np.random.default_rng([seed, size]), GatePolicy(floor=floor)
@@ -92,8 +97,10 @@ def false_passes(name: str, size: int, runs: int, seed: int = 0) -> float:
     passes = 0
     for _ in range(runs):
         baseline, candidate = (Results(system=name, ids=ids, **columns) for columns in workload(random, size))
-        verdicts = {result.name: result.verdict for result in gate(baseline, candidate, policy).checks}
-        passes += verdicts[check] is Verdict.PASS
+        # The bootstrap is most of the work and can only widen an interval: try first without it.
+        with patch.object(intervals, "resampled_totals", lambda kinds, counts, _: (counts @ kinds)[None]):
+            hopeful = passed(gate(baseline, candidate, policy), check)
+        passes += hopeful and passed(gate(baseline, candidate, policy), check)
     return passes / runs
 
 
