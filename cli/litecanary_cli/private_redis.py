@@ -47,14 +47,12 @@ class PrivateRedis:
         if not address.port or not address.password:
             raise InputError(f"{self._folder / 'url'} is damaged: delete it, and a new address is chosen")
         if is_listening(address.port):
-            raise InputError(
-                f"port {address.port}, which the private Redis keeps across restarts, is in use: "
-                f"stop what holds it, or delete {self._folder / 'url'} to choose another"
-            )
+            raise InputError(f"port {address.port}, which the private Redis keeps, is in use{self._remedy()}")
         # In a file, since any user of the machine can read a command line.
         write_secret(self._folder / "redis.conf", f"requirepass {address.password}")
         command = [self._server, str(self._folder / "redis.conf"), "--dir", str(self._folder)]
         command += ["--bind", "127.0.0.1", "--port", str(address.port), "--appendonly", "yes", "--save", ""]
+        command += ["--pidfile", "redis.pid"]
         with (
             closing(Connection(self.url)) as redis,
             running(
@@ -67,6 +65,12 @@ class PrivateRedis:
                     f"{self._server} is {version}, and litecanary needs {OLDEST_MAJOR}.0 or later"
                 )
             yield server
+
+    def _remedy(self) -> str:
+        # Another port is no remedy while an old server runs: two would write to one file.
+        if (left := self._folder / "redis.pid").exists():
+            return f": stop the Redis that a killed `up` left, process {left.read_text().strip()}"
+        return f": free it, or delete {self._folder / 'url'} to have another chosen"
 
 
 def write_secret(path: Path, line: str) -> None:

@@ -49,9 +49,8 @@ def gateway(
         try:
             process = stack.enter_context(proxy)
         except ChildProcessError as error:
-            # LiteLLM's last line only says that it gave up.
-            if causes := _EXCEPTION.findall(log.read_text(errors="replace")):
-                raise ChildProcessError(f"LiteLLM did not start: {causes[-1][:300]}") from error
+            if cause := _cause(log):
+                raise ChildProcessError(f"LiteLLM did not start: {cause}") from error
             raise
         yield process
 
@@ -93,6 +92,14 @@ def interruptible() -> Iterator[None]:
         for stop in stops:
             stack.callback(signal.signal, stop, signal.signal(stop, interrupt))
         yield
+
+
+def _cause(log: Path) -> str:
+    """LiteLLM's last exception. Its last line only says that it gave up."""
+    cause: str = ["", *_EXCEPTION.findall(log.read_text(errors="replace"))][-1]
+    if cause.startswith("UnsafeMasterKeyError"):  # its own advice comes further down the log
+        return 'it needs a master key of your own: export LITELLM_MASTER_KEY="sk-$(openssl rand -hex 32)"'
+    return cause[:300]
 
 
 def _accepts(host: str, port: int) -> bool:

@@ -35,6 +35,7 @@ def system(tmp_path_factory):
         provider.script({name: {"answer": f"This is {name}."} for name in MODELS})
         system = Installation(folder, provider)
         models = {"model_list": [deployment(name, provider.api_base) for name in MODELS]}
+        models["router_settings"] = {"num_retries": 0}  # LiteLLM's back-off takes 5 s for each failure
         config = {"include": ["models.yaml"], "litellm_settings": {"callbacks": "own_callback.logger"}}
         (folder / "models.yaml").write_text(yaml.safe_dump(models))
         (folder / "own_callback.py").write_text(OWN_CALLBACK)

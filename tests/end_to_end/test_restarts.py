@@ -1,6 +1,7 @@
 """What a team does with an edited config: stop `up`, change the file, and start it again."""
 
 import signal
+import time
 from types import SimpleNamespace
 
 import openai
@@ -12,7 +13,6 @@ from litecanary_cli.proxy import litellm_proxy
 from tests.end_to_end.installation import PATIENT, children, is_alive
 from tests.gateway.clients import ask
 from tests.gateway.stack import ADMIN_KEY, PRICES
-from tests.servers import eventually
 
 pytestmark = pytest.mark.xdist_group("end_to_end")
 
@@ -29,10 +29,11 @@ def printed_entries(reply):
 
 def edit_models(system, new_entries):
     path = system.folder / "models.yaml"
-    entries = {entry["model_name"]: entry for entry in yaml.safe_load(path.read_text())["model_list"]}
+    models = yaml.safe_load(path.read_text())
+    entries = {entry["model_name"]: entry for entry in models["model_list"]}
     entries |= {entry["model_name"]: entry for entry in new_entries}
     entries["edited-v2"]["litellm_params"]["model"] = "openai/edited-v3"
-    path.write_text(yaml.safe_dump({"model_list": list(entries.values())}))
+    path.write_text(yaml.safe_dump({**models, "model_list": list(entries.values())}))
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +52,12 @@ def restart(system):
 
     for _ in range(2):  # an impatient second Ctrl-C
         system.process.send_signal(signal.SIGINT)
+    seen.stopped = []
+    while len(seen.stopped) < len(seen.pids) and system.process.poll() is None:
+        seen.stopped += [
+            name for pid, name in seen.pids.items() if not is_alive(pid) and name not in seen.stopped
+        ]
+        time.sleep(0.005)
     seen.exit_code, seen.output = system.process.wait(60), system.log.read_text()
     seen.survivors = [command for pid, command in seen.pids.items() if is_alive(pid)]
     seen.status_while_down = system.litecanary("status", code=2)
@@ -65,7 +72,8 @@ def restart(system):
     return seen
 
 
-def test_ctrl_c_leaves_nothing_running(restart):
+def test_ctrl_c_stops_the_gateway_first_and_leaves_nothing_running(restart):
+    assert ("litellm" in restart.stopped[0], "controller" in restart.stopped[1]) == (True, True)
     assert (restart.exit_code, len(restart.pids), restart.survivors) == (0, 3, [])
     assert "Traceback" not in restart.output
     assert "litecanary up" in restart.status_while_down
@@ -105,5 +113,5 @@ def test_a_promoted_version_still_serves_after_release_with_the_plugin_removed(s
         ("This is plain-v2.", None),
         ("This is tuned-v2.", None),
     ]
-    sent = eventually(lambda: system.provider.client.delete("/requests").json())[-1]
+    sent = system.provider.client.delete("/requests").json()[-1]
     assert {name: sent[name] for name in PARAMS} == PARAMS

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from litecanary_cli.private_redis import PrivateRedis
 from litecanary_cli.processes import free_port
 from tests.end_to_end.installation import PATIENT, children, environment, run
 from tests.gateway.clients import ask
@@ -81,6 +82,17 @@ def test_a_busy_port_is_named(tmp_path, option):
 )
 def test_a_bad_config_gets_its_cause(tmp_path, config, cause):
     assert cause in refusal(tmp_path, config=config)
+
+
+@pytest.mark.slow
+def test_a_missing_master_key_is_named_with_several_workers_too(tmp_path):
+    assert "export LITELLM_MASTER_KEY=" in refusal(tmp_path, "--workers", 2, LITELLM_MASTER_KEY="")
+
+
+def test_a_redis_left_by_a_killed_up_is_named(tmp_path):
+    (tmp_path / "data").mkdir()
+    with PrivateRedis(tmp_path / "data" / "redis").running() as left:
+        assert refusal(tmp_path).endswith(f"process {left.pid}")
 
 
 def test_with_no_redis_it_says_how_to_get_one(tmp_path):

@@ -66,6 +66,7 @@ def up(
                 _http(host, port), _http(controller_host, controller_port), folder if data_dir else None
             )
         )
+        stack.callback(say, "stopping")
         while gateway.poll() is None:
             for keeper in keepers:
                 keeper.revive()
