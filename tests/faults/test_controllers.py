@@ -114,6 +114,7 @@ def test_a_frozen_leader_is_replaced_and_once_woken_writes_nothing(pair):
     assert eventually(lambda: exported() - before == len(rows))
 
 
+@pytest.mark.slow
 def test_a_standby_takes_over_from_a_killed_leader_and_obeys_what_was_queued(pair):
     with traffic(pair):
         pair.leader.kill()

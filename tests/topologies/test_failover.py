@@ -86,7 +86,7 @@ def go_on_to_promotion(rollout):
     assert rollout.events() == ["started", "paused", "resumed", "advanced", "promoted"]
 
 
-@pytest.mark.parametrize("layout", [layouts.sentinel, layouts.cluster])
+@pytest.mark.parametrize("layout", [layouts.sentinel, pytest.param(layouts.cluster, marks=pytest.mark.slow)])
 def test_a_rollout_survives_the_death_of_the_primary(layout, tmp_path):
     with layout(tmp_path, replica=True) as redis, paused_rollout(redis.url) as rollout:
         written = offset(redis.primary)
@@ -116,12 +116,10 @@ def test_a_failover_to_a_replica_that_missed_the_rollback_keeps_the_candidate_ou
         assert rollout.events() == ["started", "paused", "rolled_back", "recovered"]
 
 
+@pytest.mark.slow
 def test_a_rollout_survives_its_slot_moving_to_another_shard(tmp_path):
     with layouts.cluster(tmp_path) as redis, paused_rollout(redis.url) as rollout:
         old, new = redis.primary, redis.others[0]
-        with pytest.raises(StoreError, match=r"write redis\+cluster://"):
-            connect(new.url).states()
-
         ask(new, "CLUSTER", "SETSLOT", redis.slot, "IMPORTING", old.id)
         ask(old, "CLUSTER", "SETSLOT", redis.slot, "MIGRATING", new.id)
         while names := ask(old, "CLUSTER", "GETKEYSINSLOT", redis.slot, 1):
@@ -134,6 +132,14 @@ def test_a_rollout_survives_its_slot_moving_to_another_shard(tmp_path):
         go_on_to_promotion(rollout)
         ask(new, "CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
         assert "allkeys-lru" in rollout.store.eviction_risk()  # it asks the shard that has our keys now
+
+
+def test_a_rollout_runs_on_a_cluster_whose_url_names_other_shards(tmp_path):
+    with layouts.cluster(tmp_path) as redis, paused_rollout(redis.url) as rollout:
+        go_on_to_promotion(rollout)
+
+        with pytest.raises(StoreError, match=r"write redis\+cluster://"):
+            connect(redis.others[0].url).states()
 
 
 def test_a_connection_to_a_demoted_primary_is_not_kept(tmp_path):

@@ -17,6 +17,7 @@ from tests.cli.run import controller_thread
 from tests.releases.inprocess import cli  # noqa: F401
 from tests.rig import FakeWorker
 from tests.servers import eventually, redis_server
+from tests.topologies import layouts
 from tests.topologies.roles import CONFIG, ROLES, login, user_line, users_file
 
 pytestmark = pytest.mark.xdist_group("roles")
@@ -231,3 +232,16 @@ def test_a_bad_user_is_refused(name, role, password, cause):
 
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize("layout", [layouts.sentinel, pytest.param(layouts.cluster, marks=pytest.mark.slow)])
+def test_the_roles_can_find_their_server_in_each_topology(layout, tmp_path):
+    with layout(tmp_path) as redis:
+        for server in redis.servers:
+            for role in ROLES:
+                layouts.ask(server, "ACL", "SETUSER", role, *user_line(role, role).stdout.split()[2:])
+
+        assert [connect(login(redis.url, role)).identity() for role in ROLES] == list(ROLES)
+        assert Leadership.claim(connect(login(redis.url, "controller")), "controller")
+        assert FakeWorker(login(redis.url, "gateway")).routes() == {}
+        assert not any(layouts.ask(server, "ACL", "LOG") for server in redis.servers)
