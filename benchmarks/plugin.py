@@ -1,8 +1,8 @@
 """The CPU that the plugin adds to a request, beside stock LiteLLM's.
 
 The real proxy runs in this process, with the plugin switched on and off from one request to the next.
-That difference is noisy, so the plugin is also timed alone, on a recorded answer. Each such run follows a
-stock request, which leaves the processor's caches as cold as they are in service.
+That difference is noisy, so the plugin is also timed alone, on a recorded answer: "cold" straight after a
+stock request, as the processor's caches are in service, and "warm" in a tight loop.
 """
 
 import asyncio
@@ -29,6 +29,7 @@ from tests.gateway.stack import ADMIN_KEY, Stack, deployment
 from tests.servers import redis_server
 
 ROUNDS = int(os.environ.get("ROUNDS", "300"))
+MODELS = {"support": "old", "support-v2": "new"}
 TURNS = [{"role": role, "content": "Some words of a long talk. " * 40} for role in ("user", "assistant")]
 QUESTION = {"role": "user", "content": "Where is my order?"}
 # Messages, words in the answer, and whether it is streamed.
@@ -53,11 +54,11 @@ async def post(app, body):
     await app(scope, incoming.get, send)
 
 
-async def cpu_of(work):
+async def cpu_of(work, settle=0.002):
     """The event loop's CPU, until the logging that follows a request is done too."""
     started = time.thread_time()
     await work
-    await asyncio.sleep(0.002)
+    await asyncio.sleep(settle)
     return time.thread_time() - started
 
 
@@ -117,12 +118,12 @@ class Switch:
         async def stream():
             for chunk in self.recorded.chunks:
                 if attempt:
-                    attempt.tap(chunk, True)
+                    attempt.tap(chunk, "stop")
                 yield chunk
 
         return stream() if self.recorded.chunks else self.recorded.response
 
-    async def alone(self, body, *, on):
+    async def alone(self, body, *, on, settle=0.002):
         """The CPU of a request in which everything of LiteLLM's is a recording."""
         from litecanary_gateway import exchange, host
 
@@ -147,18 +148,18 @@ class Switch:
 
         self.replay = replay
         try:
-            return await cpu_of(post(exchange.with_exchanges(app, int) if on else app, body))
+            return await cpu_of(post(exchange.with_exchanges(app, int) if on else app, body), settle)
         finally:
             self.replay = None
 
 
 async def measure(switch, stack, control, name):
     messages, words, stream = CASES[name]
-    stack.provider.script({model: {"answer": "word " * words} for model in ("support", "support-v2")})
+    answer = " ".join(f"word{number}" for number in range(words))
+    stack.provider.script({model: {"answer": answer} for model in MODELS.values()})
     body = json.dumps({"model": "support", "messages": messages, "stream": stream}).encode()
     await switch.record(body)
     seconds, rounds = defaultdict(list), ROUNDS * 30 // words if stream else ROUNDS
-    threads_before = threads_cpu()
     for _ in range(rounds):
         control.beat()
         for on in (True, False):
@@ -167,22 +168,36 @@ async def measure(switch, stack, control, name):
             seconds["alone" if on else "idle"].append(await switch.alone(body, on=on))
         switch.turn(on=True)
         seconds["attached"].append(await cpu_of(post(switch.app, body)))
-    threads = (threads_cpu() - threads_before) / (2 * rounds)
+    for _ in range(rounds):
+        for on in (True, False):
+            seconds["warm" if on else "warm idle"].append(await switch.alone(body, on=on, settle=0))
     outcomes = control.rest()
-    assert len(outcomes) == 2 * rounds
+    assert len(outcomes) == 3 * rounds
     assert all(row.rollout and not row.failure for row in outcomes)
 
-    stock, attached, alone, idle = (
-        statistics.median(seconds[kind]) for kind in ("stock", "attached", "alone", "idle")
+    median = {kind: statistics.median(values) for kind, values in seconds.items()}
+    stock, cold, warm = (
+        median["stock"],
+        median["alone"] - median["idle"],
+        median["warm"] - median["warm idle"],
     )
-    added = alone - idle + threads
     measured = (
-        f"{added / stock:.1%}: {(alone - idle) * 1e6:.0f} µs in the request, {threads * 1e6:.0f} µs in threads; "
-        f"whole proxy {attached / stock - 1:+.1%}"
+        f"cold {cold * 1e6:.0f} µs ({cold / stock:.1%}), warm {warm * 1e6:.0f} µs ({warm / stock:.1%}), "
+        f"whole proxy {median['attached'] / stock - 1:+.1%}"
     )
-    return Row(
-        f"Plugin's CPU, {name}", measured, f"stock {stock * 1000:.1f} ms", "≤ 1%", added <= stock / 100
-    )
+    return Row(f"Plugin's CPU, {name}", measured, f"stock {stock * 1000:.1f} ms", "≤ 1%", cold <= stock / 100)
+
+
+async def measure_threads(switch, control):
+    """Their work goes by the clock, ten batches a second at most, so it is set beside a busy worker's."""
+    body = json.dumps({"model": "support", "messages": [QUESTION]}).encode()
+    control.beat()
+    switch.turn(on=True)
+    threads, started = threads_cpu(), time.monotonic()
+    while (seconds := time.monotonic() - started) < 10:
+        await post(switch.app, body)
+    share = (threads_cpu() - threads) / seconds
+    return Row("Plugin's two threads, under load", f"{share:.1%}", "one core", "≤ 1%", share <= 0.01)
 
 
 async def in_this_process(stack):
@@ -195,6 +210,7 @@ async def in_this_process(stack):
         control.start(weight=0.25)
         for name in CASES:
             print("ROW", json.dumps(await measure(switch, stack, control, name)), flush=True)
+        print("ROW", json.dumps(await measure_threads(switch, control)), flush=True)
 
 
 def run(folder):
@@ -202,9 +218,13 @@ def run(folder):
 
     with redis_server(folder) as redis, scripted_provider() as provider:
         stack = Stack(folder, provider, redis.url, workers=1)
-        models = [deployment(name, provider.api_base) for name in ("support", "support-v2")]
-        stack.config.write_text(yaml.safe_dump({"model_list": models}))
-        os.environ.update(OFFLINE, CONFIG_FILE_PATH=str(stack.config), LITELLM_MASTER_KEY=ADMIN_KEY)
+        models = [
+            deployment(name, provider.api_base, model=f"openai/{model}") for name, model in MODELS.items()
+        ]
+        stack.config.write_text(
+            yaml.safe_dump({"model_list": models, "general_settings": {"master_key": ADMIN_KEY}})
+        )
+        os.environ.update(OFFLINE, CONFIG_FILE_PATH=str(stack.config))
         os.environ.update(LITECANARY_REDIS_URL=redis.url, LITECANARY_DATA_DIR=str(folder))
         uvloop.run(in_this_process(stack))
 

@@ -27,7 +27,7 @@ class Hooks(CustomLogger):  # type: ignore[misc]
     ) -> None:
         """A chat completion's refusal is lost when LiteLLM translates it into another API."""
         if (attempt := _attempt(request_data)) and attempt.request.api is not Api.CHAT:
-            attempt.tap(response, True)
+            attempt.tap(response, "stop")
 
     async def log_success_fallback_event(
         self, original_model_group: str, kwargs: Data, original_exception: Exception

@@ -1,8 +1,6 @@
 """One call to one version, and what came of it."""
 
-from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from time import monotonic
 from typing import Any
 
@@ -10,15 +8,17 @@ from litecanary.events import Failure
 from litecanary.refusals import is_refusal
 from litecanary.versions import Version
 from litecanary_gateway import host
-from litecanary_gateway.answers import READERS, ChatAnswer, fields, has_refusal
+from litecanary_gateway.answers import READERS
+from litecanary_gateway.answers.answer import fields
+from litecanary_gateway.answers.chat import ChatAnswer, has_refusal
 from litecanary_gateway.bundles import bundled
 from litecanary_gateway.catalog import Models
 from litecanary_gateway.logs import log_fault, never_raises
+from litecanary_gateway.relay import Relay
 from litecanary_gateway.requests import Api, Data, Request, texts
 
 Dispatch = Callable[[Data], Awaitable[Awaitable[Any]]]  # picks LiteLLM's call, which is then awaited
 
-MAX_HELD_CHUNKS = 1000
 _CHARACTERS_PER_TOKEN = 4
 
 
@@ -82,14 +82,12 @@ class Attempt:
         if self.first_content is None and self.answer.has_begun:
             self.first_content = self.last_heard
 
-    @never_raises
-    def tap(self, piece: Any, has_ended: bool) -> None:
+    def tap(self, piece: Any, finish_reason: str | None) -> None:
         """Takes a chat completion, or a chunk of one, before LiteLLM has translated it."""
-        self._saw_ending = self._saw_ending or has_ended
-        if choices := getattr(piece, "choices", None):
-            choice = fields(choices[0])
-            if has_refusal(fields(choice.get("delta") or choice.get("message"))):
-                self.answer.refuse()
+        if not self._saw_ending:
+            self._saw_ending = bool(finish_reason)
+        if not self.answer.has_begun and _is_refused(piece):
+            self.answer.refuse()
 
     def end(self, failure: Failure = "") -> None:
         if self.duration is not None:
@@ -153,6 +151,12 @@ class Attempt:
             response.instructions = own
 
 
+@never_raises
+def _is_refused(piece: Any) -> bool:
+    choice = fields(next(iter(getattr(piece, "choices", None) or ()), None))
+    return has_refusal(fields(choice.get("delta") or choice.get("message")))
+
+
 def _failure(error: Exception) -> Failure:
     status = getattr(error, "status_code", None)
     if status == 429 or "RateLimit" in type(error).__name__:
@@ -160,52 +164,3 @@ def _failure(error: Exception) -> Failure:
     if status in (408, 504) or isinstance(error, TimeoutError):
         return "timeout"
     return "rejected" if isinstance(status, int) and 400 <= status < 500 else "provider_error"
-
-
-class Relay:
-    """Stands in for one of LiteLLM's streams, whose class and attributes the proxy looks at."""
-
-    __slots__ = ("_attempt", "_held", "_next", "_stream")
-
-    def __init__(self, stream: Any, attempt: Attempt) -> None:
-        own = {"_stream": stream, "_attempt": attempt, "_held": deque(), "_next": aiter(stream).__anext__}
-        for name, value in own.items():
-            object.__setattr__(self, name, value)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return type(self._stream)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._stream, name, value)
-
-    def __aiter__(self) -> "Relay":
-        return self
-
-    async def __anext__(self) -> Any:
-        return self._held.popleft() if self._held else await self._pull()
-
-    async def hold_until_content(self) -> None:
-        """While the caller has seen nothing, another version can still answer."""
-        with suppress(StopAsyncIteration):
-            while self._attempt.is_waiting and len(self._held) < MAX_HELD_CHUNKS:
-                self._held.append(await self._pull())
-
-    async def discard(self) -> None:
-        with suppress(Exception):
-            await self._stream.aclose()
-
-    async def _pull(self) -> Any:
-        try:
-            chunk = await self._next()
-        except StopAsyncIteration:
-            self._attempt.end()
-            raise
-        except Exception as error:
-            self._attempt.fail(error)
-            raise
-        self._attempt.hear(chunk)
-        return chunk

@@ -13,10 +13,11 @@ from litecanary.policy import JUDGE_SIGNAL
 from litecanary.versions import Version
 from litecanary_gateway import host
 from litecanary_gateway.assignment import chance, judged_share
-from litecanary_gateway.attempts import Attempt, Relay
+from litecanary_gateway.attempts import Attempt
 from litecanary_gateway.feedback import scored
 from litecanary_gateway.logs import log_fault, never_raises
 from litecanary_gateway.preparation import isolate
+from litecanary_gateway.relay import Relay
 from litecanary_gateway.requests import Api, Data, Request
 from litecanary_gateway.serving import Serving
 
@@ -35,7 +36,7 @@ _NOT_COPIED = (
     "extra_headers",
     "provider_specific_header",
 )
-_KEPT = ("model", "allowed_model_region")
+_KEPT = ("allowed_model_region",)
 
 
 class Background:

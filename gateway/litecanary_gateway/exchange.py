@@ -43,7 +43,7 @@ class Exchange:
     async def send(self, message: Message) -> None:
         if self.observer and message["type"] == "http.response.start":
             ours = (self.observer.headers() or {}).items()
-            added = [(name.encode(), quote(value, safe="/:@+ ").encode()) for name, value in ours]
+            added = [(name.encode(), _as_header(value)) for name, value in ours]
             message = {**message, "headers": [*message.get("headers", ()), *added]}
         await self._send(message)
 
@@ -61,6 +61,10 @@ class Exchange:
         if self.observer:
             self.observer.on_caller_left()
         return message
+
+
+def _as_header(text: str) -> bytes:
+    return (text if text.isascii() and text.isprintable() else quote(text)).encode()
 
 
 def with_exchanges(app: ASGIApp, on_request: Callable[[], None]) -> ASGIApp:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from contextvars import Context
 from typing import Any
 
@@ -42,11 +43,15 @@ class Gateway:
         self._surveyed_at = 0.0
         self._complete_at = time.monotonic() + (STARTUP_SECONDS if host.loads_models_late() else 0.0)
         self._late_ticks = 0
+        self._has_started = False
 
     def start(self) -> None:
-        if self.link:
+        """Needs the event loop. Without one, it is left to the first request."""
+        with suppress(RuntimeError):
+            asyncio.get_running_loop().call_soon(self._tick, time.monotonic(), context=Context())
+            self._has_started = True
+        if self.link and self._has_started:
             self.link.start()
-            self._tick(time.monotonic())
 
     async def stop(self) -> None:
         self._background.cancel()
@@ -55,6 +60,8 @@ class Gateway:
 
     def on_request(self) -> None:
         self._complete_at = 0.0  # the proxy serves nothing until it has loaded its models
+        if not self._has_started:
+            self.start()
 
     async def route(self, route: Callable[..., Any], data: Data, **arguments: Any) -> Awaitable[Any]:
         """In place of LiteLLM's `route`: gives the call that the proxy then awaits."""

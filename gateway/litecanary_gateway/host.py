@@ -92,7 +92,7 @@ def tap_chat_streams() -> None:
             return convert(self, chunk)
         finally:
             if attempt := getattr(self.logging_obj, ATTEMPT, None):
-                attempt.tap(chunk, bool(self.received_finish_reason or self.intermittent_finish_reason))
+                attempt.tap(chunk, self.received_finish_reason or self.intermittent_finish_reason)
 
     CustomStreamWrapper.chunk_creator = chunk_creator
 

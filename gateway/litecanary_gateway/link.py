@@ -82,6 +82,7 @@ class Link:
             routes, self._position = self.store.routes()
             self.table.offer_all(routes)
             self._reread_at = time.monotonic() + REREAD_SECONDS
+            self._report_at = 0.0  # with the catalog, which Redis may have lost too
         else:
             routes, self._position = self.store.changes(self._position, LISTEN_SECONDS)
             self.table.offer(routes)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import takewhile
 from typing import Any
 
 Data = dict[str, Any]
@@ -22,6 +21,7 @@ _CLIENT_TOOLS = (
 _SERVER_WORK = ("web_search_options", "mcp_servers", "container", "search_parameters")
 # These tie a request to the baseline's provider: the caller's own credentials, or state that is kept there.
 _TIES = ("api_key", "api_base", "base_url", "user_config", "conversation", "background", "mock_response")
+_OPENING = (*SYSTEM_ROLES, "user")
 _EDGE = 2000  # characters at each end of an opening message that identify it
 
 
@@ -61,7 +61,8 @@ class Request:
     @property
     def is_repeatable(self) -> bool:
         """False if the provider may act on it, so that a second call could act twice."""
-        kinds = (tool.get("type") or "custom" for tool in _mappings(self.data.get("tools")))
+        tools = _mappings(self.data.get("tools"))
+        kinds = (tool.get("type") or ("custom" if "name" in tool else "the provider's") for tool in tools)
         runs_on_server = not all(str(kind).startswith(_CLIENT_TOOLS) for kind in kinds)
         return not runs_on_server and all(self.data.get(name) is None for name in _SERVER_WORK)
 
@@ -84,14 +85,18 @@ class Request:
         has_tools = self.data.get("tools") or self.data.get("functions")
         if self.data.get("previous_response_id") or not (has_tools or self._has_earlier_turns()):
             return None
-        messages = self.conversation()
-        first_question = len(list(takewhile(lambda message: message["role"] != "user", messages)))
-        # Text alone: clients move their cache markers from turn to turn.
-        opening = ("".join(texts(message.get("content"))) for message in messages[: first_question + 1])
-        return "\0".join([self.caller, self.user, *(text[:_EDGE] + text[-_EDGE:] for text in opening)])
+        parts = [self.caller, self.user]
+        for message in self.conversation():
+            # Text alone: clients move their cache markers from turn to turn.
+            text = "".join(texts(message.get("content")))
+            parts.append(text if len(text) <= 2 * _EDGE else text[:_EDGE] + text[-_EDGE:])
+            if message["role"] == "user":
+                break
+        return "\0".join(parts)
 
     def _has_earlier_turns(self) -> bool:
-        return any(turn.get("role") not in (*SYSTEM_ROLES, "user") for turn in self.turns)
+        turns = self.data.get(INPUT[self.api])
+        return isinstance(turns, list) and any(turn.get("role") not in _OPENING for turn in self.turns)
 
 
 def texts(content: object) -> list[str]:

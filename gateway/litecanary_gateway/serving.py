@@ -13,13 +13,14 @@ from litecanary.request_ids import Served, mint
 from litecanary.versions import Version
 from litecanary_gateway import host
 from litecanary_gateway.assignment import Assignment
-from litecanary_gateway.attempts import Attempt, Dispatch, Relay
+from litecanary_gateway.attempts import Attempt, Dispatch
 from litecanary_gateway.catalog import Models
 from litecanary_gateway.exchange import Exchange
 from litecanary_gateway.link import Link
 from litecanary_gateway.logs import never_raises
 from litecanary_gateway.patience import Patience
 from litecanary_gateway.preparation import label, prepare
+from litecanary_gateway.relay import Relay
 from litecanary_gateway.requests import Request
 from litecanary_gateway.table import Routing
 
@@ -81,7 +82,7 @@ class Serving:
                 raise
             first.end("provider_error")
         else:
-            if first.duration is None or not first.failure:
+            if first.duration is None or first.failure in ("", "abandoned"):
                 first.has_returned = True
                 return response
             self.request.data["litellm_logging_obj"] = spare_logging
@@ -109,6 +110,8 @@ class Serving:
         if self.first.duration is None and self.first.first_content is not None:
             self._end_unfinished()
             self._settle()  # LiteLLM may read on for a long time, to learn what it cost
+        elif self.first.failure:
+            self._settle()
 
     @never_raises
     def on_error(self, error: Exception) -> None:
@@ -193,7 +196,7 @@ class Serving:
         # LiteLLM lets a plain call run on, and bills it, after its caller has left.
         if self._cutter and not self._cutter.expired() and (failure == "timeout" or self.request.streamed):
             self._cutter.reschedule(0)
-        if not self._cutter or failure == "abandoned":
+        if not self._cutter:
             self._settle()
 
     @never_raises

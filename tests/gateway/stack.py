@@ -82,7 +82,9 @@ class Stack:
 
 
 @contextmanager
-def gateway_stack(folder, models=("support", "support-v2"), *, workers=1, config=None, redis_url=None):
+def gateway_stack(
+    folder, models=("support", "support-v2"), *, workers=1, config=None, redis_url=None, start=True
+):
     """`models` are names, or names with options for `deployment`. `config` is laid over LiteLLM's."""
     with ExitStack() as running:
         redis = None if redis_url else running.enter_context(redis_server(folder))
@@ -97,5 +99,6 @@ def gateway_stack(folder, models=("support", "support-v2"), *, workers=1, config
         stack = Stack(folder, provider, redis_url or redis.url, workers, redis)
         stack.config.write_text(yaml.safe_dump(overlay(plain, config or {})))
         running.callback(stack.stop)
-        stack.start()
+        if start:
+            stack.start()
         yield stack

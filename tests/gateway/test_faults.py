@@ -139,6 +139,7 @@ def test_sigterm_flushes_and_a_restart_without_redis_serves_the_promoted_version
     eventually(stack.workers)
 
 
+@pytest.mark.slow
 def test_a_new_worker_without_redis_serves_the_config_and_says_so_later(stack, control):
     control.start()
     control.promote()

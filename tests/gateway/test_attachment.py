@@ -1,0 +1,59 @@
+"""Starting LiteLLM with the plugin. Each test loads LiteLLM anew."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from litecanary_cli.proxy import OFFLINE
+from tests.gateway.clients import ask
+from tests.gateway.control import Control
+from tests.gateway.stack import ADMIN_KEY, ROOT, Stack, gateway_stack
+
+pytestmark = pytest.mark.slow
+
+
+def python(code, folder):
+    env = {**os.environ, **OFFLINE, "LITECANARY_DATA_DIR": str(folder)}
+    return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+
+
+def test_the_plugin_loads_without_scipy_or_numpy(tmp_path):
+    code = "import sys; sys.modules.update(scipy=None, numpy=None); from litecanary_gateway import plugin"
+    result = python(code, tmp_path)
+
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_litellm_that_has_moved_what_we_need_is_refused_by_name(tmp_path):
+    moved = "from litellm.proxy import proxy_server; del proxy_server.proxy_shutdown_event"
+    result = python(f"{moved}; from litecanary_gateway import plugin", tmp_path)
+
+    assert "litecanary cannot attach to LiteLLM" in result.stderr
+    assert "proxy_shutdown_event" in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(("url", "cause"), [("", "no Redis"), ("htp://me:hunter2@here", "not a Redis URL")])
+def test_without_a_usable_redis_url_the_config_is_served(tmp_path, url, cause):
+    with gateway_stack(tmp_path, start=False) as stack:
+        stack.start(wait_for_reports=False, env={"LITECANARY_REDIS_URL": url})
+
+        assert ask(stack).text == "Happy to help."
+        assert stack.http.post("/litecanary/feedback", json={}).status_code == 503
+        assert cause in stack.log.read_text()
+        assert "hunter2" not in stack.log.read_text()
+
+
+def test_the_example_config_starts_and_has_litellms_prices(tmp_path, redis_url):
+    stack = Stack(tmp_path, None, redis_url, workers=1)
+    stack.config = Path(ROOT, "config/litellm.yaml")
+    try:
+        stack.start(env={"LITELLM_MASTER_KEY": ADMIN_KEY, "OPENAI_API_KEY": "-", "ANTHROPIC_API_KEY": "-"})
+        models = Control(stack).catalog().models
+    finally:
+        stack.stop()
+
+    assert models["support"].deployments == [{"model": "openai/gpt-4.1-mini"}]
+    assert all(0 < entry.input_price < entry.output_price for entry in models.values())
