@@ -192,3 +192,12 @@ def test_without_stickiness_every_request_counts():
     drive = Drive(sticky="none").send(200, unit=(7, 7))
 
     assert sum(drive.check("errors").counts.values()) == 200
+
+
+def test_a_busy_session_without_labels_does_not_make_its_version_look_neglected():
+    drive = Drive(checks={"quality": {"margin": 0.1}})
+    while drive.canary.phase == "running" and drive.now < 1000:
+        drive.canary.observe(Outcomes(drive.now + np.arange(250) / 5, [1] * 250, [0] * 250, unit=[7] * 250))
+        drive.send(500, labels={"quality": EQUAL})
+
+    assert drive.canary.phase == "promoted"

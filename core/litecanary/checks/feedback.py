@@ -150,9 +150,15 @@ class SignalCheck(Check):
             requests, failures = outcomes.tally(overdue & (outcomes.cells.start > latest))
             if (unlabelled := requests[arm] - failures[arm]) > SILENCE * answers[arm] / labels[arm]:
                 return f"labels have stopped: none for {unlabelled:,.0f} answers of the {name}"
-        return self._one_sided(labels, answers, look.weight)
+        return self._one_sided(look)
 
-    def _one_sided(self, labels: list[float], answers: list[float], weight: float) -> str | None:
+    def _one_sided(self, look: Look) -> str | None:
+        # By sessions, or one busy session without labels would make its version look neglected.
+        reading, outcomes, weight = look.read(self.name), look.outcomes, look.weight
+        labels = (reading.moments[0, SCORE] @ reading.current).tolist()
+        answers = ((outcomes.moments[0, ERRORS] - outcomes.moments[1, ERRORS]) @ outcomes.current).tolist()
+        if min(*answers, sum(labels)) < 1:
+            return None
         for arm, share in enumerate((1 - weight, weight)):
             if self.name == JUDGE_SIGNAL and share > 0.5:
                 continue  # the judge samples the larger arm more lightly on purpose
