@@ -22,13 +22,14 @@ BAR = 30
 
 _VERDICTS = {Verdict.PASS: "green", Verdict.BLOCK: "bold red", Verdict.INCONCLUSIVE: "yellow"}
 # Fixed proportions, so that the columns keep still while the numbers change.
-_COLUMNS = {"check": 10, "new vs old": 23, "difference [interval]": 24, "limit": 7, "verdict": 12}
+_COLUMNS = {"check": 9, "new vs old": 22, "difference [interval]": 23, "limit": 7, "verdict": 12}
 _PHASES = {Phase.PROMOTED: "green", Phase.ROLLED_BACK: "red"}
 
 
 class Display:
     def __init__(self, console: Console) -> None:
-        self._console, self._width = console, min(console.width, WIDEST)
+        self._console = console
+        self._width = min(console.width - 3, WIDEST)  # an echoed ^C that wraps would tear the panel
         self._began = self._last_line_at = time.monotonic()
 
     def say(self, text: str = "", style: str = "") -> None:
