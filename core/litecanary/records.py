@@ -14,6 +14,7 @@ from litecanary.verdicts import CheckResult, Verdict, overall
 
 MAX_BYTES = 5_000_000
 SHORT = 12  # characters of a hash that people see and type
+COMPLETE = "complete"  # the check that appears when a run is not whole
 
 Text = Annotated[str, Meta(pattern=r"\S")]
 Moment = Annotated[float, Meta(ge=0, le=1e11)]  # seconds since 1970, within what a date can show

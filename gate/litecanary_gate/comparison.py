@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from litecanary.errors import InputError
+from litecanary.records import COMPLETE
 from litecanary.verdicts import CheckResult, Verdict, overall
 from litecanary_gate.audit import judge_audit
 from litecanary_gate.pairing import Pairs, pair
@@ -14,7 +15,9 @@ from litecanary_gate.policy import GatePolicy
 from litecanary_gate.quality import quality_findings
 from litecanary_gate.readers import read_results
 from litecanary_gate.readers.audits import with_audit
-from litecanary_gate.report import COMPLETE, Regression, Report, Run
+from litecanary_gate.readers.roles import SPELLINGS
+from litecanary_gate.readers.tables import key
+from litecanary_gate.report import Regression, Report, Run
 from litecanary_gate.resources import resource_findings
 from litecanary_gate.results import Floats, Results, Selection, brief, counted
 from litecanary_gate.scales import refuse_idle_pass_mark, rescaled, scale_note
@@ -54,15 +57,32 @@ def gate(
             f"{brief(runs[0].system)} would be compared with itself; "
             "name a second file, or another system with --candidate-system"
         )
+    if not (shared or baseline_system or candidate_system or isinstance(baseline, Results)):
+        _refuse_mix_ups(*runs)
     if audit is not None:
         runs = with_audit(Path(audit), *runs)
-    refuse_idle_pass_mark(runs[0], policy.pass_mark)
+    refuse_idle_pass_mark(runs[0], runs[1], policy.pass_mark)
     runs = _audited_alike([rescaled(run, policy) for run in runs])
     return _report(pair(*runs), policy)
 
 
 def _load(source: Source, selection: Selection) -> Results:
     return source if isinstance(source, Results) else read_results(Path(source), selection)
+
+
+def _refuse_mix_ups(baseline: Results, candidate: Results) -> None:
+    """Slips that the names give away, and that could pass a worse candidate."""
+    sides = {"baseline", "candidate"}
+    runs = baseline, candidate
+    claimed = [sides.intersection(key(Path(run.source).stem).split("_")) for run in runs]
+    if claimed == [{"candidate"}, {"baseline"}]:
+        raise InputError(f"the baseline comes first: swap {baseline.source} and {candidate.source}")
+    scorers = {"_".join(word for word in key(run.scorer).split("_") if word not in sides) for run in runs}
+    if len(scorers) > 1 and baseline.format == candidate.format and not scorers <= set(SPELLINGS["score"]):
+        raise InputError(
+            f"the baseline is scored by {brief(baseline.scorer)!r} and the candidate by "
+            f"{brief(candidate.scorer)!r}, so no comparison is made; if they are the same, name them alike"
+        )
 
 
 def _audited_alike(runs: list[Results]) -> list[Results]:
@@ -96,7 +116,10 @@ def _report(pairs: Pairs, policy: GatePolicy) -> Report:
         better=int((after > before).sum()),
         worse=int((after < before).sum()),
         regressions=_regressions(pairs, checks, before, after),
-        notes=_notes(baseline, candidate, policy, float((after - before)[pairs.scored].mean())),
+        notes=[
+            *dict.fromkeys(pairs.baseline.results.notes + pairs.candidate.results.notes),
+            *_notes(baseline, candidate, policy, float((after - before)[pairs.scored].mean())),
+        ],
     )
 
 

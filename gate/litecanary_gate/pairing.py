@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,10 @@ class Pairs:
                 if examples.any():
                     ids = self.ids[examples]
                     found.append(f"the {side} {fault} {counted(len(ids), 'example')} ({some(ids)})")
-        if not any((arm.results.scores > 0).any() for arm in (self.baseline, self.candidate)):
+        runs = self.baseline.results, self.candidate.results
+        if runs[0].source and len({(run.source, run.system, run.scorer) for run in runs}) == 1:
+            found.append("one file was given for both runs, which says nothing of the candidate")
+        if not any((run.scores > 0).any() for run in runs):
             found.append("both runs fail every example, which points to a broken grader")
         return found
 
@@ -98,7 +102,7 @@ def pair(baseline: Results, candidate: Results) -> Pairs:
         # Each tool spells an example's content in its own way.
         kept = {name: candidate.labels[name] for name in candidate.labels.keys() - {"content", "expected"}}
         candidate = replace(candidate, labels=kept)
-    candidate = _follow_content(baseline, candidate)
+    candidate = _follow_content(baseline, _follow_numbers(baseline, candidate))
     ids, arms = _line_up(baseline, candidate)
     scored = np.logical_and(*(arm.count(~np.isnan(arm.results.scores)) > 0 for arm in arms))
     if not scored.any():
@@ -133,13 +137,28 @@ def _refuse_other_setups(baseline: Results, candidate: Results) -> None:
             )
 
 
+def _follow_numbers(baseline: Results, candidate: Results) -> Results:
+    """A spreadsheet or pandas saves the id 007 as 7, so the candidate takes the baseline's spelling."""
+    if not any(name[:1] == "0" and name[1:].isdigit() for name in chain(baseline.ids, candidate.ids)):
+        return candidate
+    ours, theirs = (
+        {name.lstrip("0") if name.isdigit() else name: name for name in run.ids}
+        for run in (baseline, candidate)
+    )
+    if len(ours) < len(set(baseline.ids)) or len(theirs) < len(set(candidate.ids)):
+        return candidate  # 07 and 7 are two examples here
+    renamed = {name: ours.get(number, name) for number, name in theirs.items()}
+    return replace(candidate, ids=[renamed[name] for name in candidate.ids])
+
+
 def _follow_content(baseline: Results, candidate: Results) -> Results:
-    """Where ids are only positions in a reordered set, give the candidate's examples the baseline's ids."""
+    """Where ids are only positions in a reordered set, or each run's own, the content says which is which."""
     if not all("content" in results.labels for results in (baseline, candidate)):
         return candidate
     ours = dict(zip(baseline.ids, baseline.labels["content"], strict=True))
     rows = zip(candidate.ids, candidate.labels["content"], strict=True)
-    if all(ours.get(name, content) == content for name, content in rows):
+    agree = all(ours.get(name, content) == content for name, content in rows)
+    if agree and not ours.keys().isdisjoint(candidate.ids):
         return candidate
     known = _by_content(ours)
     theirs = _by_content(dict(zip(candidate.ids, candidate.labels["content"], strict=True)))

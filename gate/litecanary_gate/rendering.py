@@ -8,7 +8,7 @@ from rich.text import Text
 
 from litecanary.verdicts import CheckResult, Verdict
 from litecanary_gate.report import Regression, Report, Run
-from litecanary_gate.results import brief, counted, some
+from litecanary_gate.results import brief, counted, plain, some
 
 BAR_WIDTH = 21
 _COLOURS = {Verdict.PASS: "green", Verdict.BLOCK: "red", Verdict.INCONCLUSIVE: "yellow"}
@@ -22,7 +22,7 @@ def terminal(report: Report, shown: int = 10, width: int = 120) -> Text:
     rows = [_HEADINGS, *map(_cells, report.checks)]
     *widths, last = (max(cell_len(row[column]) for row in rows) for column in range(len(_HEADINGS)))
     beside = sum(widths) + 2 * len(widths) + BAR_WIDTH + 2 + last <= width
-    text = Text(f"{_plain(_title(report))}\n\n")
+    text = Text(f"{plain(_title(report))}\n\n")
     heading = _aligned(_HEADINGS[:-1], widths) + (f"  {_AXIS}  verdict" if beside else "")
     text.append(heading.rstrip() + "\n", "dim")
     for check, (*cells, verdict), bar in zip(report.checks, rows[1:], bars(report.checks), strict=True):
@@ -31,8 +31,8 @@ def terminal(report: Report, shown: int = 10, width: int = 120) -> Text:
         text.append(f"  {bar:{BAR_WIDTH}}  {verdict}\n", _COLOURS[check.verdict])
     for lines in (list(_explanations(report)), _regressions(report, shown)):
         if lines:
-            text.append("\n" + "".join(f"{_plain(line)}\n" for line in lines))
-    return text.append(f"\n{_plain(_conclusion(report))}", f"bold {_COLOURS[report.verdict]}")
+            text.append("\n" + "".join(f"{plain(line)}\n" for line in lines))
+    return text.append(f"\n{plain(_conclusion(report))}", f"bold {_COLOURS[report.verdict]}")
 
 
 def markdown(report: Report, shown: int = 10) -> str:
@@ -85,7 +85,7 @@ def _cells(check: CheckResult) -> tuple[str, ...]:
     change = "" if check.estimate is None else check.estimate_text().replace(" points", "")
     limit = check.limit_text().replace("margin ", "-").removeprefix("limit ")
     return (
-        _plain(brief(check.name, 46)),
+        brief(check.name, 46),
         f"{check.counts['candidate']:,}" if check.counts else "",
         baseline,
         candidate,
@@ -117,7 +117,8 @@ def _title(report: Report) -> str:
 
 
 def _scored_by(*runs: Run) -> str:
-    scorers = dict.fromkeys(run.scorer for run in runs if run.scorer not in ("score", run.system))
+    named = [run for run in runs if run.scorer.casefold() not in ("score", run.system.casefold())]
+    scorers = dict.fromkeys(run.scorer for run in named)
     return f", scored by {' and '.join(map(brief, scorers))}" if scorers else ""
 
 
@@ -154,12 +155,7 @@ def _conclusion(report: Report) -> str:
     return "PASS" if report.verdict is Verdict.PASS else f"{report.verdict} on {some(deciding, 3)}"
 
 
-def _plain(text: str) -> str:
-    """Names from a file can neither break a line nor drive the terminal."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-
-
 def _escaped(text: str) -> str:
-    """Nor can they become markup, a link or a mention."""
-    inert = re.sub(r"[\\`*_\[\]<>|&~#$]", r"\\\g<0>", _plain(text))
+    """Names from a file cannot become markup, a link or a mention."""
+    inert = re.sub(r"[\\`*_\[\]<>|&~#$]", r"\\\g<0>", plain(text))
     return re.sub(r"@(?=\w)|:(?=//)|(?<=www)\.|(?<=#)(?=\d)", r"\g<0>&#8203;", inert)

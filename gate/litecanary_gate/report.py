@@ -5,11 +5,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from litecanary.records import COMPLETE
 from litecanary.verdicts import CheckResult, Verdict
 from litecanary_gate.audit import JudgeAudit
 from litecanary_gate.policy import GatePolicy
-
-COMPLETE = "complete"  # the check that appears when a run is not whole
 
 
 class Run(Struct, frozen=True, kw_only=True):

@@ -18,6 +18,7 @@ from litecanary_gate.verdicts import Finding, at_least, unsettled
 
 FEWEST_TO_BLOCK = 10
 FEWEST_TO_PASS = 30
+UNLIKELY_SPEEDUP = 100
 
 
 def resource_findings(pairs: Pairs, policy: GatePolicy) -> Iterator[Finding]:
@@ -88,6 +89,11 @@ def _latency(
     shifts = totals[:, ::2] / totals[:, 1::2] - whole[::2] / whole[1::2]
     draws = np.column_stack([_quantile(ordered[arm], rule.quantile + shifts[:, arm]) for arm in (0, 1)])
     baseline, candidate = (float(np.quantile(values, rule.quantile)) for values in ordered)
+    if baseline > UNLIKELY_SPEEDUP * candidate:
+        doubt = "too much quicker to believe; were its answers cached, or are the baseline's times in ms?"
+        return Finding(
+            replace(check, baseline=baseline, candidate=candidate, detail=f"the candidate is {doubt}")
+        )
     limit = max(rule.max_increase, rule.slack / max(baseline, TINY))
     # With fewer, every call may well fall short of the true quantile.
     fewest = max(FEWEST_TO_PASS, ceil(log(0.025) / log(rule.quantile)))

@@ -50,6 +50,7 @@ class Results:
     dataset: str | None = None
     judge: str | None = None
     gaps: list[str] = field(default_factory=list)  # signs that the run is not whole
+    notes: list[str] = field(default_factory=list)
 
 
 def some(names: Collection[str], most: int = 5) -> str:
@@ -59,8 +60,13 @@ def some(names: Collection[str], most: int = 5) -> str:
 
 
 def brief(text: str, most: int = 70) -> str:
-    line = " ".join(text[: 4 * most].split())
+    line = plain(" ".join(text[: 4 * most].split()))
     return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def plain(text: str) -> str:
+    """Names from a file can neither break a line nor drive the terminal."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def counted(number: int, noun: str) -> str:

@@ -22,7 +22,7 @@ def rescaled(results: Results, policy: GatePolicy) -> Results:
     return replace(results, scores=scores, audit=audit, errors=errors)
 
 
-def refuse_idle_pass_mark(baseline: Results, mark: float | None) -> None:
+def refuse_idle_pass_mark(baseline: Results, candidate: Results, mark: float | None) -> None:
     """A mark from another scale fails everything or passes everything, and so hides any loss."""
     if mark is None or np.isnan(baseline.scores).all():
         return
@@ -31,6 +31,10 @@ def refuse_idle_pass_mark(baseline: Results, mark: float | None) -> None:
         raise InputError(
             f"the pass mark of {mark:g} does not fit the baseline's scores of {worst:g} to {best:g}; "
             "state it on their scale"
+        )
+    if (theirs := np.nanmax(candidate.scores, initial=0)) >= 4 * best > 0:
+        raise InputError(
+            f"the baseline's scores reach {best:g} and the candidate's {theirs:g}; put both on one scale"
         )
 
 

@@ -38,6 +38,13 @@ class Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(body)
 
+    def do_GET(self):
+        body = b'{"data": [{"id": "support"}]}'
+        self.send_response(200)
+        self.send_header("content-length", len(body))
+        self.end_headers()
+        self.wfile.write(body)
+
     def log_message(self, *_):
         pass
 

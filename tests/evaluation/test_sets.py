@@ -107,3 +107,9 @@ def test_a_schema_never_reads_what_is_outside_it(tmp_path):
     outside.write_text("{}")
     with pytest.raises(InputError, match="not inside it"):
         grader("json_schema", json.dumps({"$ref": outside.as_uri()}))(Answer("{}"))
+
+
+def test_no_example_is_taken_for_a_summary_or_a_comment(tmp_path):
+    path = tmp_path / "set.csv"
+    path.write_text("input,expected,must_pass\n# Title: count to 2,2,\n```1 + 1```,2,\nsum,4,\n")
+    assert len(read_set(path, "exact").examples) == 3

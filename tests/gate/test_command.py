@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -63,6 +64,27 @@ def test_bad_input_exits_two_with_one_line(command, options, cause):
     code, output, errors = command(EXAMPLES / "baseline.csv", *options)
     assert (code, output, errors.count("\n")) == (2, "", 1)
     assert cause in errors
+
+
+def test_swapped_files_are_refused(command):
+    code, _, errors = command(EXAMPLES / "candidate.csv", EXAMPLES / "baseline.csv")
+    assert (code, "the baseline comes first" in errors) == (2, True)
+
+
+def test_one_file_given_twice_never_goes_green(command):
+    code, output, _ = command(EXAMPLES / "baseline.csv", EXAMPLES / "baseline.csv", "--fail-on", "block")
+    assert (code, "one file was given for both runs" in output) == (3, True)
+
+
+@pytest.mark.parametrize("fault", [MemoryError, BrokenPipeError])
+def test_a_crash_does_not_read_as_block(command, files, monkeypatch, fault):
+    monkeypatch.setattr(rendering, "terminal", Mock(side_effect=fault))
+    assert command(*files([1], [1]))[0] == 2
+
+
+def test_a_refusal_cannot_drive_the_terminal(command, write):
+    code, _, errors = command(write("a.csv", "id,score\n\x1b[2J,1\n"), write("b.csv", "id,score\nb,1\n"))
+    assert (code, "\x1b" in errors, r"\x1b[2J" in errors) == (2, False, True)
 
 
 def test_options_are_laid_over_the_policy_file(command, files, write):

@@ -131,3 +131,24 @@ def test_scores_on_another_scale_are_refused_until_it_is_stated():
 def test_a_stated_scale_that_would_hide_every_loss_is_refused(scores, policy):
     with pytest.raises(InputError, match="scale"):
         compare(run(scores * 150), run(scores[::-1] * 150), **policy)
+
+
+def test_ids_that_lost_their_leading_zeros_still_pair():
+    report = compare(run([1, 0, 1], ["000", "007", "100"]), run([0, 1, 1], ["0", "7", "100"]))
+    assert (report.complete, report.better, [one.id for one in report.regressions]) == (True, 1, ["000"])
+    assert compare(run([1, 0], ["07", "7"]), run([0, 1], ["7", "07"])).worse == 0
+
+
+def test_runs_with_ids_of_their_own_pair_by_content():
+    report = compare(run([1, 0], ["a", "b"], content="xy"), run([0, 1], ["c", "d"], content="yx"))
+    assert (report.examples, report.worse, report.complete) == (2, 0, True)
+
+
+def test_a_pass_mark_is_not_held_against_two_scales():
+    with pytest.raises(InputError, match="put both on one scale"):
+        compare(run([0.9, 0.5] * 150), run([1, 5] * 150), pass_mark=0.8)
+
+
+def test_milliseconds_read_as_seconds_do_not_pass_a_slower_candidate():
+    report = compare(run([1] * 300, latency=[1000] * 300), run([1] * 300, latency=[3] * 300))
+    assert (report.verdict, "in ms?" in check(report, "latency").detail) == ("INCONCLUSIVE", True)

@@ -29,6 +29,8 @@ SAVED = {
     "spaces.csv": CLEAN.replace(",", " , "),
     "trailing.csv": CLEAN.replace("\n", ",\n"),
     "total.csv": CLEAN + "Average,,,0.5,1.25\n",
+    "totals.csv": (CLEAN + "Total,,1,1.5,3.75\nMean,,,50%,\n").replace(",", ";").replace(".", ","),
+    "comment.csv": CLEAN.replace("\nc", "\n# the second batch\nc"),
     "joined.csv": CLEAN.replace("\nc", "\nid,slice,must_pass,score,latency\nc"),
     "words.csv": "Example ID,Category,Must-Pass,Result,Latency (ms)\n"
     "a,x,TRUE,pass,1500\nb,x,,Fail,250\nc,y,no,50%,2 s\n",
@@ -61,6 +63,12 @@ def test_a_file_as_people_save_it_gives_the_clean_result(write, name):
         ("id,epoch,score\na,1,1\na,1,0\n", "lines 2 and 3 both hold 'a'"),
         ("id,engine,score\na,x,1\nb,x,1\na,y,0\nb,y,0\n", "differ in 'engine'"),
         ("id,score,score\na,1,0\n", "same name"),
+        ("id,score\na,1\nb,1\nmean,0\n", "line 4: 'mean' is not the sum or the mean"),
+        ("id,score,must_pass\na,1,0\nb,1,0\nsum,1,1\n", "move it up if it is an example"),
+        ("id,label,prediction\na,1,spam\n", "if 'label' holds the scores"),
+        ("id,confidence_score,is_right\na,0.9,0\n", "choose with --scorer"),
+        ("id,accuracy,relevance\na,1,4\n", "choose with --scorer"),
+        ('{"id": {"0": "a"}, "score": {"0": 1}}', "orient='records'"),
         ("id,note\na,hello\n", "no column of scores"),
         ("name,score\na,1\n", "--id-field"),
         ("id,score,category,segment\na,1,x,y\n", "--slice-field"),
@@ -92,6 +100,40 @@ def test_ids_that_a_spreadsheet_made_decimals_still_pair(write):
         write("b.jsonl", json_lines({"id": 1, "score": 1}, {"id": 2, "score": 1})),
     )
     assert (report.examples, report.better) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,question,score\na,Why?,1\nmean,What is the mean of 1 and 3?,1\n",
+        "question,score,error\nWhy?,1,\n# Notes: sum them up,1,\n",
+        'question,score,error\nWhy?,1,\n"```python\nx = 1\n```",1,\n',
+        "topic,id,score\nsum,1,1\nsum,2,1\n",
+    ],
+)
+def test_an_example_is_not_taken_for_a_summary_or_a_comment(write, content):
+    assert read_results(write("a.csv", content)).scores.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "content", ["id,correct,tokens\na,1,300\n", "id,f1\na,1\n", "id,score,seen\na,1,0\n"]
+)
+def test_a_column_that_is_plainly_the_score_needs_no_option(write, content):
+    assert read_results(write("a.csv", content)).scores.tolist() == [1]
+
+
+def test_two_measures_are_not_compared(write):
+    paths = {name: write(f"{name}.csv", f"id,{name}\na,1\n") for name in ("f1", "recall", "score", "passed")}
+    with pytest.raises(InputError, match="scored by 'f1' and the candidate by 'recall'"):
+        gate(paths["f1"], paths["recall"])
+    assert gate(paths["score"], paths["passed"]).examples == 1
+
+
+def test_a_column_that_a_check_may_need_is_not_passed_over_in_silence(write):
+    paths = [write(name, "id,score,took (ms)\na,1,900\n") for name in ("a.csv", "b.csv")]
+    assert gate(*paths).notes == ["No latency was read from took (ms); see --latency-field."]
+    report = gate(*paths, fields={"latency": "took (ms)"})
+    assert (report.notes, check(report, "latency").candidate) == ([], 0.9)
 
 
 def test_without_ids_the_questions_pair(write):
@@ -156,7 +198,7 @@ def test_a_table_may_state_its_judge(write):
 
 def test_rows_keep_their_line_numbers(write):
     table = read_table(write("set.csv", 'My set\n\nID,Input\na,"two\nlines"\nb,one\n'))
-    assert list(table.rows()) == [(4, {"id": "a", "input": "two\nlines"}), (6, {"id": "b", "input": "one"})]
+    assert (list(table.lines), table.columns) == ([4, 6], [["a", "b"], ["two\nlines", "one"]])
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -126,6 +126,12 @@ def test_a_providers_content_block_is_a_refusal(stack, cli):
     assert "100.0% on 1 result" in cli("eval", "set.csv", "support", "strict")
 
 
+def test_a_mistyped_alias_is_refused_before_any_call(stack, cli):
+    Path("set.csv").write_text("id,input,grader\nhello,Hello,no_refusal\n")
+    assert "no alias 'suport'" in cli("eval", "set.csv", "suport", "support-v2", code=2)
+    assert not stack.provider_requests()
+
+
 def test_a_wrong_key_is_named_as_the_cause(stack, cli, monkeypatch):
     monkeypatch.setenv("LITECANARY_ADMIN_KEY", "sk-mistyped")
     Path("set.csv").write_text("id,input,grader\nhello,Hello,no_refusal\n")

@@ -1,9 +1,10 @@
 """`litecanary gate`: a candidate's evaluation results held against the baseline's."""
 
 import re
-import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
-from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,6 +34,21 @@ def _file(about: str) -> Any:
     return typer.Option(metavar="FILE", help=about)
 
 
+@contextmanager
+def _one_is_only_block() -> Iterator[None]:
+    """Python exits 1 on a crash, and typer does on a closed pipe."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise InputError("the output was closed before the gate had finished") from None
+    except (typer.Exit, InputError, OSError):
+        raise
+    except Exception:
+        traceback.print_exc()
+        raise InputError("the gate failed, and gives no verdict") from None
+
+
+@_one_is_only_block()
 def gate(
     baseline: Annotated[Path, typer.Argument(help="The baseline's results.")],
     candidate: Annotated[Path | None, typer.Argument(help="The candidate's, if in another file.")] = None,
@@ -135,9 +151,6 @@ def _policy(path: Path | None, scale: str | None, pass_mark: float | None) -> "G
 
 
 def _print(report: "Report", json: bool, markdown: bool, shown: int) -> None:
-    if isinstance(sys.stdout, TextIOWrapper):
-        # Under a CI job's ASCII locale the drawing would crash, and that exit code reads as BLOCK.
-        sys.stdout.reconfigure(encoding="utf-8")
     if json:
         say_json(report.to_dict())
         return
@@ -149,4 +162,6 @@ def _print(report: "Report", json: bool, markdown: bool, shown: int) -> None:
     screen = console()
     # A log has no width to keep to.
     width = screen.width if screen.is_terminal else 200
-    screen.print(rendering.terminal(report, shown, width), soft_wrap=True)
+    with screen.capture() as drawn:  # on a closed pipe, rich would exit 1
+        screen.print(rendering.terminal(report, shown, width), soft_wrap=True)
+    print(drawn.get(), end="", flush=True)

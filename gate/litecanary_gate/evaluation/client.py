@@ -16,7 +16,7 @@ import msgspec
 from litecanary.errors import InputError
 from litecanary.judge import text_of
 from litecanary_gate.evaluation.graders import Answer
-from litecanary_gate.results import brief
+from litecanary_gate.results import brief, some
 
 VERSION = "x-litecanary-version"
 VERSION_HASH = "x-litecanary-version-hash"
@@ -74,6 +74,16 @@ class Connection:
     client: httpx.AsyncClient
     timeout: float
 
+    async def check_alias(self, alias: str) -> None:
+        """A named version is served under any alias, so a mistyped one would show only in the record."""
+        try:
+            response = await self.client.get("/v1/models", timeout=self.timeout)
+            names = [str(model["id"]) for model in response.json()["data"]]
+        except (httpx.RequestError, ValueError, LookupError, TypeError):
+            return  # if the gateway or the key is at fault, the first call says how
+        if alias not in names:
+            raise InputError(f"the gateway has no alias {alias!r}; it has {some(sorted(names), 10)}")
+
     async def ask(self, alias: str, version: str, request: Mapping[str, Any]) -> Reply:
         body = msgspec.json.encode({**request, "model": alias})
         reconnects, slowdowns = list(RECONNECT_WAITS), list(RATE_LIMIT_WAITS)
@@ -109,7 +119,8 @@ def _reply(response: httpx.Response, version: str, latency: float) -> Reply:
         return Reply(error=_cause(response), turned_away=True)
     if response.status_code in (401, 402, 404) or not version_hash:
         raise InputError(_not_served(response, version))
-    answer, error, usage = None, None, {}
+    answer, error = None, None
+    usage: dict[str, Any] = {}
     if response.is_success:
         try:
             body = msgspec.json.decode(response.content)

@@ -67,6 +67,7 @@ class Evaluation:
     async def _run(self) -> list[ResultsFile]:
         self.folder.mkdir(parents=True, exist_ok=True)
         async with self.gateway.connect() as connection:
+            await connection.check_alias(self.alias)
             await self._open_files(connection)
         jobs = ((example, repeat) for repeat in range(self.repeats) for example in self.dataset.examples)
         self._done = 0

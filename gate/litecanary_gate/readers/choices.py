@@ -1,11 +1,18 @@
 """Which rows and which column of a plain table hold the scores that the user means. Never a silent pick."""
 
-from typing import Any
+from contextlib import suppress
+
+import numpy as np
 
 from litecanary.errors import InputError
 from litecanary_gate.readers import cells, roles
 from litecanary_gate.readers.tables import Table, key
 from litecanary_gate.results import Selection, choose, some
+
+# With the spellings of `score`, the words that make a table's only column of figures its scores.
+_MEASURES = "value outcome status verdict ok right match em f1 precision recall reward quality similarity"
+_SCORE_WORDS = {*roles.SPELLINGS["score"], *_MEASURES.split()}
+_SAMPLE = 50  # cells by which a column is told
 
 
 def rows_of_system(table: Table, selection: Selection) -> tuple[Table, str | None]:
@@ -51,8 +58,7 @@ def score_column(
     }
     free = [index for index, name in enumerate(keys) if name and name not in other_roles]
     if system is None and scorer is None:
-        named = [i for i in free if keys[i] in roles.SPELLINGS["score"] or "score" in keys[i].split("_")]
-        free = named if len(named) == 1 else [i for i in free if holds_scores(table, i) or keys[i] == "score"]
+        free = _likely(table, free)
     else:
         free = _matching(table, free, system, scorer)
     if not free:
@@ -73,6 +79,27 @@ def system_stem(column: str, scorer: str | None) -> str:
     """What is left of a score column's name without the scorer's: `new` of `new_score`."""
     word = key(scorer or "score")
     return key(column).removesuffix(f"_{word}").removeprefix(f"{word}_")
+
+
+def _likely(table: Table, free: list[int]) -> list[int]:
+    """The columns that could be the scores, where the user has named none."""
+    keys = {index: key(table.names[index]) for index in free}
+    named = [i for i in free if keys[i] in roles.SPELLINGS["score"] or "score" in keys[i].split("_")]
+    if len(named) == 1:
+        if keys[named[0]] == "score":
+            return named
+        # A count of tokens is no rival to `correct`, but `relevance` is.
+        reach = max([10, *_first_scores(table, named[0])])
+        rivals = [i for i in free if holds_scores(table, i) and max(_first_scores(table, i)) <= reach]
+        return sorted({*named, *rivals})
+    found = [index for index in free if holds_scores(table, index) or keys[index] == "score"]
+    # The set's own `label` is the same in both runs, and so would pass any candidate.
+    if len(found) == 1 and _SCORE_WORDS.isdisjoint(keys[found[0]].split("_")):
+        raise InputError(
+            f"has no column called `score`; if {table.names[found[0]]!r} holds the scores, and higher is "
+            "better, say so with --scorer"
+        )
+    return found
 
 
 def _matching(table: Table, free: list[int], system: str | None, scorer: str | None) -> list[int]:
@@ -98,13 +125,13 @@ def _matching(table: Table, free: list[int], system: str | None, scorer: str | N
 
 def holds_scores(table: Table, index: int) -> bool:
     """Most of its first cells that hold anything read as a score."""
-    sample = [cell for cell in table.columns[index][:50] if cells.text(cell)]
-    return 2 * sum(map(_is_score, sample)) > len(sample)
+    filled = sum(bool(cells.text(cell)) for cell in table.columns[index][:_SAMPLE])
+    return 2 * len(_first_scores(table, index)) > filled
 
 
-def _is_score(cell: Any) -> bool:
-    try:
-        cells.numbers([cell, "0,5"], str)
-    except InputError:
-        return False
-    return True
+def _first_scores(table: Table, index: int) -> list[float]:
+    scores = []
+    for cell in filter(cells.text, table.columns[index][:_SAMPLE]):
+        with suppress(InputError):
+            scores.append(float(np.nan_to_num(cells.numbers([cell, "0,5"], str)[0])))
+    return scores

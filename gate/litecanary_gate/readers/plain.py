@@ -1,7 +1,7 @@
 """Results in a plain table: a file per system, a column per system, or a column that names the system."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,25 @@ import numpy as np
 from litecanary.digests import digest
 from litecanary.errors import InputError
 from litecanary_gate.readers import cells, choices, roles
+from litecanary_gate.readers.summaries import without_summaries
 from litecanary_gate.readers.tables import Table, key
 from litecanary_gate.results import Floats, Results, Selection, brief, some
 
-_NO_ERROR = {"", "0", "false", "no", "none", "null", "nan", "na", "n/a", "-"}
+_NO_ERROR = {"", "0", "0.0", "false", "no", "none", "null", "nan", "na", "n/a", "-"}
+# Words by which a column that we do not know may still hold what a check needs.
+_HINTS = {
+    "must_pass": {"must", "critical", "mandatory"},
+    "cost": {"cost", "price", "usd"},
+    "latency": {"latency", "duration", "elapsed", "ms", "seconds"},
+}
 
 
 def read_plain(path: Path, table: Table, selection: Selection) -> Results:
-    table = _unnested(table)
+    if len(table.lines) == 1 and all(isinstance(column[0], dict | list) for column in table.columns):
+        raise InputError(
+            "is one JSON object; write an array or a line for each example (in pandas, orient='records')"
+        )
+    table = _unnested(without_summaries(table))
     table, system = choices.rows_of_system(table, selection)
     table, scorer = choices.rows_of_scorer(table, selection)
     column, named = choices.score_column(table, selection, system is None, scorer is None)
@@ -46,6 +57,7 @@ def read_plain(path: Path, table: Table, selection: Selection) -> Results:
         errors=None if errors is None else np.array([cells.text(e).lower() not in _NO_ERROR for e in errors]),
         dataset=sheet.setup("dataset"),
         judge=sheet.setup("judge"),
+        notes=list(sheet.overlooked()),
     )
 
 
@@ -82,6 +94,12 @@ class _Sheet:
         return cells.amounts(
             self.table.columns[index], self.place(index), {**units, "": 0.001 if in_ms else 1}
         )
+
+    def overlooked(self) -> Iterator[str]:
+        for role, words in _HINTS.items():
+            names = [name for name in self.table.names if words.intersection(key(name).split("_"))]
+            if names and role not in self.selection.fields and self.find(role) is None:
+                yield f"No {role} was read from {some(names, 3)}; see {roles.option(role)}."
 
     def setup(self, role: str) -> str | None:
         """The dataset or judge that a column states. One called `judge` may hold its scores instead."""
@@ -122,7 +140,8 @@ def _ids(sheet: _Sheet, contents: list[str] | None, score_column: int) -> list[s
     elif sheet.stems and sheet.selection.shared and sheet.find("repeat") is None:
         return [f"line {line}" for line in table.lines]
     else:
-        raise InputError(f"has no id column to pair by; name one of {some(table.names, 20)} with --id-field")
+        names = some([name for name in table.names if name], 20)
+        raise InputError(f"has no column `id` to pair by; add one, or name one with --id-field: {names}")
     if "" in ids:
         raise InputError(f"line {table.lines[ids.index('')]}: the example has no id")
     if index is not None and len(set(ids)) < len(ids):

@@ -21,7 +21,6 @@ DELIMITERS = ",;\t|"
 _SAMPLE = 40  # rows in which the header is looked for
 _CHUNK = 500
 _FIGURE = re.compile(r"[-+]?\d[\d.,]*")
-_SUMMARIES = {"total", "totals", "grand_total", "sum", "average", "mean"}
 
 
 @dataclass(frozen=True)
@@ -31,14 +30,6 @@ class Table:
     names: list[str]
     columns: list[list[Any]]
     lines: Sequence[int]
-
-    def rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Each row's line number, and its cells by the `key` of their column's name."""
-        keys = [key(name) for name in self.names]
-        if repeated := [name for name in keys if name and keys.count(name) > 1]:
-            raise InputError(f"two columns are called {repeated[0]!r}")
-        for line, *cells in zip(self.lines, *self.columns, strict=True):
-            yield line, {name: cell for name, cell in zip(keys, cells, strict=True) if name}
 
     def where(self, kept: Sequence[int]) -> "Table":
         columns = [[column[row] for row in kept] for column in self.columns]
@@ -101,9 +92,6 @@ def _from_csv(path: Path, known: Collection[str]) -> Table:
         check_rows(len(lines))
         for column, cells in zip(columns, zip(*records, strict=True), strict=True):
             column.extend(cells)
-    while lines and key(next(column[-1] for column in columns if column[-1].strip())) in _SUMMARIES:
-        for filled in (lines, *columns):
-            filled.pop()
     return Table([name.strip() for name in header], columns, lines)
 
 
@@ -158,7 +146,8 @@ def _fitted(records: Iterable[tuple[int, list[str]]], header: list[str]) -> Iter
     """The records at the header's width, less comments and the headers of files that were joined."""
     width = len(header)
     for line, record in records:
-        if record == header or (record[0].startswith(("# ", "```")) and _extent(record) < width):
+        # A question may open like a comment, but its row has separators.
+        if record == header or (len(record) == 1 < width and record[0].startswith(("# ", "```"))):
             continue
         if len(record) != width:
             if _extent(record) > width:
