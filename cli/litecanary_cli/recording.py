@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from litecanary.commands import check_name
 from litecanary.errors import InputError
-from litecanary.records import Subject, unseal
+from litecanary.records import SHORT, Subject, unseal
 from litecanary.versions import Arm, Version
 from litecanary_gate.recording import sealed_record, write_record
 from litecanary_gate.report import Report, Run
@@ -53,16 +53,17 @@ def keep_record(
 def publish_record(store: "Store", sealed: bytes) -> str:
     from litecanary.store import releases
 
+    record, fleet = unseal(sealed), store.fleet()
+    if fleet.workers and not (store.state(record.alias) or any(fleet.entries(record.alias))):
+        fleet.entry(record.alias)  # under a mistyped alias, a BLOCK would stop nothing
     outcome = "published" if releases.publish(store, sealed, time.time()) else "already published"
-    record = unseal(sealed)
     try:
         current = _current_baseline(store, record.alias)
     except InputError as error:
         return f"{outcome}, but not compared with what {record.alias} serves: {error}"
     if current.hash != record.baseline.hash:
-        return (
-            f"{outcome}, but it admits nothing: {record.alias} now serves {current.name}, with other content"
-        )
+        serving = f"what {record.alias} serves now ({current.name}, {current.hash[:SHORT]})"
+        return f"{outcome}, but it admits nothing: its baseline is not {serving}"
     return outcome
 
 

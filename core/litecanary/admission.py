@@ -7,9 +7,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from litecanary.aliases import Admission, AliasSettings, AliasState
+from litecanary.aliases import Admission, AliasSettings, AliasState, Debt
 from litecanary.errors import InputError
-from litecanary.records import SHORT, Approval, Dossier, Waiver
+from litecanary.records import COMPLETE, SHORT, Approval, Dossier, Waiver
 from litecanary.verdicts import Verdict
 from litecanary.versions import Arm
 
@@ -61,7 +61,7 @@ def admit(
     if newest.record.verdict == Verdict.INCONCLUSIVE:
         approval = next((one for one in newest.approvals if not objection(newest, one, settings)), None)
         if approval is None:
-            return _unapproved(newest, emergency)
+            return _unapproved(newest, settings, emergency)
         if not waived:
             return Admission("approved", newest.hash, f"approved by {approval.by}: {approval.reason}")
     return waived[-1] if waived else Admission("passed", newest.hash)
@@ -76,6 +76,9 @@ def objection(dossier: Dossier, approval: Approval, settings: AliasSettings) -> 
         return f"the Redis user {person} published record {short}: it takes a second person's own login"
     if isinstance(approval, Waiver) and person not in settings.approvers:
         return f"{person} may not waive for {dossier.alias}: {_approvers(settings)}"
+    # The examples that are missing might have blocked, so this takes the standing that a waiver does.
+    if _is_partial(dossier) and person not in settings.approvers:
+        return f"record {short} is of a run that is not whole: {_finish_or_ask(settings)}"
     return None
 
 
@@ -88,10 +91,11 @@ def obligations(
     found: list[Obligation] = []
     for state in states:
         own = [one for one in dossiers if one.alias == state.alias]
-        found += _owed_evaluations(state, own)
+        rules = settings.get(state.alias, AliasSettings())
+        found += _owed_evaluations(state, own, rules)
         for dossier in own:
             if dossier.waivers and not dossier.damage:
-                found += _open_waivers(state, dossier, settings.get(state.alias, AliasSettings()), now)
+                found += _open_waivers(state, dossier, rules, now)
     return found
 
 
@@ -119,15 +123,25 @@ def _without_record(
     return Admission("ungated", note=lack)
 
 
-def _unapproved(dossier: Dossier, emergency: bool) -> Admission:
+def _unapproved(dossier: Dossier, settings: AliasSettings, emergency: bool) -> Admission:
     record = dossier.record
     cause = f"record {record.short} is INCONCLUSIVE on {', '.join(record.checks_at(Verdict.INCONCLUSIVE))}"
     if emergency:
         return Admission("emergency", record.hash, f"{cause}, and was not approved")
+    if _is_partial(dossier):
+        raise InputError(f"{cause}: {_finish_or_ask(settings)}")
     raise InputError(
         f"{cause}: someone other than {record.author} must run "
         f"`litecanary approve {shlex.quote(record.alias)} {record.short} --reason ...`"
     )
+
+
+def _is_partial(dossier: Dossier) -> bool:
+    return COMPLETE in dossier.record.checks_at(Verdict.INCONCLUSIVE)
+
+
+def _finish_or_ask(settings: AliasSettings) -> str:
+    return f"finish the run, or have a listed approver run `litecanary approve` ({_approvers(settings)})"
 
 
 def _waived(dossier: Dossier, settings: AliasSettings, now: float) -> Admission:
@@ -160,12 +174,21 @@ def _approvers(settings: AliasSettings) -> str:
     return f"the approvers are {', '.join(settings.approvers)}"
 
 
-def _owed_evaluations(state: AliasState, dossiers: list[Dossier]) -> Iterator[Obligation]:
+def _owed_evaluations(
+    state: AliasState, dossiers: list[Dossier], settings: AliasSettings
+) -> Iterator[Obligation]:
     for debt in {debt.hash: debt for debt in reversed(state.debts)}.values():
-        records = (one.record for one in dossiers if one.candidate == debt.hash and not one.damage)
-        # A pinned version is the baseline, and a comparison with itself says nothing.
-        if all(record.baseline.hash == debt.hash for record in records):
+        if not any(_settles(dossier, debt, settings) for dossier in dossiers):
             yield Obligation(state.alias, "owed_evaluation", debt.version, debt.by, debt.reason, debt.at)
+
+
+def _settles(dossier: Dossier, debt: Debt, settings: AliasSettings) -> bool:
+    # A pinned version is the baseline, and a comparison with itself says nothing.
+    if dossier.candidate != debt.hash or dossier.damage or dossier.record.baseline.hash == debt.hash:
+        return False
+    # What was there before the emergency did not admit the version, so it cannot pay for it.
+    approved = (one.at for one in dossier.approvals if not objection(dossier, one, settings))
+    return max([dossier.publication.at, *approved]) >= debt.at
 
 
 def _open_waivers(

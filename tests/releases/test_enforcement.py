@@ -154,10 +154,40 @@ def test_the_acl_keeps_publishers_from_approving_and_from_removing_a_record(offi
             redis.call(*command)
 
 
-def test_an_emergency_skips_the_wait_for_an_approval(office):
+def test_an_emergency_skips_the_wait_for_an_approval_and_owes_until_it_comes(office):
     record = office.publish("INCONCLUSIVE")
     admission = office.admission(emergency="yes", reason="outage")
     assert (admission.basis, admission.record[:12]) == ("emergency", record)
+    assert "support-v2 owes an evaluation" in office.cli("owed")
+    office.approve("reviewer", record)
+    assert "no evaluation is owed" in office.cli("owed")
+
+
+def test_an_old_record_against_another_baseline_does_not_pay_for_an_emergency(office):
+    office.publish("BLOCK", "--baseline-version", "support-v3")
+    office.admission(emergency="yes", reason="outage")
+    assert "support-v2 owes an evaluation" in office.cli("owed")
+
+
+def test_only_a_listed_approver_may_approve_a_run_that_is_not_whole(office):
+    baseline, candidate = office.results("BLOCK")
+    candidate.write_text("".join(line for line in candidate.read_text().splitlines(True) if ",0" not in line))
+    names = "--alias", "support", "--candidate-version", "support-v2"
+    office.run("ci", "gate", baseline, candidate, "--publish", *names, code=3)
+    (dossier,) = releases.dossiers(office.rig.store, "support")
+    assert "not whole" in office.approve("reviewer", dossier.hash, code=2)
+    releases.sign(
+        office.rig.store, "support", Approval(record=dossier.hash, by="reviewer", reason="ok", at=0)
+    )
+    assert "finish the run" in office.refusal()
+    assert "the candidate lacks 80 examples" in office.approve("lead", dossier.hash)
+    assert office.admission().basis == "approved"
+
+
+def test_a_record_is_not_published_under_a_mistyped_alias(office):
+    names = "--alias", "suport", "--candidate-version", "support-v2", "--baseline-version", "support"
+    printed = office.run("ci", "gate", *office.results("BLOCK"), "--publish", *names, code=2)
+    assert ("did you mean 'support'" in printed, releases.dossiers(office.rig.store, "suport")) == (True, [])
 
 
 @pytest.mark.parametrize(("action", "fields"), [("start", {"emergency": "yes"}), ("pin", {})])

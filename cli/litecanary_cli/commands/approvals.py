@@ -94,7 +94,7 @@ def _sign(store: Store, dossier: Dossier, approval: Approval) -> None:
     say(dossier.record.line())
     for check in dossier.record.checks:
         if check.enforced and check.verdict != Verdict.PASS:
-            say(f"  {check.line()}")
+            say(f"  {check.line()}   {check.detail}".rstrip())
 
 
 def _reason(text: str) -> str:

@@ -66,7 +66,7 @@ def _show(record: Record) -> None:
     ):
         say(f"  {name:<10} {value}")
     for check in record.checks:
-        say(f"  {check.line()}" + (f"   {check.detail}" if check.detail else ""))
+        say(f"  {check.line()}   {check.detail}".rstrip())
 
 
 def _show_signatures(dossier: Dossier) -> None:
