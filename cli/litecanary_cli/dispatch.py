@@ -55,42 +55,49 @@ def _by_any_means(store: Store, command: Command, fields: Mapping[str, str]) -> 
             if reply := commands.reply_to(store.redis, command_id, EMERGENCY_PATIENCE_SECONDS):
                 return reply
     try:
-        return _without_controller(store, command)
+        return _without_controller(store, command, command_id)
     except NotPermitted:
         advice = "your Redis role cannot act without one, and the on-call role can"
         return _await_reply(store, command_id or commands.queue(store.redis, fields), advice)
 
 
-def _without_controller(store: Store, command: Command) -> Reply:
+def _without_controller(store: Store, command: Command, command_id: str | None) -> Reply:
     for _ in range(ATTEMPTS):
-        state = store.state(command.alias) or AliasState.new(command.alias)
-        read_at = state.revision
-        effect = _override(store, state, command)
-        # Commands that are still queued, this one's own copy among them, must not undo this.
-        state.overridden_at = time.time()
-        state.revise(state.overridden_at)
         commit = Commit()
+        state = store.state_to_change(command.alias, commit)
+        if command_id and (reply := commands.reply_to(store.redis, command_id)):
+            return reply  # a controller got there after all
+        read_at, cancelled = state.revision, _queued_start(store, state, command)
+        effect = Effect(cancelled) if cancelled else _override(store, state, command)
+        # Commands that are still queued, this one's own copy among them, must not undo this.
+        state.overridden_after = commands.newest_place(store.redis)
+        state.revise(time.time())
         commit.save(state, read_at=read_at)
         for transition in effect.transitions:
             commit.record(transition)
         if commit.apply(store.redis):
-            return Reply(True, effect.message, state.revision)
+            return Reply(not cancelled, effect.message, state.revision)
     raise InputError(f"{command.alias} kept changing meanwhile; try again")
+
+
+def _queued_start(store: Store, state: AliasState, command: Command) -> str | None:
+    """A rollback may mean a start that is waiting, not the release before it. Only the person knows."""
+    if command.action != "rollback" or state.live:
+        return None
+    for other in commands.unanswered(store):
+        if (other.action, other.alias) == ("start", state.alias) and other.place > state.overridden_after:
+            return (
+                f"only cancelled the queued start of {other.version}; {state.alias} still serves "
+                f"{state.baseline.name}: roll back again to undo the rollout before"
+            )
+    return None
 
 
 def _override(store: Store, state: AliasState, command: Command) -> Effect:
     if command.action == "pin":
         from litecanary.store.candidates import pin_named
 
-        return pin_named(store, state, command, store.fleet())
+        return pin_named(store, state, command)
     if command.action == "pause":
         return overrides.pause(state, command)
-    queued = [
-        other.version
-        for other in commands.unanswered(store.redis)
-        if (other.action, other.alias) == ("start", state.alias) and other.at > state.overridden_at
-    ]
-    if queued and not state.live:
-        # The person means the start that is waiting, not the release before it.
-        return Effect(f"{state.alias}: cancelled the queued start of {queued[-1]}")
-    return overrides.rollback(state, command, store.fleet())
+    return overrides.rollback(state, command, store.fleet(last_known=True))

@@ -31,6 +31,8 @@ def read_yaml(path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}") from None
+    except (ValueError, RecursionError) as error:  # an impossible date, or nesting without end
+        raise InputError(f"{path}: {error}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not UTF-8 or UTF-16 text") from None
     return {} if content is None else content

@@ -1,8 +1,8 @@
 """Following a rollout to its end, for pipelines."""
 
 import time
-from itertools import takewhile
 
+from litecanary.aliases import Transition
 from litecanary.errors import InputError, StoreError
 from litecanary.phases import Phase
 from litecanary.store import Store
@@ -18,10 +18,7 @@ def follow_to_end(store: Store, alias: str, rollout_id: str) -> Phase:
     shown, reached_at = 0, time.monotonic()
     while True:
         try:
-            history = (step for step in store.history(alias) if step.rollout)
-            ours = (step for step in history if step.rollout and step.rollout.id == rollout_id)
-            steps = list(takewhile(lambda step: step.event != "started", ours))[::-1]
-            state, reached_at = store.state(alias), time.monotonic()
+            steps, reached_at = _steps(store, alias, rollout_id), time.monotonic()
         except StoreError as error:
             if time.monotonic() - reached_at > OUTAGE_SECONDS:
                 raise
@@ -33,6 +30,15 @@ def follow_to_end(store: Store, alias: str, rollout_id: str) -> Phase:
             if step.rollout and step.rollout.phase not in (Phase.RUNNING, Phase.PAUSED):
                 return step.rollout.phase
         shown = len(steps)
-        if not state or not state.rollout:
-            raise InputError(f"Redis lost the rollout of {alias}; see `litecanary history {alias}`")
         time.sleep(POLL_SECONDS)
+
+
+def _steps(store: Store, alias: str, rollout_id: str) -> list[Transition]:
+    """Those after the start, oldest first."""
+    steps: list[Transition] = []
+    for step in store.history(alias):
+        if step.rollout and step.rollout.id == rollout_id:
+            if step.event == "started":
+                return steps
+            steps.insert(0, step)
+    raise InputError(f"Redis lost the rollout of {alias}; see `litecanary history {alias}`")

@@ -3,7 +3,7 @@
 from litecanary import custody, overrides
 from litecanary.aliases import AliasState
 from litecanary.canary import Canary
-from litecanary.commands import Command
+from litecanary.commands import MAX_WAIT_SECONDS, Command
 from litecanary.errors import InputError
 from litecanary.fleet import Fleet
 from litecanary.judge import JudgeSettings
@@ -21,6 +21,11 @@ from litecanary_controller.watch import Watch
 def carry_out(command: Command, watch: Watch, store: Store, fleet: Fleet, now: float) -> str:
     """The reply's message. An InputError means that nothing has changed."""
     state = watch.state
+    if command.action == "start" and now - command.at > MAX_WAIT_SECONDS:
+        watch.start_expired_at = now
+    if command.action == "rollback" and not state.live and command.at < watch.start_expired_at:
+        # Its sender took that start for the latest rollout, not the release before it.
+        return f"{state.alias}: the start before this rollback never ran; nothing changed"
     overrides.refuse_if_stale(state, command, now)
     if command.action == "start":
         return _start(command, watch, store, fleet, now)
@@ -39,13 +44,13 @@ def carry_out(command: Command, watch: Watch, store: Store, fleet: Fleet, now: f
 def _override(command: Command, state: AliasState, store: Store, fleet: Fleet) -> Effect:
     match command.action:
         case "rollback":
-            return overrides.rollback(state, command, fleet)
+            return overrides.rollback(state, command, fleet if state.live else store.fleet(last_known=True))
         case "pause":
             return overrides.pause(state, command)
         case "promote":
             return overrides.promote(state, command, fleet)
         case "pin":
-            return pin_named(store, state, command, fleet)
+            return pin_named(store, state, command)
         case _:
             return custody.release(state, command, fleet)
 
@@ -71,22 +76,32 @@ def _start(command: Command, watch: Watch, store: Store, fleet: Fleet, now: floa
             f"{state.alias} already has a rollout: {state.live.candidate.name} is {state.live.phase}; "
             "wait for it, or roll it back"
         )
+    if state.awaits_apply:
+        raise InputError(
+            f"Redis lost data, and perhaps {state.alias}'s gate and policy: run `litecanary apply`"
+        )
     if risk := store.eviction_risk():
         raise InputError(risk)
     policy = Policy.parse(overlay(store.alias_settings(state.alias).policy, command.policy))
     baseline, candidate = fleet.arm(state.baseline.version), resolve(store, state, command.version, fleet)
     if candidate.hash == baseline.hash:
         raise InputError(f"{candidate.name} is the same as the baseline, {baseline.name}: nothing to compare")
+    if candidate.name == baseline.name:
+        raise InputError(f"{candidate.name} is also the baseline's name: register it under a new one")
     judge = policy.judge
     if judge:
         fleet.entry(judge.model)  # refuses a mistyped judge
     admission = admission_of(store, command, baseline, candidate)
 
     rates = state.traffic.rates(now)
-    watch.canary = Canary(policy, now, labelled=is_labelled(rates))
-    rollout = overrides.begin(state, command, baseline, candidate, admission)
+    entries = fleet.entry(baseline.version.model), fleet.entry(candidate.version.model)
+    notes = briefing(admission, policy, rates, *entries)
+    canary = Canary(policy, now, labelled=is_labelled(rates))
+
+    # Nothing above changed anything, so whatever it raised was a clean refusal.
+    watch.canary, rollout = canary, overrides.begin(state, command, baseline, candidate, admission)
     rollout.policy = policy.model_dump(mode="json")
     rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None
-    headline = watch.follow("started", now, command.by, command.reason).headline()
-    entries = fleet.entry(baseline.version.model), fleet.entry(candidate.version.model)
-    return "\n".join([headline, *briefing(rollout, policy, rates, *entries)])
+    with watch.contained(now):
+        return "\n".join([watch.follow("started", now, command.by, command.reason).headline(), *notes])
+    raise InputError(rollout.reason)

@@ -1,6 +1,7 @@
 """What a release manager is told when a rollout starts."""
 
-from litecanary.aliases import Rollout
+from litecanary.aliases import Admission
+from litecanary.overrides import UNMEASURED
 from litecanary.planning import thin_traffic_warning
 from litecanary.policy import Policy
 from litecanary.versions import ModelEntry
@@ -15,7 +16,7 @@ def is_labelled(rates: Rates) -> bool:
 
 
 def briefing(
-    rollout: Rollout, policy: Policy, rates: Rates, baseline: ModelEntry, candidate: ModelEntry
+    admission: Admission, policy: Policy, rates: Rates, baseline: ModelEntry, candidate: ModelEntry
 ) -> list[str]:
     enforced = [name for name, check in policy.checks if getattr(check, "mode", "") == "enforce"]
     guards = [name for name in enforced if name not in ("quality", "slices")]
@@ -29,8 +30,8 @@ def briefing(
     notes = [f"checks in force: {', '.join(guards + signals) or 'none'}"]
     if not signals:
         can_count = "; feedback can block, and is waited for once 1% of requests have it"
-        notes.append("quality not measured" + (can_count if "quality" in enforced else ""))
-    notes.append(f"{rollout.admission.basis}: {rollout.admission.note}".removesuffix(": "))
+        notes.append(UNMEASURED + (can_count if "quality" in enforced else ""))
+    notes.append(f"{admission.basis}: {admission.note}".removesuffix(": "))
     warnings = [
         _price_warning(policy, baseline, candidate),
         thin_traffic_warning(policy, *rates) if rates else None,

@@ -4,7 +4,7 @@ from litecanary import custody
 from litecanary.aliases import AliasState, Rollout
 from litecanary.fleet import Fleet
 from litecanary.phases import Phase
-from litecanary.routes import Route
+from litecanary.routes import Route, descends
 from litecanary_controller.watch import CONTROLLER, Watch
 
 LOST = "Redis lost data (it came back empty, or failed over to a replica that was behind)"
@@ -15,7 +15,8 @@ def supervise(watches: dict[str, Watch], fleet: Fleet, now: float) -> None:
     for route in sorted(witnessed, key=lambda route: -route.revision):
         if route.alias not in watches:
             watches[route.alias] = Watch(AliasState.new(route.alias))
-        if _is_lost(route, watches[route.alias].state):
+        state = watches[route.alias].state
+        if not descends(state.revision, state.lineage, route.revision):
             _recover(watches[route.alias], route, now)
     for watch in watches.values():
         live = watch.state.live
@@ -36,15 +37,32 @@ def edited_entry(rollout: Rollout, fleet: Fleet) -> str | None:
     return None
 
 
-def _is_lost(route: Route, state: AliasState) -> bool:
-    revived = state.live and state.live.id == route.rollout and not route.candidate
-    return route.revision > state.revision or bool(revived)
-
-
 def _recover(watch: Watch, route: Route, now: float) -> None:
-    """The gateways' route is the newer truth: keep its baseline, and let no candidate go on unseen."""
-    state, live = watch.state, watch.state.live
+    """A worker serves a route that Redis has lost: keep its baseline, and let no candidate go on unseen."""
+    state = watch.state
+    state.lineage = sorted({*state.lineage, state.revision, route.revision})
     state.revision, state.recovered_at = max(state.revision, route.revision), now
+    state.awaits_apply, state.applied = route.applied, state.applied or route.applied
+    if not _has_moved_on(state, route):
+        _restore(watch, route, now)
+    dropped = f"; the rollout of {route.candidate.name} is over" if route.candidate and not state.live else ""
+    advice = "; run `litecanary apply` again" if route.applied else ""
+    reason = f"{LOST}; the gateways serve {state.baseline.name}{dropped}{advice}"
+    watch.record([state.transition("recovered", CONTROLLER, reason, now)])
+
+
+def _has_moved_on(state: AliasState, route: Route) -> bool:
+    """Whether a version has been pinned, promoted or turned down since, which a lost route must not undo."""
+    rollout = state.rollout
+    if not rollout or rollout.phase.live:
+        return False
+    if rollout.phase is Phase.ROLLED_BACK:
+        return route.rollout == rollout.id
+    return rollout.started_at * 1000 > route.revision and route.rollout != rollout.id
+
+
+def _restore(watch: Watch, route: Route, now: float) -> None:
+    state, live = watch.state, watch.state.live
     if live and watch.canary and route.candidate and route.rollout == live.id:
         if live.phase is not Phase.HELD:
             watch.canary.hold(now, f"{LOST}, so its latest step is unknown")
@@ -54,6 +72,4 @@ def _recover(watch: Watch, route: Route, now: float) -> None:
     if not state.live and state.baseline != route.baseline:
         state.rollout = None  # it no longer says what came before this baseline
     state.baseline, state.custody = route.baseline, "released" if route.released else "managed"
-    dropped = f"; the rollout of {route.candidate.name} is over" if route.candidate and not state.live else ""
-    reason = f"{LOST}; the gateways keep {route.baseline.name}{dropped}; run `litecanary apply` again"
-    watch.record([state.transition("recovered", CONTROLLER, reason, now)])
+    state.policy = state.policy or route.policy

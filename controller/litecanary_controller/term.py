@@ -10,11 +10,11 @@ from collections.abc import Callable
 import structlog
 
 from litecanary.aliases import AliasState
-from litecanary.commands import PROTECTIVE, Command, Reply
-from litecanary.errors import InputError
+from litecanary.commands import PROTECTIVE, Reply
+from litecanary.errors import InputError, StoreError
 from litecanary.routes import HEARTBEAT_SECONDS
 from litecanary.store import Store
-from litecanary.store.commands import answer, text_fields
+from litecanary.store.commands import answer, command_in
 from litecanary.store.commit import Commit
 from litecanary.store.connection import Entry
 from litecanary.store.controller import Leadership, Superseded
@@ -29,6 +29,7 @@ from litecanary_controller.watch import Watch
 TICK_SECONDS = 1.0
 TIDY_SECONDS = 60.0
 CAUGHT_UP_SECONDS = 2.0
+SETTLING_SECONDS = 4.0  # for every worker to report to a new leader
 ROWS_PER_READ = 20_000  # enough to spread a decision's cost, few enough that a command never waits long
 DESCRIBE_SECONDS = 0.02  # of each tick, at most, go to fresh intervals for the status
 IDLE_DESCRIBE_SECONDS = 15.0
@@ -58,6 +59,7 @@ class Term:
         self._fleet = store.fleet()
         self._replies: list[tuple[str, Reply]] = []
         self._entries_per_read = 100
+        self._settled_at = now + SETTLING_SECONDS
         self._lag = self._next_tick = self._next_tidy = 0.0
 
     def step(self) -> None:
@@ -68,7 +70,8 @@ class Term:
             if route.alias not in self._watches or route.revision > self._watches[route.alias].saved_revision:
                 raise Superseded  # the CLI changed an alias itself
         # Outcomes come before commands, so that a breach wins over what a person typed at the same moment.
-        moved = self._count(news.batches, now)
+        named = {entry.fields.get(b"alias", b"").decode(errors="replace") for entry in news.commands}
+        moved = self._count(news.batches, named, now)
         for entry in news.commands:
             self._replies.append((entry.id, self._obey(entry, now)))
         if now >= self._next_tick:
@@ -94,7 +97,7 @@ class Term:
         tally, self._intake.tally, self._replies = self._intake.tally, Tally(), []
         self._on_commit(tally, self._lag)
 
-    def _count(self, entries: list[Entry], now: float) -> bool:
+    def _count(self, entries: list[Entry], commanded: set[str], now: float) -> bool:
         """Whether any route has to change."""
         more_waiting = len(entries) >= self._entries_per_read
         self._lag = max(0.0, now - entries[-1].at) if more_waiting else 0.0
@@ -105,12 +108,13 @@ class Term:
         rows = len(delivery.outcomes) + len(delivery.feedback)
         self._entries_per_read = max(20, min(5_000, ROWS_PER_READ * len(entries) // max(rows, 1)))
         for watch in self._intake.take(delivery, now):
-            self._decide(watch, now)
+            self._decide(watch, now, has_command=watch.state.alias in commanded)
         return any(watch.urgent for watch in self._watches.values())
 
-    def _decide(self, watch: Watch, now: float) -> None:
-        # The unread backlog may hold a breach. Any step but the last can be taken back when we reach it.
-        if not (self._lag and watch.could_promote):
+    def _decide(self, watch: Watch, now: float, *, has_command: bool = False) -> None:
+        # Any step but the last can be taken back, so the last waits for what is unread: a breach in the
+        # backlog, a person's pause, or a worker's word that Redis has lost a rollback.
+        if not (watch.could_promote and (self._lag or has_command or now < self._settled_at)):
             with watch.contained(now):
                 watch.decide(now - self._lag)
 
@@ -122,7 +126,7 @@ class Term:
 
     def _obey(self, entry: Entry, now: float) -> Reply:
         try:
-            command = Command.parse(text_fields(entry), min(entry.at, now))
+            command = command_in(entry, now)
             watch = self._watches.get(command.alias)
             if not (command.action in PROTECTIVE and watch and watch.canary):  # stopping a canary cannot wait
                 self._supervise(now)
@@ -131,6 +135,11 @@ class Term:
         except InputError as error:
             log.info("refused a command", command=entry.id, cause=str(error))
             return Reply(False, str(error))
+        except StoreError:
+            raise
+        except Exception as error:  # raised, the same command would stop every controller
+            log.exception("could not carry out a command", command=entry.id)
+            return Reply(False, f"could not be carried out: {type(error).__name__}: {str(error)[:200]}")
         state = watch.state
         if state.revision:
             self._watches[state.alias] = watch

@@ -30,6 +30,7 @@ class Watch:
     changed: bool = False  # since it was saved
     fresh_evidence: bool = False  # since it was described
     described_at: float = 0.0
+    start_expired_at: float = 0.0  # when a start was last refused for its age
     transitions: list[Transition] = field(default_factory=list)
     failures: deque[BadRequest] = field(default_factory=lambda: deque(maxlen=MAX_FAILURES))
     _timeline_changed: bool = False
@@ -71,7 +72,11 @@ class Watch:
         if self.canary:
             self.canary.decide(now)
             if step := self.step_taken():
-                passed = "Every check in force has passed. " if step == "advanced" else ""
+                passed = (
+                    "Every check in force has passed. "
+                    if step == "advanced" and self.canary.weight < 1
+                    else ""
+                )
                 self.follow(step, now, reason=passed + self.canary.reason)
 
     def step_taken(self) -> str | None:

@@ -12,6 +12,7 @@ from litecanary.traffic import Traffic
 from litecanary.verdicts import CheckResult
 from litecanary.versions import Arm, Version
 
+MAX_LINEAGE = 32
 ALIAS_EVENTS = ("configured", "releasing", "released", "recovered")  # these concern no one rollout
 
 
@@ -94,7 +95,10 @@ class AliasState(Stored, kw_only=True):
     policy: dict[str, Any] = field(default_factory=dict)  # in force between rollouts
     custody: Literal["managed", "releasing", "released"] = "managed"
     awaited_entry: str = ""  # while releasing, the hash that the alias's own entry must come to have
-    overridden_at: float = 0.0  # when the CLI last acted without a controller
+    lineage: list[int] = field(default_factory=list)
+    applied: bool = False  # `apply` has set it up
+    awaits_apply: bool = False  # and Redis may have lost that since
+    overridden_after: tuple[int, int] = (0, 0)  # the newest command when the CLI last acted by itself
     recovered_at: float | None = None  # when state that Redis had lost was last put back
     debts: list[Debt] = field(default_factory=list)
     traffic: Traffic = field(default_factory=Traffic)
@@ -114,7 +118,10 @@ class AliasState(Stored, kw_only=True):
 
     def revise(self, now: float) -> None:
         """Marks the route as changed. Revisions follow the clock, so they keep rising if Redis is emptied."""
-        self.revision = max(self.revision + 1, int(now * 1000))
+        self.lineage = [*self.lineage, self.revision][-MAX_LINEAGE:]
+        milliseconds = int(now * 1000)
+        # Behind a slow clock the step varies, so that a change that was lost and its successor still differ.
+        self.revision = max(self.revision + 1 + milliseconds % 100, milliseconds)
 
     def transition(self, event: str, by: str, reason: str, now: float) -> "Transition":
         """Revises the route, and describes the alias as it now is."""
@@ -133,20 +140,25 @@ class AliasState(Stored, kw_only=True):
         )
 
     def route(self) -> Route:
-        live = self.live
+        rollout, live = self.rollout, self.live
         # Feedback for a rollout's requests keeps coming after it has ended, under that rollout's names.
-        latest = self.rollout.policy if self.rollout and not self.rollout.pinned else self.policy
+        latest = rollout.policy if rollout and not rollout.pinned else self.policy
         return Route(
             alias=self.alias,
             revision=self.revision,
             baseline=self.baseline,
-            rollout=self.rollout.id if self.rollout else "",
+            rollout=rollout.id if rollout else "",
             candidate=live.candidate if live else None,
             weight=live.weight if live else 0.0,
             shadow=bool(live and live.stage < 0),
             background=bool(live and not live.spending.capped),
             policy=live.policy if live else self.policy or latest,
             released=self.custody == "released",
+            reverted=rollout.candidate.version.model
+            if rollout and rollout.phase is Phase.ROLLED_BACK
+            else "",
+            applied=self.applied,
+            lineage=self.lineage,
         )
 
 

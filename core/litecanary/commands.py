@@ -1,5 +1,6 @@
 """A release manager's command, and its reply."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,6 +33,7 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     action: str
     alias: str
     at: float
+    place: tuple[float, int] = (math.inf, 0)  # its id in the stream, which orders commands with no clock
     version: str = ""  # the candidate to start, or the version to pin
     policy: dict[str, Any] = msgspec.field(default_factory=dict)
     emergency: bool = False

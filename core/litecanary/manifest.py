@@ -2,9 +2,9 @@
 
 from typing import Any, Literal, Self
 
+import msgspec
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from litecanary.aliases import AliasSettings
 from litecanary.commands import check_name
 from litecanary.errors import InputError
 from litecanary.policy import Policy
@@ -60,6 +60,11 @@ class VersionSpec(Settings):
             raise InputError("write {mode: ..., text: ...}, with mode prepend, append, replace or edit")
         return prompt
 
+    @field_validator("params", mode="before")
+    @classmethod
+    def _keys_as_text(cls, params: object) -> object:
+        return msgspec.to_builtins(params, str_keys=True)  # YAML reads logit_bias's token ids as numbers
+
     @field_validator("params")
     @classmethod
     def _shape_the_answer(cls, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -114,5 +119,6 @@ class Manifest(Settings):
             for name, spec in self.versions.items()
         ]
 
-    def alias_settings(self) -> dict[str, AliasSettings]:
-        return {alias: AliasSettings(**spec.model_dump()) for alias, spec in self.aliases.items()}
+    def alias_settings(self) -> dict[str, dict[str, Any]]:
+        """Only what the file states, so that leaving out `require_gate` never switches the gate off."""
+        return {alias: spec.model_dump(exclude_unset=True) for alias, spec in self.aliases.items()}

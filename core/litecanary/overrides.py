@@ -15,6 +15,7 @@ from litecanary.phases import Phase
 from litecanary.versions import Arm
 
 MAX_DEBTS = 100
+UNMEASURED = "quality not measured"
 
 
 class Effect(NamedTuple):
@@ -25,10 +26,10 @@ class Effect(NamedTuple):
 def rollback(state: AliasState, command: Command, fleet: Fleet) -> Effect:
     rollout = state.rollout
     if rollout is None:
-        raise InputError(f"{state.alias} has had no rollout, so there is nothing to roll back")
+        raise InputError(f"no rollout of {state.alias} is on record, so there is nothing to roll back")
     if rollout.phase is Phase.ROLLED_BACK:
         return Effect(f"{state.alias}: {rollout.candidate.name} is already rolled back; nothing changed")
-    if rollout.phase is Phase.PROMOTED and command.at <= state.overridden_at:
+    if rollout.phase is Phase.PROMOTED and command.place <= state.overridden_after:
         return Effect(f"{state.alias} was overridden while this rollback was waiting; nothing changed")
     if rollout.phase is Phase.PROMOTED and fleet.has_changed(rollout.baseline):
         raise InputError(
@@ -49,20 +50,20 @@ def pause(state: AliasState, command: Command) -> Effect:
     rollout = live_rollout(state)
     if rollout.phase is not Phase.RUNNING:
         return Effect(f"{state.alias}: already {rollout.phase}; nothing changed")
-    rollout.phase, rollout.reason = Phase.PAUSED, credit("paused", command)
+    rollout.phase, rollout.reason = Phase.PAUSED, _with_caveat(credit("paused", command), rollout)
     return effect_of(state, "paused", command)
 
 
 def pin(state: AliasState, command: Command, baseline: Arm, arm: Arm, admission: Admission) -> Effect:
     latest, live = state.rollout, state.live
     # Pinning the way back is a rollback, so that a later `rollback` cannot bring the bad version in again.
-    if latest and latest.phase is not Phase.ROLLED_BACK and arm.version == latest.baseline.version:
+    if latest and latest.phase is not Phase.ROLLED_BACK and arm == latest.baseline:
         return _end_by_hand(state, Phase.ROLLED_BACK, command)
-    if not live and arm.version == baseline.version:
-        return Effect(f"{state.alias} already serves {arm.name}; nothing changed")
     if live and arm == live.candidate:
         return _end_by_hand(state, Phase.PROMOTED, command)
     ended = _end_by_hand(state, Phase.ROLLED_BACK, command).transitions if live else ()
+    if arm.version == baseline.version:
+        return Effect(f"{state.alias} already serves {arm.name}", ended)
     begin(state, command, baseline, arm, admission).pinned = True
     end(state, Phase.PROMOTED, credit("pinned", command), command.at)
     pinned = effect_of(state, "pinned", command)
@@ -74,7 +75,7 @@ def refuse_if_stale(state: AliasState, command: Command, now: float) -> None:
         return
     if now - command.at > MAX_WAIT_SECONDS:
         raise InputError(f"refused: this {command.action} waited over ten minutes for a controller")
-    if command.at <= state.overridden_at:
+    if command.place <= state.overridden_after:
         raise InputError(f"refused: someone overrode {state.alias} while this {command.action} was waiting")
 
 
@@ -125,6 +126,11 @@ def effect_of(state: AliasState, event: str, command: Command) -> Effect:
 
 
 def _end_by_hand(state: AliasState, phase: Phase, command: Command) -> Effect:
-    end(state, phase, credit(phase.replace("_", " "), command), command.at)
+    assert state.rollout
+    end(state, phase, _with_caveat(credit(phase.replace("_", " "), command), state.rollout), command.at)
     effect = effect_of(state, phase, command)
     return effect._replace(message=f"{effect.message}; {state.baseline.name} takes all traffic")
+
+
+def _with_caveat(reason: str, rollout: Rollout) -> str:
+    return f"{reason} ({UNMEASURED})" if UNMEASURED in rollout.reason else reason

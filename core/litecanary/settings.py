@@ -21,9 +21,9 @@ def _seconds(value: object) -> object:
 
 
 Number = Annotated[float, BeforeValidator(_not_boolean)]
-Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0)]
-Duration = Annotated[Number, BeforeValidator(_seconds), Field(ge=0)]
-Fraction = Annotated[Number, Field(gt=0, lt=1)]
+Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, le=10**12)]
+Duration = Annotated[Number, BeforeValidator(_seconds), Field(ge=0, le=10**9)]
+Fraction = Annotated[Number, Field(ge=1e-6, lt=1)]
 
 
 class Settings(BaseModel):

@@ -31,7 +31,7 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
         return (
             about
             | idle
-            | {"reason": "no rollout yet", "checks": [], "requests": {"baseline": 0, "candidate": 0}}
+            | {"reason": "no rollout on record", "checks": [], "requests": {"baseline": 0, "candidate": 0}}
         )
     arms = {"baseline": rollout.baseline, "candidate": rollout.candidate}
     return {
@@ -46,7 +46,7 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
 def headline(state: AliasState) -> str:
     rollout = state.rollout
     if rollout is None:
-        return f"{state.alias}: serves {state.baseline.name}; no rollout yet"
+        return f"{state.alias}: serves {state.baseline.name}; no rollout on record"
     if not rollout.phase.live:
         deed = "pinned" if rollout.pinned and rollout.weight else rollout.phase.replace("_", " ")
         return f"{state.alias}: {deed} {rollout.candidate.name}; serves {state.baseline.name}"
@@ -61,6 +61,8 @@ def headline(state: AliasState) -> str:
 def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
     """What a person should know beside the checks."""
     found = _background_notes(state.rollout) if state.rollout else []
+    if state.awaits_apply:
+        found.append("Redis lost data: run `litecanary apply` again before the next start")
     if state.live and not controlled:
         found.append("no controller is running: after 30 s without one, the baseline takes all traffic")
     if not fleet.workers and state.custody != "released":

@@ -50,9 +50,25 @@ def test_changing_a_registered_version_is_refused_and_nothing_else_is_applied(re
         ("versions: {a: {model: m}, a: {model: n}}", "'a' is given twice"),
         ("aliases: {a: {policy: {checks: {eror: off}}}}", "aliases.a.policy.checks.eror: unknown key"),
         ("aliases:\n\ta: {}", "line 2"),
+        ("aliases: 2024-13-45", "month must be"),
     ],
 )
 def test_a_bad_file_gets_one_line(redis_url, tmp_path, text, cause):
     (line,) = apply(tmp_path, text, code=2).splitlines()
 
     assert cause in line
+
+
+def test_leaving_out_the_gate_does_not_switch_it_off(redis_url, tmp_path):
+    apply(tmp_path, FILE)
+
+    apply(tmp_path, "aliases: {support: {policy: {min_stage_time: 1m}}}")
+
+    settings = connect().alias_settings("support")
+    assert (settings.require_gate, settings.policy) == (True, {"min_stage_time": 60})
+
+
+def test_token_ids_may_be_written_as_numbers(redis_url, tmp_path):
+    apply(tmp_path, "versions: {a: {model: m, params: {logit_bias: {50256: -100}}}}")
+
+    assert connect().version("a").params == {"logit_bias": {"50256": -100}}

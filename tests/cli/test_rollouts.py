@@ -35,7 +35,9 @@ def test_a_rollout_from_start_to_rollback(worker, controller):
     ]
 
 
-@pytest.mark.parametrize(("errors", "code", "said"), [(0, 0, "promoted support-v2"), (1, 1, "errors 100.0% vs 0.0%")])
+@pytest.mark.parametrize(
+    ("errors", "code", "said"), [(0, 0, "promoted support-v2"), (1, 1, "errors 100.0% vs 0.0%")]
+)
 def test_wait_exits_with_the_rollouts_result(worker, controller, errors, code, said):
     command = [LITECANARY, "start", "support", "support-v2", "--wait", "--policy", '{"min_stage_time": 0}']
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as waiting:
@@ -113,7 +115,7 @@ def test_a_rollback_cancels_a_queued_start_and_leaves_the_release_before_it(real
     real_rig.command("promote", reason="fine")
     queued = real_rig.queue("start", candidate="support-v3")
 
-    assert "cancelled the queued start" in litecanary("rollback", "support")
+    assert "cancelled the queued start" in litecanary("rollback", "support", code=2)
     real_rig.step()
 
     assert not real_rig.reply(queued).ok

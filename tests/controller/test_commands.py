@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -139,7 +140,10 @@ def test_a_pause_keeps_the_weight_until_resumed(rig):
     for _ in range(20):
         rig.serve(500)
 
-    assert (rig.route().weight, rig.state().rollout.reason) == (0.05, "paused by oncall: lunch")
+    assert (rig.route().weight, rig.state().rollout.reason) == (
+        0.05,
+        "paused by oncall: lunch (quality not measured)",
+    )
     assert rig.command("resume").ok
     rig.serve_until(lambda rollout: rollout.weight > 0.05)
 
@@ -238,3 +242,56 @@ def test_start_needs_a_live_worker(rig):
     rig.step()
 
     assert "no gateway worker has reported" in rig.reply(command).message
+
+
+def test_deleting_replies_does_not_replay_commands(rig):
+    rig.start()
+    rig.command("rollback")
+    rig.store.redis.call("XTRIM", keys.REPLIES, "MAXLEN", 0)
+
+    rig.restart()
+    rig.step()
+
+    assert rig.events() == ["started", "rolled_back"]
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"checks": {"refusals": {"patterns": ["a{99999999999}"]}}},
+        {"min_stage_requests": 10**400},
+        {"judge": {"model": "support", "rubric": "r", "sample_rate": 1e-300}},
+        {"judge": {"model": "support", "rubric": "r", "params": {"a": json.loads("[" * 300 + "]" * 300)}}},
+    ],
+)
+def test_an_outlandish_policy_is_refused_and_the_controller_goes_on(real_rig, policy):
+    real_rig.apply(aliases={"support": None})
+    real_rig.serve(3)
+
+    assert not real_rig.command("start", candidate="support-v2", policy=json.dumps(policy)).ok
+
+    assert real_rig.events() == ["configured"]
+    real_rig.start()
+
+
+def test_a_rollback_meant_for_an_expired_start_leaves_the_release_before_it(real_rig):
+    real_rig.start()
+    real_rig.command("promote", reason="fine")
+    real_rig.queue("start", candidate="support-v3")
+    real_rig.queue("rollback")
+    real_rig.ahead += 601
+
+    real_rig.step()
+
+    assert real_rig.route().baseline.name == "support-v2"
+
+
+def test_pinning_a_previous_version_whose_entry_was_edited_is_a_new_release(real_rig):
+    real_rig.start()
+    real_rig.command("promote", reason="fine")
+    real_rig.worker.models["support"] = entry("something-else")
+
+    real_rig.command("pin", version="support", reason="outage")
+
+    assert real_rig.events()[-1] == "pinned"
+    assert [debt.version for debt in real_rig.state().debts] == ["support"]

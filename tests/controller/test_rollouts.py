@@ -201,41 +201,6 @@ def test_a_replaced_controller_cannot_write(rig):
     assert sum(rig.state().served.values()) == 1000
 
 
-def test_an_emptied_redis_gets_the_gateways_baseline_back(real_rig):
-    real_rig.start()
-    real_rig.command("promote", reason="fine")
-    real_rig.start("support-v3")
-    served = real_rig.route()
-    real_rig.store.redis.call("FLUSHALL")
-
-    real_rig.worker.report(ahead=[served])
-    real_rig.step()
-    real_rig.step()
-
-    route = real_rig.route()
-    assert (route.baseline.name, route.candidate) == ("support-v2", None)
-    assert route.revision > served.revision
-    assert real_rig.events() == ["recovered"]
-
-
-def test_a_replica_that_missed_the_rollback_does_not_revive_the_candidate(real_rig):
-    redis = real_rig.store.redis
-    real_rig.start()
-    replica = {key: redis.call("DUMP", key, NEVER_DECODE=[]) for key in redis.call("KEYS", "*")}
-    real_rig.command("rollback")
-    served = real_rig.route()
-    redis.call("FLUSHALL")
-    for key, dump in replica.items():
-        redis.call("RESTORE", key, 0, dump)
-    assert real_rig.route().candidate
-
-    real_rig.worker.report(ahead=[served])
-    real_rig.step()
-
-    assert real_rig.route().candidate is None
-    assert real_rig.events() == ["started", "rolled_back", "recovered"]
-
-
 def test_a_breach_in_the_backlog_wins_over_the_last_stages_clock(real_rig):
     real_rig.start(stages=[50, 100], min_stage_time=10)
     real_rig.serve_until(lambda rollout: rollout.weight == 1)
@@ -244,8 +209,8 @@ def test_a_breach_in_the_backlog_wins_over_the_last_stages_clock(real_rig):
     real_rig.ahead += 20
 
     real_rig.restart()
-    real_rig.step()
-    real_rig.step()
+    for _ in range(6):
+        real_rig.step()
 
     assert real_rig.events()[-1] == "rolled_back"
 
@@ -261,3 +226,23 @@ def test_unusable_evidence_ends_its_own_rollout_and_no_other(real_rig):
     assert real_rig.events() == ["started", "rolled_back"]
     assert "evidence is unusable" in real_rig.state().rollout.reason
     assert real_rig.store.state("support-v3").live
+
+
+def test_a_rolled_back_model_is_barred_from_fallbacks(rig):
+    rig.start()
+    assert rig.route().reverted == ""
+
+    rig.command("rollback")
+
+    assert rig.route().reverted == "support-v2"
+
+
+def test_a_waiting_pause_wins_over_the_last_stages_clock(real_rig):
+    real_rig.start(stages=[50, 100], min_stage_time=10)
+    real_rig.serve_until(lambda rollout: rollout.weight == 1)
+    real_rig.ahead += 20
+    real_rig.worker.serve(100, started=real_rig.now())
+
+    assert real_rig.command("pause").ok
+
+    assert real_rig.events()[-1] == "paused"

@@ -1,6 +1,5 @@
 """Looks up a version that is to take traffic, and whether it may."""
 
-import math
 import time
 
 from litecanary.admission import admit
@@ -39,9 +38,8 @@ def admission_of(store: Store, command: Command, baseline: Arm, candidate: Arm) 
     )
 
 
-def pin_named(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Effect:
-    if not fleet.workers:  # a full Redis takes no reports, and crashing gateways send none
-        fleet = store.fleet(max_age=math.inf)
+def pin_named(store: Store, state: AliasState, command: Command) -> Effect:
+    fleet = store.fleet(last_known=True)
     if not state.revision:
         fleet.entry(state.alias)  # refuses a mistyped alias
     arm = resolve(store, state, command.version, fleet)

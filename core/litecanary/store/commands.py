@@ -5,11 +5,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from itertools import chain
 
+from msgspec.structs import replace
+
 from litecanary.commands import Command, Reply
 from litecanary.errors import InputError
 from litecanary.store import keys
 from litecanary.store.commit import Commit
 from litecanary.store.connection import Connection, Entry
+from litecanary.store.controller import Cursor
+from litecanary.store.reader import Store
 
 MAX_REPLIES = 10_000
 
@@ -20,17 +24,19 @@ def queue(redis: Connection, fields: Mapping[str, str]) -> str:
     return command_id.decode()
 
 
-def reply_to(redis: Connection, command_id: str, patience: float) -> Reply | None:
+def reply_to(redis: Connection, command_id: str, patience: float = 0) -> Reply | None:
     """None if no reply came in time; the command is then still queued."""
-    position = str(int(command_id.partition("-")[0]) - 1)  # a millisecond before the command
+    position = str(place_of(command_id)[0] - 1)  # a millisecond before the command
     deadline = time.monotonic() + patience
-    while (left := deadline - time.monotonic()) > 0:
+    while True:
+        left = deadline - time.monotonic()
         for entry in redis.read({keys.REPLIES: position}, wait=left).get(keys.REPLIES, []):
             if entry.id == command_id:
                 reply = text_fields(entry)
                 return Reply(reply["ok"] == "yes", reply["message"], int(reply["revision"]), reply["rollout"])
             position = entry.id
-    return None
+        if left <= 0:
+            return None
 
 
 def answer(commit: Commit, command_id: str, reply: Reply) -> None:
@@ -39,12 +45,26 @@ def answer(commit: Commit, command_id: str, reply: Reply) -> None:
     commit.write("XADD", keys.REPLIES, "MAXLEN", "~", MAX_REPLIES, command_id, *fields, *details)
 
 
-def unanswered(redis: Connection) -> list[Command]:
+def unanswered(store: Store) -> list[Command]:
+    cursor = store.field(keys.CURSOR, "cursor", Cursor) or Cursor()
     commands = []
-    for entry in redis.read({keys.COMMANDS: redis.last_id(keys.REPLIES)}).get(keys.COMMANDS, []):
+    for entry in store.redis.read({keys.COMMANDS: cursor.commands}).get(keys.COMMANDS, []):
         with suppress(InputError):
-            commands.append(Command.parse(text_fields(entry), entry.at))
+            commands.append(command_in(entry, time.time()))
     return commands
+
+
+def command_in(entry: Entry, now: float) -> Command:
+    return replace(Command.parse(text_fields(entry), min(entry.at, now)), place=place_of(entry.id))
+
+
+def newest_place(redis: Connection) -> tuple[int, int]:
+    return place_of(redis.last_id(keys.COMMANDS))
+
+
+def place_of(entry_id: str) -> tuple[int, int]:
+    milliseconds, _, number = entry_id.partition("-")
+    return int(milliseconds), int(number)
 
 
 def text_fields(entry: Entry) -> dict[str, str]:

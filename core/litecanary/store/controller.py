@@ -30,6 +30,7 @@ class Sender(Struct, array_like=True):
 
 class Cursor(Stored, kw_only=True):
     outcomes: str = "0-0"
+    commands: str = "0-0"
     senders: dict[str, Sender] = field(default_factory=dict)
     label_hours: set[int] = field(default_factory=set)
     watched_at: float = 0.0  # the last heartbeat
@@ -52,7 +53,6 @@ class Leadership:
         self._store, self._redis, self._name = store, store.redis, name
         self._serial = (self._redis.call("HGET", keys.CURSOR, "serial") or b"").decode()
         self._changes = self._redis.last_id(keys.CHANGES)
-        self._commands = self._redis.last_id(keys.REPLIES)
         self.cursor = store.field(keys.CURSOR, "cursor", Cursor) or Cursor()
 
     @classmethod
@@ -77,19 +77,21 @@ class Leadership:
         return self._redis.hash(keys.EVIDENCE)
 
     def timelines(self) -> dict[str, Timeline]:
-        return {
-            alias: decode(payload, Timeline) for alias, payload in self._redis.hash(keys.TIMELINES).items()
-        }
+        timelines = {}
+        for alias, payload in self._redis.hash(keys.TIMELINES).items():
+            with suppress(InputError):  # it is only a plot
+                timelines[alias] = decode(payload, Timeline)
+        return timelines
 
     def read(self, wait: float, count: int) -> News:
         after = {
             keys.OUTCOMES: self.cursor.outcomes,
-            keys.COMMANDS: self._commands,
+            keys.COMMANDS: self.cursor.commands,
             keys.CHANGES: self._changes,
         }
         found = self._redis.read(after, wait=wait, count=count)
         after |= {stream: entries[-1].id for stream, entries in found.items()}
-        self.cursor.outcomes, self._commands, self._changes = after.values()
+        self.cursor.outcomes, self.cursor.commands, self._changes = after.values()
         routes = []
         for entry in found.get(keys.CHANGES, []):
             with suppress(InputError):
@@ -106,7 +108,7 @@ class Leadership:
         if heartbeat:
             commit.write("SET", keys.HEARTBEAT, self._name, "EX", int(HEARTBEAT_SECONDS))
         commit.write("XTRIM", keys.OUTCOMES, "MINID", _earlier(self.cursor.outcomes, KEPT_OUTCOME_SECONDS))
-        commit.write("XTRIM", keys.COMMANDS, "MINID", _earlier(self._commands, KEPT_COMMAND_SECONDS))
+        commit.write("XTRIM", keys.COMMANDS, "MINID", _earlier(self.cursor.commands, KEPT_COMMAND_SECONDS))
         if not commit.apply(self._redis):
             raise Superseded
         self._serial = serial

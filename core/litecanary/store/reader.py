@@ -1,5 +1,6 @@
 """Reading what is stored."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +10,7 @@ from litecanary.errors import InputError
 from litecanary.fleet import Fleet
 from litecanary.routes import WORKER_SECONDS, Worker
 from litecanary.store import keys
+from litecanary.store.commit import Commit
 from litecanary.store.connection import Connection, Entry
 from litecanary.stored import S, decode
 from litecanary.timeline import Timeline
@@ -25,6 +27,12 @@ class Store:
     def state(self, alias: str) -> AliasState | None:
         return self.field(keys.STATES, alias, AliasState)
 
+    def state_to_change(self, alias: str, commit: Commit) -> AliasState:
+        """`commit` will be refused if anything about the alias changes meanwhile, even a count."""
+        payload = self.redis.call("HGET", keys.STATES, alias) or b""
+        commit.expect(keys.STATES, payload.decode(), alias)
+        return decode(payload, AliasState) if payload else AliasState.new(alias)
+
     def states(self) -> list[AliasState]:
         return [decode(payload, AliasState) for _, payload in sorted(self.redis.hash(keys.STATES).items())]
 
@@ -39,13 +47,14 @@ class Store:
         """Newest first."""
         return (decode(entry.fields[b"transition"], Transition) for entry in self.walk(keys.history(alias)))
 
-    def fleet(self, max_age: float = WORKER_SECONDS) -> Fleet:
-        """The workers that are alive."""
-        oldest = time.time() - max_age
+    def fleet(self, *, last_known: bool = False) -> Fleet:
+        """The workers that are alive, or that last were: a full Redis takes no reports."""
         workers = []
         for payload in self.redis.hash(keys.WORKERS).values():
             with suppress(InputError):  # an unreadable report must not stop a rollback
                 workers.append(decode(payload, Worker))
+        latest = max((worker.reported_at for worker in workers), default=0) if last_known else math.inf
+        oldest = min(latest, time.time()) - WORKER_SECONDS
         workers = [worker for worker in workers if worker.reported_at > oldest]
         wanted = {worker.catalog for worker in workers}
         found = {name: self._catalogs.get(name) or self._catalog(name) for name in wanted}

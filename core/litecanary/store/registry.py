@@ -1,8 +1,11 @@
 """Registering versions and the aliases' settings."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from litecanary.aliases import AliasSettings, AliasState
+from msgspec.structs import replace
+
+from litecanary.aliases import AliasSettings
 from litecanary.errors import InputError
 from litecanary.store import keys
 from litecanary.store.commit import Commit
@@ -10,11 +13,11 @@ from litecanary.store.reader import Store
 from litecanary.stored import encode
 from litecanary.versions import Version
 
-ATTEMPTS = 5
+ATTEMPTS = 20
 
 
 def register(
-    store: Store, versions: Sequence[Version], aliases: Mapping[str, AliasSettings], by: str, now: float
+    store: Store, versions: Sequence[Version], aliases: Mapping[str, Mapping[str, Any]], by: str, now: float
 ) -> list[str]:
     """Stores all of it or none of it, and says what changed."""
     ahead = {route.alias for worker in store.fleet().workers for route in worker.ahead}
@@ -39,7 +42,7 @@ def _add(commit: Commit, store: Store, version: Version) -> bool:
     registered = store.field(keys.VERSIONS, version.name, Version)
     if registered and registered != version:
         raise InputError(
-            f"version {version.name} is already registered with other content: give the new content a new name"
+            f"version {version.name} is already registered with other content: give it a new name"
         )
     if not registered:
         commit.expect(keys.VERSIONS, "", version.name)
@@ -48,13 +51,16 @@ def _add(commit: Commit, store: Store, version: Version) -> bool:
 
 
 def _configure(
-    commit: Commit, store: Store, alias: str, settings: AliasSettings, by: str, now: float
+    commit: Commit, store: Store, alias: str, stated: Mapping[str, Any], by: str, now: float
 ) -> bool:
-    state = store.state(alias)
-    if state and store.field(keys.SETTINGS, alias, AliasSettings) == settings:
+    stored = store.field(keys.SETTINGS, alias, AliasSettings)
+    settings = replace(stored or AliasSettings(), **stated)
+    known = store.state(alias)
+    if settings == stored and known and not known.awaits_apply:
         return False
-    state = state or AliasState.new(alias)
-    read_at, state.policy = state.revision, settings.policy
+    state = store.state_to_change(alias, commit)
+    read_at = state.revision
+    state.policy, state.applied, state.awaits_apply = settings.policy, True, False
     commit.write("HSET", keys.SETTINGS, alias, encode(settings))
     commit.record(state.transition("configured", by, encode(settings).decode(), now))
     commit.save(state, read_at=read_at)
