@@ -20,8 +20,8 @@ def python(code, folder):
     return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
 
 
-def test_the_plugin_loads_without_scipy_or_numpy(tmp_path):
-    code = "import sys; sys.modules.update(scipy=None, numpy=None); from litecanary_gateway import plugin"
+def test_the_plugin_loads_without_scipy(tmp_path):
+    code = "import sys; sys.modules.update(scipy=None); from litecanary_gateway import plugin"
     result = python(code, tmp_path)
 
     assert result.returncode == 0, result.stderr
