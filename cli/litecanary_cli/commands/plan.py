@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from litecanary.planning.trials import Trials
     from litecanary.simulation import Ending
 
-SECONDS, ROLLOUTS = 8.0, 400  # simulation ends at whichever comes first
+SECONDS, ROLLOUTS = 9.0, 400  # simulation ends at whichever comes first
 MAX_RATE = 1e6  # requests a second
 _PERIODS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _PERIODS |= {"d": 86_400, "day": 86_400, "week": 7 * 86_400}
@@ -34,7 +34,7 @@ def plan(
     labels: Annotated[str | None, typer.Option(metavar="RATE", help="Such as 200/day or 10%.")] = None,
     quality: Annotated[float, typer.Option(help="The baseline's mean score, from 0 to 1.")] = 0.8,
     rollouts: Annotated[
-        int | None, typer.Option(min=1, max=100_000, help="For each gap. By default, what 8 seconds allow.")
+        int | None, typer.Option(min=1, max=100_000, help="For each gap. By default, what 9 seconds allow.")
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -149,13 +149,13 @@ def _print(report: dict[str, Any], quality: float) -> None:
     measure, rollouts = report["measure"], report["rollouts"]
     say(f"{report['requests_per_day']:,.0f} requests and {report['labels_per_day']:,.0f} labels a day")
     level = "quality not measured" if measure == "errors" else f"the baseline scores {quality:.0%}"
-    say(f"{measure}: margin {report['margin'] * 100:g} points; {level}\n")
-    say(f"{'true gap':>13}{'promoted':>10}{'rolled back':>13}{'held':>7}{'mean time':>11}{'exposed':>12}")
+    say(f"{measure}, in points: margin {report['margin'] * 100:g}; {level}\n")
+    say(f"{'true gap':>8}{'promoted':>10}{'rolled back':>13}{'held':>7}{'mean time':>11}{'exposed':>12}")
     for row in report["gaps"]:
-        gap = f"{row['gap'] * 100:+g} points" if row["gap"] else "equal"
+        gap = f"{row['gap'] * 100:+g}" if row["gap"] else "equal"
         say(
-            f"{gap:>13}{row['promoted']:>10.0%}{row['rolled_back']:>13.0%}{row['held']:>7.0%}"
+            f"{gap:>8}{row['promoted']:>10.0%}{row['rolled_back']:>13.0%}{row['held']:>7.0%}"
             f"{format_duration(row['seconds']):>11}{row['exposed']:>12,.0f}"
         )
-    say(f"\n{rollouts} simulated rollouts a row: chances are within about {1 / math.sqrt(rollouts):.0%}.")
+    say(f"\nRollouts for each gap: {rollouts}, so chances are within about {1 / math.sqrt(rollouts):.0%}.")
     say(report["warning"] or "This traffic can verify the margins within max_duration.")

@@ -13,8 +13,9 @@ from litecanary.simulation import Arm, Ending, Workload, simulate
 
 GAPS = (-1, 0, 0.5, 1, 2, 4)  # the candidate's true loss, in margins
 ENOUGH = 20_000  # requests, after which only the checks on labels still lack evidence
-LONGEST_STAGE = 50_000  # simulated requests
-MOST_NEEDED = 400_000
+LONGEST_STAGE = 30_000  # simulated requests
+MOST_NEEDED, LONGEST_ROLLOUT = 250_000, 1_000_000
+PATIENCE = 8  # a rollout that is open after this many times the usual need is taken to stay so
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Trials:
     margin: float
     thinning: float
     skipped: float
+    most: float  # simulated requests in one rollout
 
     @classmethod
     def of(cls, policy: Policy, request_rate: float, label_rate: float, quality: float) -> "Trials":
@@ -48,7 +50,8 @@ class Trials:
         # The judge samples the small arm most heavily, and none of its labels may be thinned out.
         densest = max(labelled, judged * 50 / min(policy.stages[0], 100 - policy.stages[-2]), 1e-9)
         others = max(ENOUGH, 4 * requests([name for name in wanted if name not in signals]))
-        thinning = max(min(1 / densest, requests(signals) / others), 1.0)
+        usual = max(requests(signals), request_rate * policy.min_stage_time) if signals else 0
+        thinning = max(min(1 / densest, usual / others), 1.0)
         if (needed := requests(list(wanted))) / thinning > MOST_NEEDED:
             raise InputError(
                 f"these margins need about {needed:,.0f} requests, in "
@@ -69,7 +72,8 @@ class Trials:
         # Labels that are too few to be waited for must stay so.
         share = labelled * (thinning if "quality" in signals or len(from_users) > 1 else 1)
         workload = Workload(arm, arm, rate, share, from_users, judged * thinning)
-        return cls(policy.model_copy(update=changes), workload, measure, margin, thinning, skipped)
+        most = min(PATIENCE * needed / thinning, LONGEST_ROLLOUT) + rate * stage_time * len(policy.stages)
+        return cls(policy.model_copy(update=changes), workload, measure, margin, thinning, skipped, most)
 
     @property
     def candidates(self) -> dict[float, Arm]:
@@ -87,15 +91,17 @@ class Trials:
 
     def rollout(self, candidate: Arm, seed: list[int]) -> Ending:
         policy, workload = self.policy, replace(self.workload, candidate=candidate)
-        most = min(workload.rate * policy.max_duration + 1, 4 * MOST_NEEDED)
+        most = min(workload.rate * policy.max_duration + 1, self.most)
         batch = max(min(int(most / 20), 200), 1)
         canary = Canary(policy, 0.0, labelled=self.measure == "quality")
         ending = simulate(canary, workload, seed, batch=batch, growth=0.12, max_requests=most)
         passed = policy.stages[: ending.stage + (ending.phase is Phase.PROMOTED)]
-        unseen = self.skipped * workload.rate
+        rest = max(policy.max_duration - ending.seconds, 0) if ending.phase is Phase.RUNNING else 0
+        unseen = self.skipped * len(passed) + rest
+        exposed = self.skipped * sum(passed) / 100 + rest * canary.weight
         return replace(
             ending,
-            exposure=round((ending.exposure + unseen * sum(passed) / 100) * self.thinning),
-            requests=round((ending.requests + unseen * len(passed)) * self.thinning),
-            seconds=ending.seconds + self.skipped * len(passed),
+            exposure=round((ending.exposure + exposed * workload.rate) * self.thinning),
+            requests=round((ending.requests + unseen * workload.rate) * self.thinning),
+            seconds=ending.seconds + unseen,
         )
