@@ -90,7 +90,7 @@ def _latency(
     draws = np.column_stack([_quantile(ordered[arm], rule.quantile + shifts[:, arm]) for arm in (0, 1)])
     baseline, candidate = (float(np.quantile(values, rule.quantile)) for values in ordered)
     if baseline > UNLIKELY_SPEEDUP * candidate:
-        doubt = "too much quicker to believe; were its answers cached, or are the baseline's times in ms?"
+        doubt = "implausibly quick; were its answers cached, or are the baseline's times in ms?"
         return Finding(
             replace(check, baseline=baseline, candidate=candidate, detail=f"the candidate is {doubt}")
         )

@@ -120,6 +120,7 @@ def test_the_example_passes_in_an_ascii_locale_without_redis_litellm_or_scipy(mo
         [sys.executable, "-c", script, *arguments], cwd=EXAMPLES, capture_output=True, text=True
     )
     assert (done.returncode, done.stderr, done.stdout.splitlines()[-1]) == (0, "", "PASS")
+    assert "●" in done.stdout
 
 
 def test_a_drawn_interval_touches_the_limit_only_if_it_spans_it():

@@ -19,7 +19,7 @@ def test_a_pass_may_start(office):
 
 def test_no_record_is_refused_only_where_the_gate_is_required(office):
     assert "support requires the gate" in office.refusal()
-    office.configure()
+    office.configure(require_gate=False)
     assert office.admission().basis == "ungated"
 
 
@@ -105,7 +105,7 @@ def test_an_expired_waiver_admits_nothing(office):
 def test_a_block_stands_against_a_later_pass_an_emergency_and_an_optional_gate(office):
     blocked = office.publish("BLOCK")
     office.publish("PASS")
-    office.configure()
+    office.configure(require_gate=False)
     assert blocked in office.refusal()
     assert blocked in office.refusal(emergency="yes", reason="outage")
     assert not office.rig.command("pin", version="support-v2", reason="outage").ok
@@ -130,7 +130,7 @@ def test_a_record_is_for_one_candidate_and_the_current_baseline(office):
 def test_a_record_edited_in_redis_is_refused_until_the_original_is_published(office):
     path = office.folder / "record.json"
     office.publish("BLOCK", "--record", path)
-    office.configure()
+    office.configure(require_gate=False)
     redis, key = office.rig.store.redis, keys.records("support")
     ((name, payload),) = redis.hash(key).items()
     redis.call("HSET", key, name, payload.replace(b"BLOCK", b"PASS"))

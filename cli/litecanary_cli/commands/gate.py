@@ -1,12 +1,14 @@
 """`litecanary gate`: a candidate's evaluation results held against the baseline's."""
 
 import re
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from io import TextIOWrapper
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -151,6 +153,8 @@ def _policy(path: Path | None, scale: str | None, pass_mark: float | None) -> "G
 
 
 def _print(report: "Report", json: bool, markdown: bool, shown: int) -> None:
+    # JSON and Markdown are UTF-8 wherever they are written, and Windows would pick another encoding.
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
     if json:
         say_json(report.to_dict())
         return

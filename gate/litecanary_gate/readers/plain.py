@@ -99,7 +99,9 @@ class _Sheet:
         for role, words in _HINTS.items():
             names = [name for name in self.table.names if words.intersection(key(name).split("_"))]
             if names and role not in self.selection.fields and self.find(role) is None:
-                yield f"No {role} was read from {some(names, 3)}; see {roles.option(role)}."
+                own = self.stems and role in roles.PER_SYSTEM
+                remedy = f"each system needs a column SYSTEM_{role}" if own else f"see {roles.option(role)}"
+                yield f"No {role} was read from {some(names, 3)}; {remedy}."
 
     def setup(self, role: str) -> str | None:
         """The dataset or judge that a column states. One called `judge` may hold its scores instead."""

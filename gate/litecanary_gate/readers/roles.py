@@ -19,7 +19,7 @@ SPELLINGS = {
         "cluster": "cluster_id",
         "must_pass": "mustpass is_must_pass critical",
         "audit": "audit_score audit_label human human_score human_label trusted trusted_score trusted_label",
-        "cost": "cost_usd usd total_cost cost_dollars cost_eur price",
+        "cost": "cost_usd usd total_cost cost_dollars cost_eur",
         "latency": "latency_s latency_sec latency_seconds latency_ms latency_milliseconds duration "
         "duration_s duration_seconds duration_ms response_time response_time_s response_time_ms "
         "time_ms elapsed elapsed_s elapsed_ms elapsed_time",
