@@ -1,7 +1,9 @@
 """The entry point: finds the command, and turns a refusal into one line."""
 
 import sys
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from io import TextIOWrapper
 from typing import cast
@@ -47,12 +49,27 @@ def build(names: Iterable[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
     app.callback(help="Release a model or a prompt behind a LiteLLM alias, on evidence.")(lambda: None)
     for name in names:
-        app.command(name)(getattr(import_module(f"litecanary_cli.commands.{COMMANDS[name]}"), name))
+        command = getattr(import_module(f"litecanary_cli.commands.{COMMANDS[name]}"), name)
+        app.command(name)(_one_is_only_a_verdict()(command))
     return app
 
 
+@contextmanager
+def _one_is_only_a_verdict() -> Iterator[None]:
+    """Exit 1 means BLOCK or rolled back, but a crash or a closed pipe would give it too."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise InputError("the output was closed before the command had finished") from None
+    except (typer.Exit, typer.Abort, typer.BadParameter, InputError, OSError, UnicodeError):
+        raise
+    except Exception:
+        traceback.print_exc()
+        raise InputError("the command failed through a fault of ours, and gives no verdict") from None
+
+
 def main() -> None:
-    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
     # Only the command that is called gets imported: `rollback` must not wait for SciPy.
     called = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:

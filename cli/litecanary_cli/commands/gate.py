@@ -1,14 +1,9 @@
 """`litecanary gate`: a candidate's evaluation results held against the baseline's."""
 
 import re
-import sys
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
-from io import TextIOWrapper
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -36,21 +31,6 @@ def _file(about: str) -> Any:
     return typer.Option(metavar="FILE", help=about)
 
 
-@contextmanager
-def _one_is_only_block() -> Iterator[None]:
-    """Python exits 1 on a crash, and typer does on a closed pipe."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise InputError("the output was closed before the gate had finished") from None
-    except (typer.Exit, InputError, OSError):
-        raise
-    except Exception:
-        traceback.print_exc()
-        raise InputError("the gate failed, and gives no verdict") from None
-
-
-@_one_is_only_block()
 def gate(
     baseline: Annotated[Path, typer.Argument(help="The baseline's results.")],
     candidate: Annotated[Path | None, typer.Argument(help="The candidate's, if in another file.")] = None,
@@ -153,8 +133,6 @@ def _policy(path: Path | None, scale: str | None, pass_mark: float | None) -> "G
 
 
 def _print(report: "Report", json: bool, markdown: bool, shown: int) -> None:
-    # JSON and Markdown are UTF-8 wherever they are written, and Windows would pick another encoding.
-    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
     if json:
         say_json(report.to_dict())
         return
