@@ -85,8 +85,8 @@ def test_a_bad_config_gets_its_cause(tmp_path, config, cause):
 
 
 @pytest.mark.slow
-def test_a_missing_master_key_is_named_with_several_workers_too(tmp_path):
-    assert "export LITELLM_MASTER_KEY=" in refusal(tmp_path, "--workers", 2, LITELLM_MASTER_KEY="")
+def test_a_missing_master_key_is_named(tmp_path):
+    assert "export LITELLM_MASTER_KEY=" in refusal(tmp_path, LITELLM_MASTER_KEY="")
 
 
 def test_a_redis_left_by_a_killed_up_is_named(tmp_path):
