@@ -130,6 +130,7 @@ def test_a_gateway_restarts_without_redis_from_its_saved_routes(system):
     eventually(lambda: system.served("restarted") == {"good": 20})
 
 
+@pytest.mark.slow
 def test_a_new_gateway_without_redis_serves_the_config_and_says_so_later(system, tmp_path):
     application = system.start("newcomer")
     system.command("promote", "newcomer", reason="fine")
