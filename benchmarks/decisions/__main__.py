@@ -105,7 +105,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.decisions", description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--rollouts", type=int, default=2_000, help="for each row")
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=2028)
     parser.add_argument("--tokens", type=Path, help="a CSV with input_tokens and output_tokens; else made up")
     parser.add_argument("--plot", type=Path, help="where to draw the comparison")
     options = parser.parse_args()

@@ -3,6 +3,7 @@
 import time
 import timeit
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 
 from litecanary import Canary, Policy
@@ -32,20 +33,20 @@ def feed(canary: Canary, traffic: Traffic, batches: int, size: int, *, labels: b
     return spent
 
 
-def best(action: Callable[[], object], number: int) -> float:
-    return min(timeit.repeat(action, timer=time.process_time, number=number, repeat=5)) / number
+def timed(action: Callable[[], object], number: int) -> float:
+    return timeit.timeit(action, timer=time.process_time, number=number) / number
 
 
-def measure(canary: Canary, traffic: Traffic) -> dict[str, float]:
-    checkpoint = canary.checkpoint()
+def measure(checkpoint: bytes, traffic: Traffic) -> dict[str, float]:
+    canary, traffic = Canary.restore(checkpoint), deepcopy(traffic)
     figures = {
         "checkpoint, kB": len(checkpoint) / 1e3,
-        "writing it, ms": best(canary.checkpoint, 10) * 1e3,
-        "restoring it and reading `checks`, ms": best(lambda: Canary.restore(checkpoint).checks, 10) * 1e3,
-        "`decide` with nothing new, µs": best(partial(canary.decide, traffic.now), 10_000) * 1e6,
+        "writing it, ms": timed(canary.checkpoint, 5) * 1e3,
+        "restoring it and reading `checks`, ms": timed(lambda: Canary.restore(checkpoint).checks, 5) * 1e3,
+        "`decide` with nothing new, µs": timed(partial(canary.decide, traffic.now), 10_000) * 1e6,
     }
-    for size, batches in ((1, 1_000), (100, 50), (4_000, 3)):
-        seconds = min(feed(canary, traffic, batches, size, labels=False) for _ in range(3))
+    for size, batches in ((1, 500), (100, 40), (4_000, 3)):
+        seconds = feed(canary, traffic, batches, size, labels=False)
         figures[f"an outcome in batches of {size:,}, µs"] = seconds / batches / size * 1e6
     return figures
 
@@ -53,12 +54,14 @@ def measure(canary: Canary, traffic: Traffic) -> dict[str, float]:
 def main() -> None:
     print("| Traffic | Measure | 100,000 outcomes | 10 million | Ratio |\n|---|---|---|---|---|")
     for name, workload in WORKLOADS.items():
-        canary, traffic, found = Canary(POLICY, 0.0), Traffic(workload, 0), []
+        canary, traffic, states = Canary(POLICY, 0.0), Traffic(workload, 0), []
         for total in (100_000, 10_000_000):
             feed(canary, traffic, (total - traffic.sent) // 5_000, 5_000)
-            found.append(measure(canary, traffic))
-        for figure, early in found[0].items():
-            late = found[1][figure]
+            states.append((canary.checkpoint(), deepcopy(traffic)))
+        # The two sizes take turns, so that a busy machine slows both alike.
+        rounds = [[measure(*state) for state in states] for _ in range(7)]
+        for figure in rounds[0][0]:
+            early, late = (min(found[size][figure] for found in rounds) for size in (0, 1))
             print(f"| {name} | {figure} | {early:.3g} | {late:.3g} | {late / early:.2f} |", flush=True)
 
 

@@ -14,7 +14,7 @@ from litecanary.evidence.record import OUTCOMES
 from litecanary.policy import Mode
 
 # Gaps from the null, in margins.
-PASS_BETS = Bets.of({0.5: 0.03, 1: 0.85, 1.6: 0.1, 3: 0.02})
+PASS_BETS = Bets.of({0.5: 0.06, 1: 0.82, 1.6: 0.1, 3: 0.02})
 BLOCK_BETS = Bets.of({1: 0.04, 2.2: 0.52, 4.2: 0.36, 9: 0.05, 24: 0.03})
 BEYOND = "credibly worse than the baseline by more than the margin"
 WORSE = "credibly worse than the baseline, and by more than the margin on the best estimate"
