@@ -48,11 +48,17 @@ def litellm_proxy(
     environment = {**os.environ, **(OFFLINE if offline else {}), **(env or {})}
     address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     health = httpx.URL(scheme="http", host=address, port=port, path="/health/liveliness")
+    log_start = log.stat().st_size if log and log.exists() else 0
+
+    def ready() -> bool:
+        # With several workers, uvicorn would start a failed one again for ever.
+        if workers > 1 and log and b"Application startup failed" in log.read_bytes()[log_start:]:
+            raise ChildProcessError(f"LiteLLM did not start: see {log}")
+        return _answers(client, health)
+
     with (
         httpx.Client(trust_env=False, timeout=2) as client,
-        running(
-            "LiteLLM", command, ready=lambda: _answers(client, health), env=environment, log=log, patience=240
-        ) as process,
+        running("LiteLLM", command, ready=ready, env=environment, log=log, patience=240) as process,
     ):
         yield process
 

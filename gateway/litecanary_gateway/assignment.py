@@ -55,12 +55,6 @@ def assign(
     return Assignment(candidate, True, not follows_on, unit, baseline if request.is_repeatable else None)
 
 
-def judged_share(sample_rate: float, weight: float, *, candidate: bool) -> float:
-    """Of one arm's answers. The two arms get equally many labels, as far as the smaller has answers."""
-    own = weight if candidate else 1 - weight
-    return min(1.0, max(sample_rate / 2, sample_rate - (1 - own)) / own)
-
-
 def _is_on_trial(request: Request, routing: Routing, models: Models) -> bool:
     """Asked before the draw, so that both arms leave out the same requests."""
     route = routing.route

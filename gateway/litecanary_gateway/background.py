@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from litecanary.events import CallRow, PairRow
 from litecanary.judge import JudgeSettings, read_score
-from litecanary.policy import JUDGE_SIGNAL
+from litecanary.policy import JUDGE_SIGNAL, judged_share
 from litecanary.versions import Version
 from litecanary_gateway import host
-from litecanary_gateway.assignment import chance, judged_share
+from litecanary_gateway.assignment import chance
 from litecanary_gateway.attempts import Attempt
 from litecanary_gateway.feedback import scored
 from litecanary_gateway.logs import log_fault, never_raises
@@ -56,10 +56,8 @@ class Background:
             if is_comparable and chance.random() < policy.shadow.sample_rate:
                 self._start("shadow", serving, _shadow)
         elif policy.judge and serving.is_evidence and _can_be_judged(first) and serving.request_id:
-            share = judged_share(
-                policy.judge.sample_rate, routing.route.weight, candidate=assignment.is_candidate
-            )
-            if chance.random() < share:
+            traffic = routing.route.weight if assignment.is_candidate else 1 - routing.route.weight
+            if chance.random() < judged_share(policy.judge.sample_rate, traffic):
                 self._start("judge", serving, _judge)
 
     def cancel(self) -> None:

@@ -7,18 +7,15 @@ from msgspec import field
 
 from litecanary.errors import InputError
 from litecanary.policy import Policy
-from litecanary.routes import Route
+from litecanary.routes import Route, descends
 from litecanary.stored import Stored
 from litecanary_gateway.logs import log
-
-MAX_ENDED = 10_000
 
 
 class Memory(Stored, kw_only=True):
     """What a worker keeps on disk, to start without Redis."""
 
     routes: list[Route] = field(default_factory=list)
-    ended: dict[str, str] = field(default_factory=dict)  # by rollout: the version that it turned down, if any
     secrets: list[bytes] = field(default_factory=list)  # newest first
 
 
@@ -47,17 +44,15 @@ class RouteTable:
         self.routings = {route.alias: Routing.of(route) for route in memory.routes}
         self.secrets = memory.secrets
         self.is_loaded = saved is not None
-        self.lost: set[str] = set()  # aliases whose route in Redis is missing, older or revived
-        self._ended = memory.ended
+        self.lost: set[str] = set()  # aliases whose route in Redis is missing, or does not descend from ours
 
     def offer(self, routes: Iterable[Route]) -> None:
         for route in routes:
             held = self.routings.get(route.alias)
-            if held and (route.revision < held.route.revision or self._revives(route)):
+            if held and not descends(route.revision, route.lineage, held.route.revision):
                 self.lost.add(route.alias)
                 continue
             if not held or route != held.route:
-                self._note_endings(held.route if held else None, route)
                 self.routings[route.alias] = Routing.of(route)
             self.lost.discard(route.alias)
 
@@ -79,18 +74,4 @@ class RouteTable:
 
     def memory(self) -> Memory:
         routes = [routing.route for routing in self.routings.values()]
-        return Memory(routes=routes, ended=dict(self._ended), secrets=self.secrets)
-
-    def _revives(self, route: Route) -> bool:
-        turned_down = self._ended.get(route.rollout)
-        if turned_down is None:
-            return False
-        return route.candidate is not None or route.baseline.name == turned_down
-
-    def _note_endings(self, old: Route | None, new: Route) -> None:
-        if old and old.candidate and (new.rollout != old.rollout or not new.candidate):
-            self._ended[old.rollout] = "" if new.baseline.name == old.candidate.name else old.candidate.name
-        elif new.rollout and not new.candidate:
-            self._ended.setdefault(new.rollout, "")
-        if len(self._ended) > MAX_ENDED:
-            del self._ended[next(iter(self._ended))]
+        return Memory(routes=routes, secrets=self.secrets)

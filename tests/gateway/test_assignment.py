@@ -1,9 +1,10 @@
 import pytest
 from scipy.stats import binomtest
 
+from litecanary.policy import judged_share
 from litecanary.routes import Route
 from litecanary.versions import Arm, Catalog, Version
-from litecanary_gateway.assignment import assign, judged_share
+from litecanary_gateway.assignment import assign
 from litecanary_gateway.catalog import Models
 from litecanary_gateway.patience import Patience
 from litecanary_gateway.requests import Api, Request
@@ -111,7 +112,7 @@ def test_a_baseline_whose_entry_has_gone_leaves_the_alias_to_the_config():
     [(0.1, 0.05, (0.05, 0.05)), (0.1, 0.5, (0.05, 0.05)), (0.1, 0.01, (0.01, 0.09)), (1, 0.9, (0.9, 0.1))],
 )
 def test_the_judge_gives_the_small_arm_as_many_labels_as_it_can(rate, weight, labels):
-    shares = [judged_share(rate, weight, candidate=candidate) for candidate in (True, False)]
+    shares = [judged_share(rate, traffic) for traffic in (weight, 1 - weight)]
 
     assert (shares[0] * weight, shares[1] * (1 - weight)) == pytest.approx(labels)
 

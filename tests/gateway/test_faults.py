@@ -92,8 +92,8 @@ def test_a_replica_that_missed_the_rollback_does_not_bring_the_candidate_back(st
     later = reverted.revision + 1000
     for stale in (
         live,
-        replace(live, revision=later),
-        replace(reverted, revision=later, baseline=live.candidate),
+        replace(live, revision=later, lineage=[0, live.revision]),
+        replace(reverted, revision=later, lineage=[0, live.revision], baseline=live.candidate),
     ):
         push(stack.redis, stale)
         eventually(partial(all_ahead_with, stack, [reverted]))
