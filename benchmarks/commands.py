@@ -1,14 +1,13 @@
 """Whole-process times of the commands that people type."""
 
-import os
 import statistics
-import subprocess
 import sys
 import time
 
 import numpy as np
 
 from benchmarks.rows import Row
+from benchmarks.usage import usage
 from benchmarks.workload import LITECANARY, controller_process, outcomes, scratch_redis, start
 from litecanary.store import connect
 from litecanary.store.commit import Commit
@@ -16,15 +15,20 @@ from tests.rig import FakeWorker
 
 
 def run(url, *command):
-    """Seconds and peak megabytes."""
-    began = time.perf_counter()
-    process = subprocess.Popen(command, env={"LITECANARY_REDIS_URL": url}, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    return usage(*command, env={"LITECANARY_REDIS_URL": url})
+
+
+def plan():
+    policy = '{"checks": {"quality": {"required": true}}}'
+    command = (LITECANARY, "plan", "--labels", "100%", "--policy", policy)
+    usual, large = (usage(*command, "--requests", rate, "--rollouts", 40) for rate in ("1/s", "10/s"))
+    yield Row.tenfold("`plan` at ten times the traffic", usual, large)
+    seconds, _ = usage(*command, "--requests", "10/s")
+    yield Row("`plan` with its defaults", f"{seconds:.1f} s", "", "< 15 s", seconds < 15)
 
 
 def rows():
+    yield from plan()
     with scratch_redis() as (url, folder), controller_process(url, folder):
         store, worker, rounds = connect(url), FakeWorker(url), []
         for _ in range(15):
@@ -60,8 +64,3 @@ def rows():
             commit.apply(store.redis)
             sizes.append(run(url, LITECANARY, "history", "support"))
         yield Row.tenfold("`history` of 10,000 entries", *sizes)
-
-
-if __name__ == "__main__":
-    for row in rows():
-        print(row, flush=True)

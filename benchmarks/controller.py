@@ -116,8 +116,3 @@ def rows():
     yield throughput(100, 200_000, sessions=True)
     yield throughput(1, 30_000)
     yield from growth()
-
-
-if __name__ == "__main__":
-    for row in rows():
-        print(row, flush=True)

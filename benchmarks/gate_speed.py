@@ -1,33 +1,32 @@
-"""The interval against SciPy's, and the command as files grow: `python -m benchmarks.gate_speed`."""
+"""The gate's interval against SciPy's, and the command as files grow."""
 
 import json
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+from scipy import stats
+
+from benchmarks.rows import Row
+from benchmarks.usage import usage
+from benchmarks.workload import LITECANARY
+from litecanary_gate.intervals import DRAWS, Mean
+
 PAIRS = 20_000
-SIZES = (1_000, 100_000, 1_000_000)
 
 
-def timed(compute: Callable[[], tuple[float, float]]) -> tuple[float, str]:
+def timed(compute: Callable[[], object]) -> float:
     start = time.process_time()
-    low, high = compute()
-    return time.process_time() - start, f"[{low:+.4f}, {high:+.4f}]"
+    compute()
+    return time.process_time() - start
 
 
-def compare_interval(kind: str) -> None:
-    # Imported late: a child process's peak memory starts from its parent's.
-    import numpy as np
-    from scipy import stats
-
-    from litecanary_gate.intervals import DRAWS, Mean
-
+def compare_interval(kind: str, target: int) -> Row:
     scores = np.random.default_rng(0).beta(4, 1, (2, PAIRS))
     baseline, candidate = scores if kind == "continuous" else (scores > 0.65) * 1.0
     differences = candidate - baseline
@@ -35,15 +34,12 @@ def compare_interval(kind: str) -> None:
     settings: dict[str, Any] = {"n_resamples": DRAWS, "method": "percentile", "batch": 100}
     theirs = timed(lambda: stats.bootstrap((differences,), np.mean, **settings).confidence_interval)
     ours = timed(lambda: Mean.of(differences, (-1, 1)).interval)
-    print(
-        f"{PAIRS:,} {kind} pairs: {ours[0] * 1000:.1f} ms {ours[1]}, SciPy {theirs[0] * 1000:,.0f} ms "
-        f"{theirs[1]}: {theirs[0] / ours[0]:.0f} times faster"
-    )
+    measured = f"{ours * 1000:.0f} ms ({theirs / ours:.0f} times faster)"
+    what = f"The gate's interval, {PAIRS:,} {kind} pairs"
+    return Row(what, measured, f"SciPy {theirs * 1000:,.0f} ms", f"≥ {target} times", theirs >= target * ours)
 
 
-def rows(size: int, seed: int, graded: bool) -> Iterator[dict[str, Any]]:
-    from random import Random
-
+def examples(size: int, seed: int, graded: bool) -> Iterator[dict[str, Any]]:
     random = Random(seed)
     for number in range(size):
         score = round(random.random() ** 0.25, 4) if graded else int(random.random() < 0.8)
@@ -57,7 +53,7 @@ def lines(kind: str, size: int, seed: int) -> Iterator[str]:
         yield json.dumps(
             {"litecanary_eval": 1, "version": "v", "dataset": "d", "examples": size, "repeats": 1}
         )
-    for number, row in enumerate(rows(size, seed, graded=kind != "CSV, pass/fail")):
+    for number, row in enumerate(examples(size, seed, graded=kind != "CSV, pass/fail")):
         if kind.startswith("CSV"):
             yield from [",".join(row)] * (number == 0)
             yield ",".join(map(str, row.values()))
@@ -69,35 +65,19 @@ def lines(kind: str, size: int, seed: int) -> Iterator[str]:
             yield json.dumps(row)
 
 
-def time_command(kind: str, size: int) -> None:
+def time_command(kind: str, size: int) -> tuple[float, float]:
     with TemporaryDirectory() as folder:
         paths = [Path(folder, name) for name in ("baseline", "candidate")]
         for seed, path in enumerate(paths):
             with path.open("w") as file:
                 file.writelines(f"{line}\n" for line in lines(kind, size, seed))
-        command = [Path(sys.executable).with_name("litecanary"), "gate", *paths]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 3):
-        sys.exit(f"the gate failed on {kind}")
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    print(
-        f"{kind}, {size:,} rows a file: {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {megabytes:.0f} MB",
-        flush=True,
-    )
+        return usage(LITECANARY, "gate", *paths, codes=(0, 3))
 
 
-def main() -> None:
-    for kind in (
-        "CSV, pass/fail",
-        "CSV, graded with cost and latency",
-        "JSON Lines, the same",
-        "litecanary eval",
-    ):
-        for size in SIZES:
-            time_command(kind, size)
-    for kind in ("pass/fail", "continuous"):
-        compare_interval(kind)
-
-
-if __name__ == "__main__":
-    main()
+def rows() -> Iterator[Row]:
+    for kind in ("CSV, pass/fail", "JSON Lines, graded with cost and latency", "litecanary eval"):
+        usual, large = time_command(kind, 100_000), time_command(kind, 1_000_000)
+        row = Row.tenfold(f"`gate` on a million rows: {kind}", usual, large)
+        yield row._replace(target="≤ 10, and < 1 GB", met=row.met and large[1] < 1000)
+    yield compare_interval("pass/fail", 50)
+    yield compare_interval("continuous", 2)

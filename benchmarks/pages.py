@@ -72,8 +72,3 @@ def rows():
     usual, large = measure(USUAL_ALIASES), measure(10 * USUAL_ALIASES)
     for what, before in zip(large, usual.values(), strict=True):
         yield Row.tenfold(what, before, large[what])
-
-
-if __name__ == "__main__":
-    for row in rows():
-        print(row, flush=True)

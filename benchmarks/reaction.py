@@ -136,8 +136,3 @@ def with_many_aliases():
 def rows():
     yield from through_real_workers()
     yield from with_many_aliases()
-
-
-if __name__ == "__main__":
-    for row in rows():
-        print(row, flush=True)
