@@ -1,17 +1,36 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+SERVERS := redis-server $(foreach name,redis valkey,$(CURDIR)/.venv/servers/$(name)/bin/$(name)-server)
 
-.PHONY: demo test test-slow lint bench constraints
+.PHONY: demo test test-slow test-stores chaos real-model lint bench constraints
 
 demo: .venv/.gateway
 	$(BIN)/litecanary demo
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup -ra
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow
+
+chaos: .venv/.dev
+	$(BIN)/pytest -s -m slow tests/faults
+
+# Needs micromamba, for Redis 8 and Valkey.
+test-stores: .venv/.dev .venv/servers/redis .venv/servers/valkey
+	set -e; for server in $(SERVERS); do \
+	    export LITECANARY_TEST_SERVER=$$server; \
+	    for layout in single cluster sentinel; do \
+	        LITECANARY_TEST_LAYOUT=$$layout $(BIN)/pytest -q tests/store tests/controller -k 'not fakeredis'; \
+	    done; \
+	    $(BIN)/pytest -q -m '' tests/topologies; \
+	done
+
+# Needs llama-server or micromamba, and downloads a model.
+real-model: .venv/.dev
+	$(INSTALL) --editable '.[gateway,real-model]'
+	$(BIN)/python -m benchmarks.real_model
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -36,3 +55,6 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[gateway,dev]'
 	touch $@ .venv/.gateway
+
+.venv/servers/%:
+	micromamba create --quiet --yes --prefix $@ --channel conda-forge $*-server

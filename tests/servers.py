@@ -1,14 +1,23 @@
 """Real servers on loopback, for any test."""
 
 import os
+import shutil
 import time
 from contextlib import contextmanager
+
+import pytest
 
 from litecanary.errors import StoreError
 from litecanary.store import Connection
 from litecanary_cli.processes import free_port, running
 
 SERVER = os.environ.get("LITECANARY_TEST_SERVER", "redis-server")
+
+
+def require(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
 
 
 def answers(url):
@@ -21,6 +30,7 @@ def answers(url):
 @contextmanager
 def redis_server(folder, *options, port=None):
     """Yields the process, with the server's address as its `url` and `port`."""
+    require(SERVER)
     port = port or free_port()
     url = f"redis://127.0.0.1:{port}"
     command = [

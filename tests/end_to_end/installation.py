@@ -19,6 +19,7 @@ from litecanary_cli.processes import free_port, running
 from litecanary_cli.proxy import OFFLINE
 from tests.cli.run import LITECANARY
 from tests.gateway.stack import ADMIN_KEY
+from tests.servers import require
 
 READY = "litecanary is up"
 QUICK = {"stages": [50, 100], "min_stage_time": 0.5, "min_stage_requests": 10}
@@ -69,6 +70,7 @@ class Installation:
         self._running = ExitStack()
 
     def up(self):
+        require("redis-server", "redis-cli", "ps")
         self.log.write_text("")
         command = [LITECANARY, "up", "--config", str(self.config), "--port", str(self.port)]
         command += ["--controller-port", str(self.controller_port)]

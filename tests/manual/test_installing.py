@@ -29,7 +29,7 @@ def run(*command, **options):
 @pytest.fixture(scope="module", params=["wheel", "git"])
 def source(request, tmp_path_factory):
     if request.param == "git":
-        return f"git+{ROOT.as_uri()}"
+        return f"git+{ROOT.as_uri()}".replace("file://", "file://localhost")  # older pips insist on a host
     folder = tmp_path_factory.mktemp("wheel")
     run(sys.executable, "-m", "build", "--outdir", folder, ROOT)  # by way of the source distribution
     return next(folder.glob("*.whl")).as_uri()
