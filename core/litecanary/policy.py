@@ -78,6 +78,13 @@ class SlicesCheck(Check):
     names: list[Label] = Field(default=[], max_length=32)
     margin: Fraction = 0.08
 
+    @field_validator("names")
+    @classmethod
+    def _distinct(cls, names: list[str]) -> list[str]:
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"{repeated[0]!r} is listed twice")
+        return names
+
 
 class Checks(Settings):
     errors: ErrorsCheck = ErrorsCheck()
@@ -93,7 +100,7 @@ class Checks(Settings):
     @field_validator("signals")
     @classmethod
     def _own_names(cls, signals: dict[str, FeedbackCheck]) -> dict[str, FeedbackCheck]:
-        if taken := signals.keys() & {*cls.model_fields, JUDGE_SIGNAL}:
+        if taken := signals.keys() & {*cls.model_fields, JUDGE_SIGNAL, "split"}:
             raise InputError(f"{min(taken)!r} is the name of a built-in check")
         return signals
 
@@ -108,7 +115,7 @@ class OnlineJudge(Settings):
 
 def judged_share(sample_rate: float, traffic: float) -> float:
     """For an arm with this share of traffic. The arms get equally many labels, where they can."""
-    return min(1.0, max(sample_rate / 2, sample_rate - (1 - traffic) if traffic < 1 else 0.0) / traffic)
+    return min(1.0, max(sample_rate / 2, sample_rate - (1 - traffic)) / traffic)
 
 
 class Shadow(Settings):
