@@ -60,6 +60,7 @@ def attach() -> Hooks:
     host.wrap_routing(gateway.route)
     host.wrap_app(lambda app: exchange.with_exchanges(app, gateway.on_request))
     host.tap_chat_streams()
+    host.drop_stream_finalizer()
     host.add_endpoint(feedback.PATH, feedback.endpoint(gateway.link, host.key_check))
     host.before_shutdown(gateway.stop)
     gateway.start()

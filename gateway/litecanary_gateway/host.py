@@ -3,6 +3,7 @@
 import copy
 import inspect
 import os
+import sys
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from importlib.metadata import version as installed_version
@@ -95,6 +96,15 @@ def tap_chat_streams() -> None:
                 attempt.tap(chunk, self.received_finish_reason or self.intermittent_finish_reason)
 
     CustomStreamWrapper.chunk_creator = chunk_creator
+
+
+def drop_stream_finalizer() -> None:
+    """It sets context variables, which crashes Python 3.11 if a collection interrupts another such call.
+
+    It only tidies the context of a request's task, which the proxy throws away anyway.
+    """
+    if sys.version_info < (3, 12) and "__del__" in vars(CustomStreamWrapper):
+        del CustomStreamWrapper.__del__
 
 
 def router() -> Any:

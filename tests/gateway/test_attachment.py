@@ -15,8 +15,8 @@ from tests.gateway.stack import ADMIN_KEY, ROOT, Stack, gateway_stack
 pytestmark = pytest.mark.slow
 
 
-def python(code, folder):
-    env = {**os.environ, **OFFLINE, "LITECANARY_DATA_DIR": str(folder)}
+def python(code, folder, **more):
+    env = {**os.environ, **OFFLINE, **more, "LITECANARY_DATA_DIR": str(folder)}
     return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
 
 
@@ -25,6 +25,26 @@ def test_the_plugin_loads_without_scipy(tmp_path):
     result = python(code, tmp_path)
 
     assert result.returncode == 0, result.stderr
+
+
+def test_collecting_a_stream_while_a_context_variable_is_set_does_not_crash_the_worker(tmp_path):
+    code = """
+import contextvars, gc, types
+from litecanary_gateway import plugin
+from litellm import CustomStreamWrapper
+
+ours, theirs = contextvars.ContextVar("ours"), contextvars.ContextVar("theirs")
+logging = types.SimpleNamespace(_restore_correlation_context_if_unclaimed=lambda: theirs.set([]))
+gc.freeze()
+gc.set_threshold(3)
+for number in range(100_000):
+    stream = CustomStreamWrapper.__new__(CustomStreamWrapper)
+    stream.logging_obj, stream.cycle = logging, stream
+    del stream
+    ours.set([[] for _ in range(number % 5)])
+"""
+
+    assert python(code, tmp_path, PYTHONMALLOC="debug").returncode == 0
 
 
 def test_a_litellm_that_has_moved_what_we_need_is_refused_by_name(tmp_path):
