@@ -64,9 +64,9 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     def _scaled(self, number: float) -> str:
         match self.scale:
             case "difference":
-                return f"{number * 100:+.1f}"
+                return f"{number * 100:+z.1f}"
             case "relative":
-                return f"{number:+.0%}"
+                return f"{number:+z.0%}"
             case "level":
                 return f"{number:.1%}"
             case "count":

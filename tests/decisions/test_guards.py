@@ -155,3 +155,22 @@ def test_equal_versions_pass_on_measured_latencies_with_a_heavy_tail(public_data
         )
 
         assert canary.phase == "promoted", canary.reason
+
+
+@pytest.mark.parametrize("factor", [0.7, 1, 1.1])
+def test_the_latency_interval_holds_the_truth_and_agrees_with_the_verdict(factor):
+    covered = []
+    for seed in range(3):
+        drive = Drive(seed=seed, stages=[25, 100], min_stage_time="24h")
+
+        def waits(arm, random=drive.random):
+            return random.lognormal(1, 0.6, len(arm)) * np.where(arm, factor, 1)
+
+        for _ in range(20):
+            (check,) = [c for c in drive.send(1000, latency=waits).canary.checks if c.name == "latency"]
+            if check.interval:
+                covered.append(check.interval[0] <= factor - 1 <= check.interval[1])
+                assert (check.verdict == "PASS") == (check.interval[1] <= check.limit)
+
+    assert len(covered) > 50
+    assert np.mean(covered) >= 0.9

@@ -132,12 +132,19 @@ class WaitCheck(Guard):
         # The test is on shares of slow calls. The candidate's own waits turn its interval into seconds.
         within = float(np.mean(waits <= level * (1 + limit)))
         shares = [within + (point - 1) * baseline for point in (low, ratio, high)]
-        shortest, seconds, longest = (quantile(waits, share) for share in shares)
-        bounded = shares[2] < 1 or breached
+        # Those waits and the baseline's level are samples too, but never blur what the test has proved.
+        blur = 1.645 * (2 * tail * (1 - tail) / len(waits)) ** 0.5
+        shortest = quantile(waits, shares[0] - blur) / level - 1
+        longest = quantile(waits, shares[2] + blur) / level - 1
+        interval = (
+            max(shortest, limit) if low >= 1 else shortest,
+            min(longest, limit) if high <= 1 else longest,
+        )
+        seconds = quantile(waits, shares[1])
         return figures | {
             "limit": limit,
             "estimate": seconds / level - 1,
-            "interval": (shortest / level - 1, longest / level - 1) if bounded else None,
+            "interval": interval if shares[2] < 1 or breached else None,
             "baseline": level,
             "candidate": seconds,
         }
