@@ -114,9 +114,9 @@ class Term:
     def _decide(self, watch: Watch, now: float, *, has_command: bool = False) -> None:
         # Any step but the last can be taken back, so the last waits for what is unread: a breach in the
         # backlog, a person's pause, or a worker's word that Redis has lost a rollback.
-        if not (watch.could_promote and (self._lag or has_command or now < self._settled_at)):
-            with watch.contained(now):
-                watch.decide(now - self._lag)
+        may_promote = not (self._lag or has_command or now < self._settled_at)
+        with watch.contained(now):
+            watch.decide(now - self._lag, may_promote=may_promote)
 
     def _note_blind_spell(self, now: float) -> None:
         """While the heartbeat had lapsed the candidate had no traffic, so that time proves nothing."""

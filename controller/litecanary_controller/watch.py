@@ -60,17 +60,9 @@ class Watch:
     def urgent(self) -> bool:
         return self.state.revision != self.saved_revision
 
-    @property
-    def could_promote(self) -> bool:
-        """Whether the Canary's next step is its last."""
-        if not self.canary:
-            return False
-        policy = self.canary.policy
-        return self.canary.stage >= len(policy.stages) - (1 if policy.min_stage_time else 2)
-
-    def decide(self, now: float) -> None:
+    def decide(self, now: float, *, may_promote: bool) -> None:
         if self.canary:
-            self.canary.decide(now)
+            self.canary.decide(now, may_promote=may_promote)
             if step := self.step_taken():
                 passed = (
                     "Every check in force has passed. "

@@ -130,13 +130,16 @@ class Canary:
         if self._pending_rows > MAX_PENDING:
             self._take_in()
 
-    def decide(self, now: float) -> None:
-        """Acts on what has been observed. It may change the weight, the stage and the phase."""
+    def decide(self, now: float, *, may_promote: bool = True) -> None:
+        """Acts on what has been observed. It may change the weight, the stage and the phase.
+
+        A promotion ends the watch, so a caller with evidence still unread can put it off.
+        """
         state = self._state
         if now > state.now and state.phase.live:
             state.now = float(now)
         if now >= state.schedule.due and state.phase.live:
-            self._weigh()
+            self._weigh(may_promote)
 
     def pause(self, now: float) -> None:
         """Keeps the weight and stops the deadline's clock. A breach still rolls back."""
@@ -184,7 +187,7 @@ class Canary:
         look.awaited = panel.awaited_signals(look, state.known_signals)
         return look
 
-    def _weigh(self) -> None:
+    def _weigh(self, may_promote: bool) -> None:
         state, schedule = self._state, self._state.schedule
         self._take_in()
         for ledger in state.record.ledgers.values():
@@ -198,13 +201,13 @@ class Canary:
             if check.mode == "enforce" and check.breach(look):
                 state.end(Phase.ROLLED_BACK, progress.rolled_back(look, check, state.requests[1]))
                 return
-        due = self._run(look) if state.phase is Phase.RUNNING else math.inf
+        due = self._run(look, may_promote) if state.phase is Phase.RUNNING else math.inf
         if look.close_call:  # some checks block only on requests that have had time to end
             due = min(due, look.outcomes.next_settling())
         schedule.done(state.now, due, close_call=look.close_call)
         self._results = None
 
-    def _run(self, look: Look) -> float:
+    def _run(self, look: Look, may_promote: bool) -> float:
         """Moves a running rollout on if it can. Returns when to look again if nothing new is observed."""
         state, policy = self._state, self.policy
         ripe = state.entered + policy.min_stage_time
@@ -214,7 +217,8 @@ class Canary:
         if state.now >= ripe and not self._doubted(look) and not traffic_obstacle(look, self._checks):
             state.awaits_approval = state.needs_approval(policy)
             if not state.awaits_approval:
-                self._pass_stage(look)
+                if may_promote or not self._is_last_step:
+                    self._pass_stage(look)
                 return -math.inf
         if state.now >= state.deadline:
             limit = format_duration(policy.max_duration)
@@ -239,11 +243,16 @@ class Canary:
         remaining = state.entered + self.policy.min_stage_time - state.now
         return traffic_obstacle(look, self._checks) or progress.waiting(look, self.checks, remaining)
 
+    @property
+    def _is_last_step(self) -> bool:
+        """With no stage time, the stage at 100% is over as soon as it begins."""
+        return self._state.stage >= len(self.policy.stages) - (1 if self.policy.min_stage_time else 2)
+
     def _pass_stage(self, look: Look) -> None:
-        state, last = self._state, len(self.policy.stages) - 1
-        if state.stage < last:
+        state, promotes = self._state, self._is_last_step
+        if state.stage < len(self.policy.stages) - 1:
             state.cleared = [check.name for check in self._checks if check.in_force(look)]
             state.enter(self.policy, state.stage + 1)
-            if state.stage < last or self.policy.min_stage_time:
-                return
+        if not promotes:
+            return
         state.end(Phase.PROMOTED, progress.promoted(sum(state.requests), state.now - state.began))

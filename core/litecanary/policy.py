@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from litecanary.errors import InputError
 from litecanary.settings import Count, Duration, Fraction, Number, Settings
@@ -14,7 +14,7 @@ JUDGE_SIGNAL = "judge"
 
 Mode = Literal["enforce", "watch", "off"]
 Increase = Annotated[Number, Field(gt=0, le=1000)]
-Rate = Annotated[Number, Field(gt=0, le=1)]
+Rate = Annotated[Number, Field(ge=1e-6, le=1)]
 ErrorRate = Annotated[Number, Field(gt=0, le=0.25)]
 Label = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")]
 
@@ -54,7 +54,7 @@ class RefusalsCheck(Check):
         for pattern in patterns:
             try:
                 re.compile(pattern)
-            except re.error as error:
+            except (re.error, OverflowError, RecursionError) as error:
                 raise InputError(f"{pattern!r} is not a regular expression: {error}") from None
         return patterns
 
@@ -110,7 +110,7 @@ class OnlineJudge(Settings):
     rubric: str = Field(min_length=1, max_length=20_000)
     sample_rate: Rate = 0.1
     margin: Fraction | None = None  # the quality margin, unless set
-    params: dict[str, Any] = {}
+    params: dict[str, JsonValue] = {}
 
 
 def judged_share(sample_rate: float, traffic: float) -> float:

@@ -259,6 +259,7 @@ def test_deleting_replies_does_not_replay_commands(rig):
     "policy",
     [
         {"checks": {"refusals": {"patterns": ["a{99999999999}"]}}},
+        {"checks": {"refusals": {"patterns": ["(" * 499]}}},
         {"min_stage_requests": 10**400},
         {"judge": {"model": "support", "rubric": "r", "sample_rate": 1e-300}},
         {"judge": {"model": "support", "rubric": "r", "params": {"a": json.loads("[" * 300 + "]" * 300)}}},
@@ -271,6 +272,14 @@ def test_an_outlandish_policy_is_refused_and_the_controller_goes_on(real_rig, po
     assert not real_rig.command("start", candidate="support-v2", policy=json.dumps(policy)).ok
 
     assert real_rig.events() == ["configured"]
+    real_rig.start()
+
+
+def test_a_fault_of_ours_in_one_command_is_answered_and_stops_nothing(real_rig, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("litecanary_controller.actions.briefing", lambda *_: 1 / 0)
+        assert "ZeroDivisionError" in real_rig.command("start", candidate="support-v2").message
+
     real_rig.start()
 
 

@@ -209,8 +209,8 @@ def test_a_breach_in_the_backlog_wins_over_the_last_stages_clock(real_rig):
     real_rig.ahead += 20
 
     real_rig.restart()
-    for _ in range(6):
-        real_rig.step()
+    real_rig.step()
+    real_rig.step()
 
     assert real_rig.events()[-1] == "rolled_back"
 

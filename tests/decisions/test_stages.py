@@ -235,3 +235,13 @@ def test_the_time_left_is_about_right():
         ratios.append((drive.now - began) / estimate)
 
     assert 0.6 < np.median(ratios) < 1.6
+
+
+def test_a_promotion_can_be_put_off():
+    drive = Drive(stages=[50, 100], min_stage_time=10).to_stage(1).send(50)
+    assert drive.canary.phase == "running"
+
+    drive.canary.decide(drive.now + 60, may_promote=False)
+    assert drive.canary.phase == "running"
+    drive.canary.decide(drive.now + 60)
+    assert drive.canary.phase == "promoted"
