@@ -11,7 +11,7 @@ import yaml
 
 from litecanary.store import connect
 from tests.deployment.stage import ROOT, Stage, fresh_passwords, read_env, services
-from tests.servers import eventually
+from tests.servers import eventually, require
 from tests.topologies.roles import login, user_line
 
 DEMO = ROOT / "config/docker/demo.env"
@@ -110,6 +110,7 @@ def test_redis_keeps_its_data_and_its_people_through_a_kill(passwords, tmp_path)
 
 
 def test_the_demo_profile_runs_outside_docker(passwords, tmp_path):
+    require("prometheus")
     stage = Stage(tmp_path, passwords | read_env(DEMO))
     scraping = tmp_path / "config/prometheus/prometheus.yml"
     scraping.write_text(scraping.read_text().replace("15s", "1s"))

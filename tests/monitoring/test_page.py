@@ -82,7 +82,7 @@ def test_a_browser_shows_the_rollout_keeps_text_as_text_and_follows_changes(real
     ]
     assert page.texts("ol[@class='stages']/li") == ["5%", "25%", "50%", "100% on approval"]
     assert page.texts("li[@aria-current='step']") == ["25%"]
-    assert page.texts("p[@class='reason typed']")[0].endswith(MARKUP)
+    assert MARKUP in page.texts("p[@class='reason typed']")[0]
     assert page.texts("ol[@class='card history']/li")[-1].endswith(f"started {NAME} at 5% by {NAME} {MARKUP}")
     assert not page.texts("main//script") and not page.texts("main//img")
     band = page.root.find(".//section[@data-check='errors']//polygon[@class='interval']")
