@@ -33,8 +33,9 @@ class Timeline(Stored, kw_only=True):
         if self.points and self.points[-1].weight == rollout.weight and now - self.points[-1].at < spacing:
             return False
         readings = {
-            check.name: Reading(check.estimate, *(check.interval or (None, None)), check.limit)
+            check.name: Reading(check.estimate, low, high, check.limit)
             for check in rollout.checks
+            for low, high in [check.interval or (None, None)]
         }
         self.points.append(Point(now, rollout.weight, readings))
         if len(self.points) > MAX_POINTS:

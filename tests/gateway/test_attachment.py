@@ -35,13 +35,16 @@ from litellm import CustomStreamWrapper
 
 ours, theirs = contextvars.ContextVar("ours"), contextvars.ContextVar("theirs")
 logging = types.SimpleNamespace(_restore_correlation_context_if_unclaimed=lambda: theirs.set([]))
+for other in [contextvars.ContextVar("other") for _ in range(8)]:
+    other.set([])
 gc.freeze()
 gc.set_threshold(3)
 for number in range(100_000):
     stream = CustomStreamWrapper.__new__(CustomStreamWrapper)
     stream.logging_obj, stream.cycle = logging, stream
     del stream
-    ours.set([[] for _ in range(number % 5)])
+    ours.set([number])
+    [[] for _ in range(number % 4)]  # moves the moment of the next collection
 """
 
     assert python(code, tmp_path, PYTHONMALLOC="debug").returncode == 0
