@@ -14,6 +14,10 @@ from litecanary_cli.processes import free_port, running
 SERVER = os.environ.get("LITECANARY_TEST_SERVER", "redis-server")
 
 
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
 def require(*programs):
     for program in programs:
         if not shutil.which(program):

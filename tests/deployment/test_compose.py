@@ -97,6 +97,7 @@ def test_the_gateway_gets_every_variable_that_its_config_reads(passwords):
 
 
 def test_redis_keeps_its_data_and_its_people_through_a_kill(passwords, tmp_path):
+    require("redis-server")
     stage = Stage(tmp_path, passwords)
     (tmp_path / "config/redis/people.acl").write_text(user_line("reader", "viewer").stdout)
     with stage.run("redis") as redis:
@@ -110,7 +111,7 @@ def test_redis_keeps_its_data_and_its_people_through_a_kill(passwords, tmp_path)
 
 
 def test_the_demo_profile_runs_outside_docker(passwords, tmp_path):
-    require("prometheus")
+    require("redis-server", "prometheus")
     stage = Stage(tmp_path, passwords | read_env(DEMO))
     scraping = tmp_path / "config/prometheus/prometheus.yml"
     scraping.write_text(scraping.read_text().replace("15s", "1s"))

@@ -16,7 +16,7 @@ from litecanary_cli.processes import running
 from tests.cli.run import LITECANARY
 from tests.end_to_end.installation import children, environment, is_alive, run
 from tests.gateway.stack import ADMIN_KEY
-from tests.servers import eventually
+from tests.servers import eventually, needs
 
 pytestmark = pytest.mark.xdist_group("end_to_end")
 
@@ -38,6 +38,7 @@ def test_the_demo_rolls_back_then_promotes_and_touches_nothing_of_the_users(tmp_
     assert Connection(redis_url).call("DBSIZE") == 0
 
 
+@needs("redis-server")
 def test_ctrl_c_cleans_up_after_the_demo(tmp_path):
     scratch, log = tmp_path / "scratch", tmp_path / "demo.log"
     scratch.mkdir()

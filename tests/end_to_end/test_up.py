@@ -11,7 +11,7 @@ from litecanary_cli.private_redis import PrivateRedis
 from litecanary_cli.processes import free_port
 from tests.end_to_end.installation import PATIENT, children, environment, run
 from tests.gateway.clients import ask
-from tests.servers import eventually
+from tests.servers import eventually, needs
 
 pytestmark = pytest.mark.xdist_group("end_to_end")
 
@@ -80,6 +80,7 @@ def test_a_busy_port_is_named(tmp_path, option):
         ("include: [gone.yaml]", "Included file not found"),
     ],
 )
+@needs("redis-server")
 def test_a_bad_config_gets_its_cause(tmp_path, config, cause):
     assert cause in refusal(tmp_path, config=config)
 
@@ -89,6 +90,7 @@ def test_a_missing_master_key_is_named(tmp_path):
     assert "export LITELLM_MASTER_KEY=" in refusal(tmp_path, LITELLM_MASTER_KEY="")
 
 
+@needs("redis-server")
 def test_a_redis_left_by_a_killed_up_is_named(tmp_path):
     (tmp_path / "data").mkdir()
     with PrivateRedis(tmp_path / "data" / "redis").running() as left:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,7 +9,6 @@ from itertools import chain
 from pathlib import Path
 
 import httpx
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from litecanary.store import keys
@@ -22,10 +20,6 @@ from tests.servers import eventually
 ROOT = Path(__file__).parents[2]
 
 http = httpx.Client(trust_env=False, timeout=20)
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
 @contextmanager

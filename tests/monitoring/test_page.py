@@ -13,8 +13,9 @@ from litecanary_cli.processes import free_port
 from litecanary_controller.page.plot import BOTTOM, LEFT, RIGHT, TOP, plot_of
 from litecanary_controller.page.views import HISTORY_ENTRIES, page_views
 from litecanary_controller.web import Response, listening
-from tests.monitoring.running import http, needs
+from tests.monitoring.running import http
 from tests.rig import entry
+from tests.servers import needs
 
 MARKUP = "</p><script>document.title='ran'</script><img src=x> & \"quoted\" {{ 7 * 7 }}"
 NAME = "<b>a&b=c/d#\"e'</b>"

@@ -12,9 +12,9 @@ import yaml
 from litecanary.events import CallRow
 from litecanary.store import connect, keys
 from litecanary_cli.processes import free_port, running
-from tests.monitoring.running import ROOT, await_role, command, http, needs, service
+from tests.monitoring.running import ROOT, await_role, command, http, service
 from tests.rig import entry
-from tests.servers import eventually
+from tests.servers import eventually, needs
 
 PROMETHEUS, GRAFANA = ROOT / "config/prometheus", ROOT / "config/grafana"
 DASHBOARD = json.loads((GRAFANA / "dashboards/litecanary.json").read_text())

@@ -7,7 +7,7 @@ import pytest
 from litecanary.errors import InputError, StoreError
 from litecanary.store import Connection
 from litecanary_cli.processes import free_port
-from tests.servers import eventually, redis_server
+from tests.servers import eventually, redis_server, require
 from tests.topologies import layouts
 
 PASSWORD = "hunter2 p@ss/#?%41:,é"
@@ -84,6 +84,7 @@ def test_sentinels_have_a_password_of_their_own(tmp_path):
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
     """Self-signed, for 127.0.0.1 alone. Servers and clients both present it."""
+    require("openssl")
     folder = tmp_path_factory.mktemp("tls")
     pem, key = folder / "certificate.pem", folder / "key.pem"
     request = "req -x509 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -newkey rsa:2048"
