@@ -188,7 +188,7 @@ def _settles(dossier: Dossier, debt: Debt, settings: AliasSettings) -> bool:
         return False
     # What was there before the emergency did not admit the version, so it cannot pay for it.
     approved = (one.at for one in dossier.approvals if not objection(dossier, one, settings))
-    return max([dossier.publication.at, *approved]) >= debt.at
+    return max([dossier.publication.at, *approved]) >= debt.at + 0.001  # a command's time is cut to the ms
 
 
 def _open_waivers(

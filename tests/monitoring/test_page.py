@@ -66,6 +66,8 @@ def page_of(rig, **query):
 
 @needs("chromium")
 def test_a_browser_shows_the_rollout_keeps_text_as_text_and_follows_changes(real_rig, tmp_path):
+    real_rig.ahead = -60  # each step takes a second, and the page plots only the past
+    real_rig.restart()
     real_rig.worker.models[NAME] = entry("marked-up")
     policy = json.dumps({"min_stage_time": 0, "approval_before": [100]})
     assert real_rig.command("start", candidate=NAME, by=NAME, reason=MARKUP, policy=policy).ok
