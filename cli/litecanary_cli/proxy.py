@@ -27,6 +27,11 @@ OFFLINE = dict.fromkeys(
 )
 
 
+def require_gateway_extra() -> None:
+    if not (find_spec("litellm") and find_spec("uvicorn")):
+        raise InputError("the LiteLLM proxy is not installed: pip install 'litecanary[gateway]'")
+
+
 @contextmanager
 def litellm_proxy(
     config: Path,
@@ -39,8 +44,7 @@ def litellm_proxy(
     offline: bool = False,
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Runs the proxy for the length of the block, which is entered once it answers. `env` adds to ours."""
-    if not (find_spec("litellm") and find_spec("uvicorn")):
-        raise InputError("the LiteLLM proxy is not installed: pip install 'litecanary[gateway]'")
+    require_gateway_extra()
     if is_listening(port):
         raise InputError(f"port {port} is in use")
     command = [sys.executable, "-c", "from litellm import run_server; run_server()"]

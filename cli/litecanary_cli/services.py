@@ -9,10 +9,8 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
-from litecanary.errors import InputError
 from litecanary.store import Store
 from litecanary_cli.processes import running
 from litecanary_cli.proxy import litellm_proxy
@@ -24,11 +22,6 @@ HOOKS = "LITELLM_WORKER_STARTUP_HOOKS"
 ATTACH = "litecanary_gateway.startup_hook:add_callbacks_line"
 
 _EXCEPTION = re.compile(r"^(?:[\w.]*\.)?(\w*(?:Error|Exception): .+)", re.MULTILINE)
-
-
-def require_gateway_extra() -> None:
-    if not (find_spec("litellm") and find_spec("uvicorn")):
-        raise InputError("the LiteLLM proxy is not installed: pip install 'litecanary[gateway]'")
 
 
 @contextmanager

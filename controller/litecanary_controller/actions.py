@@ -13,7 +13,7 @@ from litecanary.policy import Policy
 from litecanary.settings import overlay
 from litecanary.store import Store
 from litecanary.store.candidates import admission_of, pin_named, resolve
-from litecanary_controller.briefing import briefing, is_labelled
+from litecanary_controller.briefing import briefing, had_labels
 from litecanary_controller.supervision import edited_entry
 from litecanary_controller.watch import Watch
 
@@ -96,7 +96,7 @@ def _start(command: Command, watch: Watch, store: Store, fleet: Fleet, now: floa
     rates = state.traffic.rates(now)
     entries = fleet.entry(baseline.version.model), fleet.entry(candidate.version.model)
     notes = briefing(admission, policy, rates, *entries)
-    canary = Canary(policy, now, labelled=is_labelled(rates))
+    canary = Canary(policy, now, labelled=had_labels(rates))
 
     # Nothing above changed anything, so whatever it raised was a clean refusal.
     watch.canary, rollout = canary, overrides.begin(state, command, baseline, candidate, admission)

@@ -1,18 +1,17 @@
 """What a release manager is told when a rollout starts."""
 
 from litecanary.aliases import Admission
-from litecanary.overrides import UNMEASURED
+from litecanary.checks.panel import is_labelled
 from litecanary.planning import thin_traffic_warning
 from litecanary.policy import Policy
+from litecanary.verdicts import UNMEASURED
 from litecanary.versions import ModelEntry
-
-LABELLED_SHARE = 0.01
 
 Rates = tuple[float, float] | None  # requests and labels a second
 
 
-def is_labelled(rates: Rates) -> bool:
-    return bool(rates and rates[1] > 0 and rates[1] >= LABELLED_SHARE * rates[0])
+def had_labels(rates: Rates) -> bool:
+    return rates is not None and is_labelled(*rates)
 
 
 def briefing(
@@ -25,7 +24,7 @@ def briefing(
     signals = [
         name
         for name, signal in policy.signals.items()
-        if signal.mode == "enforce" and (signal.required or (name == "quality" and is_labelled(rates)))
+        if signal.mode == "enforce" and (signal.required or (name == "quality" and had_labels(rates)))
     ]
     notes = [f"checks in force: {', '.join(guards + signals) or 'none'}"]
     if not signals:

@@ -93,9 +93,8 @@ class Intake:
             state.served[version] = state.served.pop(version, 0) + count
         while len(state.served) > MAX_VERSIONS:
             del state.served[next(iter(state.served))]
-        for row in map(
-            rows.__getitem__, np.flatnonzero(served.table["failed"] | served.table["refused"]).tolist()
-        ):
+        for index in np.flatnonzero(served.table["failed"] | served.table["refused"]).tolist():
+            row = rows[index]
             watch.failures.append(_bad_request(row, row.failure or "refusal"))
         if canary:
             slices = [row.slice for row in rows] if canary.policy.checks.slices.names else None

@@ -38,8 +38,10 @@ def release(state: AliasState, command: Command, fleet: Fleet) -> Effect:
 
 
 def finish_release(state: AliasState, fleet: Fleet, by: str, now: float) -> Transition | None:
+    if state.custody != "releasing" or not fleet.catalogs:
+        return None
     own = Arm(Version.plain(state.alias), state.awaited_entry)
-    if state.custody != "releasing" or not fleet.catalogs or fleet.has_changed(own):
+    if fleet.has_changed(own):
         return None
     reason = f"every worker's config serves what {state.baseline.name} was"
     state.custody, state.baseline = "released", own

@@ -12,10 +12,10 @@ from litecanary.digests import digest
 from litecanary.errors import InputError
 from litecanary.fleet import Fleet
 from litecanary.phases import Phase
+from litecanary.verdicts import UNMEASURED
 from litecanary.versions import Arm
 
 MAX_DEBTS = 100
-UNMEASURED = "quality not measured"
 
 
 class Effect(NamedTuple):

@@ -11,7 +11,7 @@ from litecanary.durations import format_duration
 from litecanary.evidence.losses import ERRORS, SCORE
 from litecanary.forecast import Need, seconds_to_promotion, wait_variance
 from litecanary.policy import JUDGE_SIGNAL
-from litecanary.verdicts import CheckResult, Verdict
+from litecanary.verdicts import UNMEASURED, CheckResult, Verdict
 
 
 def _figures(result: CheckResult) -> str:
@@ -51,7 +51,7 @@ def unmeasured(look: Look, checks: list[Check]) -> str:
         return ""
     # The shadow stage has no user feedback, but the stages after it may.
     expected = look.weight == 0 and any(look.policy.signals[name].mode == "enforce" for name in look.awaited)
-    return "" if expected else " Note: quality not measured."
+    return "" if expected else f" Note: {UNMEASURED}."
 
 
 def time_left(look: Look, checks: list[Check], stage: int, elapsed: float, waited: float) -> float | None:

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from litecanary.aliases import Rollout
 from litecanary.stored import Stored
+from litecanary.verdicts import CheckResult
 
 MAX_POINTS = 100
 
@@ -13,6 +14,11 @@ class Reading(Struct, array_like=True):
     low: float | None
     high: float | None
     limit: float | None
+
+    @classmethod
+    def of(cls, check: CheckResult) -> "Reading":
+        low, high = check.interval or (None, None)
+        return cls(check.estimate, low, high, check.limit)
 
 
 class Point(Struct, array_like=True):
@@ -32,11 +38,7 @@ class Timeline(Stored, kw_only=True):
         spacing = (now - rollout.started_at) / (MAX_POINTS / 2)
         if self.points and self.points[-1].weight == rollout.weight and now - self.points[-1].at < spacing:
             return False
-        readings = {
-            check.name: Reading(check.estimate, low, high, check.limit)
-            for check in rollout.checks
-            for low, high in [check.interval or (None, None)]
-        }
+        readings = {check.name: Reading.of(check) for check in rollout.checks}
         self.points.append(Point(now, rollout.weight, readings))
         if len(self.points) > MAX_POINTS:
             del self.points[1:-1:2]

@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+UNMEASURED = "quality not measured"
+
 
 class Verdict(StrEnum):
     PASS = "PASS"

@@ -3,6 +3,7 @@
 from typer import Exit
 
 from litecanary_cli import services
+from litecanary_cli.proxy import require_gateway_extra
 from litecanary_cli.terminal import console, warn
 
 INTERRUPTED = 130
@@ -10,7 +11,7 @@ INTERRUPTED = 130
 
 def demo() -> None:
     """Watch a bad release rolled back and a good one promoted. Needs no keys, Redis or Docker."""
-    services.require_gateway_extra()
+    require_gateway_extra()
     from litecanary_cli.demo.display import Display
     from litecanary_cli.demo.story import tell
 

@@ -19,6 +19,7 @@ from litecanary_cli import services
 from litecanary_cli.files import read_yaml
 from litecanary_cli.keeper import Keeper
 from litecanary_cli.private_redis import PrivateRedis, write_secret
+from litecanary_cli.proxy import require_gateway_extra
 from litecanary_cli.terminal import say, warn
 from litecanary_cli.wording import columns
 
@@ -37,7 +38,7 @@ def up(
     data_dir: Annotated[Path | None, Option(help="For state and logs; or set LITECANARY_DATA_DIR.")] = None,
 ) -> None:
     """Run the gateway and the controller, with a private Redis unless LITECANARY_REDIS_URL is set."""
-    services.require_gateway_extra()
+    require_gateway_extra()
     _check_config(config)
     if data_dir:
         os.environ["LITECANARY_DATA_DIR"] = str(data_dir)

@@ -46,8 +46,7 @@ def plot_of(check: CheckResult, rollout: Rollout, timeline: Timeline, now: float
     end = max(rollout.ended_at or now, start + 1e-3)
     points = [point for point in timeline.points if timeline.rollout == rollout.id and point.at < end]
     readings = [(point.at, point.checks[check.name]) for point in points if check.name in point.checks]
-    ends = check.interval or (None, None)
-    readings.append((end, Reading(check.estimate, ends[0], ends[1], check.limit)))
+    readings.append((end, Reading.of(check)))
     moments, estimate, low, high, limit = np.array(
         [(at, one.estimate, one.low, one.high, one.limit) for at, one in readings], np.float64
     ).T

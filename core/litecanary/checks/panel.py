@@ -21,6 +21,10 @@ from litecanary.policy import JUDGE_SIGNAL, Policy
 LABELLED = 0.01  # promotion waits for a signal that covers this share of requests
 
 
+def is_labelled(request_rate: float, label_rate: float) -> bool:
+    return label_rate > 0 and label_rate >= LABELLED * request_rate
+
+
 def live_checks(policy: Policy, record: Record) -> list[Check]:
     settings = policy.checks
     errors, refusals, guard = settings.errors, settings.refusals, (GUARD_SHARE, GUARD_BEYOND)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from litecanary.checks.panel import LABELLED
+from litecanary.checks.panel import is_labelled
 from litecanary.durations import format_duration
 from litecanary.forecast import USUAL_COST_SPREAD, Need, seconds_to_promotion, wait_variance
 from litecanary.policy import JUDGE_SIGNAL, Policy
@@ -32,7 +32,7 @@ def needs(policy: Policy, request_rate: float, label_rate: float, quality: float
         need = Need(signal.margin, quality * (1 - quality), label_rate, delay=policy.feedback_delay)
         if policy.judge and name == JUDGE_SIGNAL:
             need = replace(need, rate=request_rate, sample_rate=policy.judge.sample_rate)
-        in_use = name == "quality" and label_rate > 0 and label_rate >= LABELLED * request_rate
+        in_use = name == "quality" and is_labelled(request_rate, label_rate)
         if signal.mode == "enforce" and (signal.required or in_use):
             found[name] = need
     return found
