@@ -15,16 +15,16 @@ test-slow: .venv/.dev
 	$(BIN)/pytest -m slow
 
 chaos: .venv/.dev
-	$(BIN)/pytest -s -m slow tests/faults
+	$(BIN)/pytest -s -m slow tests/system/faults
 
 # Needs micromamba, for Redis 8 and Valkey.
 test-stores: .venv/.dev .venv/servers/redis .venv/servers/valkey
 	set -e; for server in $(SERVERS); do \
 	    export LITECANARY_TEST_SERVER=$$server; \
 	    for layout in single cluster sentinel; do \
-	        LITECANARY_TEST_LAYOUT=$$layout $(BIN)/pytest -q tests/store tests/controller -k 'not fakeredis'; \
+	        LITECANARY_TEST_LAYOUT=$$layout $(BIN)/pytest -q tests/core/store tests/controller -k 'not fakeredis and not test_urls and not test_metrics and not test_page and not test_webhooks'; \
 	    done; \
-	    $(BIN)/pytest -q -m '' tests/topologies; \
+	    $(BIN)/pytest -q -m '' tests/system/topologies tests/core/store/test_urls.py; \
 	done
 
 # Needs llama-server or micromamba, and downloads a model.

@@ -11,7 +11,7 @@ from benchmarks.usage import usage
 from benchmarks.workload import LITECANARY, controller_process, outcomes, scratch_redis, start
 from litecanary.store import connect
 from litecanary.store.commit import Commit
-from tests.rig import FakeWorker
+from tests.support.controller_harness import FakeWorker
 
 
 def run(url, *command):

@@ -8,15 +8,15 @@ import numpy as np
 
 from benchmarks.rows import Row
 from benchmarks.workload import EVERY_CHECK, outcomes, scratch_redis
-from litecanary.canary import Canary
-from litecanary.events import Batch
-from litecanary.store import commands, connect, keys
-from litecanary.store.controller import Leadership
-from litecanary.stored import decode
-from litecanary_controller.columns import Served
+from litecanary.analysis.canary import Canary
+from litecanary.common.serialization import decode
+from litecanary.models.events import Batch
+from litecanary.store import command_queue, connect, keys
+from litecanary.store.leadership import Leadership
+from litecanary_controller.ingest.columns import OutcomeColumns
 from litecanary_controller.metrics.counters import Counters
-from litecanary_controller.term import Term
-from tests.rig import FakeWorker
+from litecanary_controller.reconcile.loop import LeaderLoop
+from tests.support.controller_harness import FakeWorker
 
 RATE = 2000  # requests a second in the events' own time
 
@@ -26,10 +26,12 @@ class Bench:
         self.store, self.worker, self.sessions = connect(url), FakeWorker(url), sessions
         self.random, self.sent, self.counted = np.random.default_rng(), 0, 0
         self.counters, self.now = Counters(self.store), time.time()
-        self.term = Term(self.store, Leadership.claim(self.store, "bench"), self._count, lambda: self.now)
+        self.loop = LeaderLoop(
+            self.store, Leadership.claim(self.store, "bench"), self._count, lambda: self.now
+        )
         fields = {"action": "start", "alias": "support", "candidate": "support-v2"}
-        commands.queue(self.store.redis, fields | {"policy": json.dumps(EVERY_CHECK)})
-        self.term.step()
+        command_queue.queue(self.store.redis, fields | {"policy": json.dumps(EVERY_CHECK)})
+        self.loop.step()
         self.route = self.worker.routes()["support"]
 
     def _count(self, tally, lag):
@@ -46,17 +48,17 @@ class Bench:
         for start in range(0, count, batch):
             self.worker.emit(outcomes=rows[start : start + batch])
         self.store.redis.call("SET", keys.LEADER, "bench")
-        self.term._cursor.watched_at = self.now
+        self.loop._cursor.watched_at = self.now
 
     def drain(self):
         last = self.store.redis.last_id(keys.OUTCOMES)
-        while self.term._cursor.outcomes != last:
-            self.term.step()
-        self.term.commit()
+        while self.loop._cursor.outcomes != last:
+            self.loop.step()
+        self.loop.commit()
         assert self.store.state("support").live
 
     def read_and_decode(self):
-        position, last = self.term._cursor.outcomes, self.store.redis.last_id(keys.OUTCOMES)
+        position, last = self.loop._cursor.outcomes, self.store.redis.last_id(keys.OUTCOMES)
         while position != last:
             entries = self.store.redis.read({keys.OUTCOMES: position})[keys.OUTCOMES]
             for entry in entries:
@@ -87,7 +89,7 @@ def footprint(bench):
     canary, times, now = Canary.restore(checkpoint), [], bench.now
     for _ in range(200):
         rows = outcomes(bench.random, bench.route, 20, now, 10, sessions=True)
-        batch, now = Served(rows).outcomes([row.slice for row in rows]), now + 2
+        batch, now = OutcomeColumns(rows).outcomes([row.slice for row in rows]), now + 2
         times.append(seconds(lambda batch=batch, now=now: (canary.observe(batch), canary.decide(now))))
     return resident_megabytes(), len(checkpoint) / 1e3, statistics.median(times) * 1e3
 

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.rows import Row
 from benchmarks.usage import usage
 from benchmarks.workload import LITECANARY
-from tests.evaluation.standin import stand_in
+from tests.support.fake_gateway import stand_in
 
 # The same calls, with no grading and no file.
 BARE_LOOP = """

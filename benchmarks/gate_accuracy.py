@@ -9,8 +9,9 @@ from unittest.mock import patch
 import numpy as np
 from numpy.random import Generator
 
-from litecanary.verdicts import Verdict
-from litecanary_gate import GatePolicy, Report, Results, gate, intervals
+from litecanary.models.check_result import Verdict
+from litecanary_gate import GatePolicy, Report, Results, gate
+from litecanary_gate.analysis import intervals
 
 MARGIN = GatePolicy().margin
 SIZES = (30, 50, 100, 200, 500, 1_000, 3_000)

@@ -15,7 +15,7 @@ from scipy import stats
 from benchmarks.rows import Row
 from benchmarks.usage import usage
 from benchmarks.workload import LITECANARY
-from litecanary_gate.intervals import DRAWS, Mean
+from litecanary_gate.analysis.intervals import DRAWS, Mean
 
 PAIRS = 20_000
 

@@ -14,9 +14,9 @@ from benchmarks.workload import EVERY_CHECK, outcomes, scratch_redis
 from litecanary.store import keys
 from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.metrics.exporter import Exporter
-from litecanary_controller.page.views import page_views
-from tests.rig import Rig, entry
-from tests.servers import eventually
+from litecanary_controller.web.page.views import page_views
+from tests.support.controller_harness import ControllerHarness, entry
+from tests.support.servers import eventually
 
 USUAL_ALIASES = 50
 
@@ -54,7 +54,7 @@ def cost(render):
 
 def measure(size):
     with scratch_redis() as (url, _):
-        rig = Rig(url)
+        rig = ControllerHarness(url)
         populate(rig, size)
         counters, page = Counters(rig.store), page_views(rig.store)["/"]
         for tally in rig.tallies:

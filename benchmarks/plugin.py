@@ -23,10 +23,10 @@ import yaml
 
 from benchmarks.rows import Row
 from litecanary_cli.demo.provider import scripted_provider
-from litecanary_cli.proxy import OFFLINE
-from tests.gateway.control import Control
-from tests.gateway.stack import ADMIN_KEY, Stack, deployment
-from tests.servers import redis_server
+from litecanary_cli.local.litellm import OFFLINE
+from tests.support.gateway_stack import ADMIN_KEY, Stack, deployment
+from tests.support.manual_controller import Control
+from tests.support.servers import redis_server
 
 ROUNDS = int(os.environ.get("ROUNDS", "300"))
 MODELS = {"support": "old", "support-v2": "new"}
@@ -125,7 +125,7 @@ class Switch:
 
     async def alone(self, body, *, on, settle=0.002):
         """The CPU of a request in which everything of LiteLLM's is a recording."""
-        from litecanary_gateway import exchange, host
+        from litecanary_gateway.litellm_adapter import internals, middleware
 
         recorded = self.recorded
         data = {**recorded.data, "litellm_logging_obj": copy(recorded.data["litellm_logging_obj"])}
@@ -134,7 +134,7 @@ class Switch:
             if not on:
                 return await self._replayed(None)
             await self.hooks.async_pre_call_deployment_hook(data, None)
-            return await self._replayed(getattr(data["litellm_logging_obj"], host.ATTEMPT))
+            return await self._replayed(getattr(data["litellm_logging_obj"], internals.ATTEMPT))
 
         async def app(scope, receive, send):
             await receive()
@@ -148,7 +148,7 @@ class Switch:
 
         self.replay = replay
         try:
-            return await cpu_of(post(exchange.with_exchanges(app, int) if on else app, body), settle)
+            return await cpu_of(post(middleware.with_http_context(app, int) if on else app, body), settle)
         finally:
             self.replay = None
 

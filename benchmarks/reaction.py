@@ -8,12 +8,12 @@ import numpy as np
 
 from benchmarks.rows import Row
 from benchmarks.workload import controller_process, outcomes, scratch_redis, start
-from litecanary.events import Batch
-from litecanary.store import commands, connect, keys
-from litecanary.stored import decode
-from tests.gateway.stack import gateway_stack
-from tests.rig import FakeWorker, entry
-from tests.servers import eventually
+from litecanary.common.serialization import decode
+from litecanary.models.events import Batch
+from litecanary.store import command_queue, connect, keys
+from tests.support.controller_harness import FakeWorker, entry
+from tests.support.gateway_stack import gateway_stack
+from tests.support.servers import eventually
 
 TRIALS = 200
 BREAKS_FAST = {"stages": [50, 100], "sticky": "none"}
@@ -41,7 +41,7 @@ def started(store):
 def after_a_command(store):
     revision = started(store)
     sent = time.perf_counter()
-    commands.queue(store.redis, {"action": "rollback", "alias": "support"})
+    command_queue.queue(store.redis, {"action": "rollback", "alias": "support"})
     return time_of(lambda: switched(store, "support", revision)) - sent
 
 

@@ -15,16 +15,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.small_model import serving
-from litecanary.manifest import Manifest
-from litecanary.phases import Phase
+from litecanary.config.manifest import Manifest
+from litecanary.models.phase import Phase
+from litecanary.services.apply import register
+from litecanary.services.status import known_state, overview
 from litecanary.store import Store
-from litecanary.store.overview import known_state, overview
-from litecanary.store.registry import register
 from litecanary_cli.demo.system import throwaway_system
 from litecanary_cli.demo.traffic import Application, Question
 from litecanary_cli.dispatch import dispatch
-from litecanary_cli.services import interruptible
-from litecanary_cli.status_view import status_text
+from litecanary_cli.local.stack import interruptible
+from litecanary_cli.output.status import status_text
 
 ALIAS = "tutor"
 APPLICATION_PROMPT = "You are a helpful assistant."

@@ -15,7 +15,7 @@ import numpy as np
 import safetensors
 from huggingface_hub import snapshot_download
 
-from litecanary_cli.processes import free_port, running
+from litecanary_cli.local.processes import free_port, running
 
 CACHE = Path(__file__).parents[1] / ".venv" / "real-model"
 FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]

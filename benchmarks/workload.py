@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import structlog
 
-from litecanary.events import OutcomeRow
-from litecanary.store import commands, connect
-from litecanary_cli.processes import free_port, running
-from tests.servers import eventually, redis_server
+from litecanary.models.events import OutcomeRow
+from litecanary.store import command_queue, connect
+from litecanary_cli.local.processes import free_port, running
+from tests.support.servers import eventually, redis_server
 
 LITECANARY = str(Path(sys.executable).with_name("litecanary"))
 SLICES = ["billing", "shipping", "refunds", "other"]
@@ -43,7 +43,9 @@ def controller_process(url, folder):
 
 def start(store, alias, candidate="support-v2", policy=EVERY_CHECK):
     fields = {"action": "start", "alias": alias, "candidate": candidate, "policy": json.dumps(policy)}
-    reply = eventually(lambda: commands.reply_to(store.redis, commands.queue(store.redis, fields), 30))
+    reply = eventually(
+        lambda: command_queue.reply_to(store.redis, command_queue.queue(store.redis, fields), 30)
+    )
     assert reply.ok, reply.message
 
 

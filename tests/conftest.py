@@ -1,11 +1,15 @@
 import os
+import threading
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from litecanary.store import Connection
-from tests.topologies.layouts import LAYOUTS
+from tests.support.cli_in_process import cli  # noqa: F401
+from tests.support.controller_harness import ControllerHarness, FakeWorker
+from tests.support.controller_process import Receiver
+from tests.support.redis_layouts import LAYOUTS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -50,7 +54,7 @@ def store_url(request, monkeypatch):
     if request.param == "redis":
         yield request.getfixturevalue("redis_url")
         return
-    from litecanary_cli.fake_redis import fake_redis
+    from litecanary_cli.demo.fake_redis import fake_redis
 
     with fake_redis() as url:
         monkeypatch.setenv("LITECANARY_REDIS_URL", url)
@@ -58,14 +62,32 @@ def store_url(request, monkeypatch):
 
 
 @pytest.fixture
-def rig(store_url):
-    from tests.rig import Rig
-
-    return Rig(store_url)
+def harness(store_url):
+    return ControllerHarness(store_url)
 
 
 @pytest.fixture
-def real_rig(redis_url):
-    from tests.rig import Rig
+def real_harness(redis_url):
+    return ControllerHarness(redis_url)
 
-    return Rig(redis_url)
+
+@pytest.fixture
+def worker(redis_url):
+    """A stand-in worker that keeps reporting."""
+    worker, done = FakeWorker(redis_url), threading.Event()
+
+    def keep_reporting():
+        while not done.wait(0.1):
+            worker.report()
+
+    thread = threading.Thread(target=keep_reporting)
+    thread.start()
+    yield worker
+    done.set()
+    thread.join()
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as listening:
+        yield listening

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.decisions import cases, rules
 from benchmarks.decisions.cases import Case
-from litecanary.simulation import Summary, summarise
+from litecanary.planning.simulation import Summary, summarise
 
 OURS = "litecanary"
 

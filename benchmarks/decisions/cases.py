@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from litecanary import Canary, Policy
-from litecanary.simulation import Arm, Ending, Workload, simulate
+from litecanary.planning.simulation import Arm, Ending, Workload, simulate
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from litecanary.simulation import Summary
+from litecanary.planning.simulation import Summary
 
 
 def draw(by_gap: dict[int, dict[str, Summary]], path: Path) -> None:

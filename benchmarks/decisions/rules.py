@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from litecanary.phases import Phase
-from litecanary.simulation import Ending, Workload
-from litecanary.simulation.traffic import Traffic
+from litecanary.models.phase import Phase
+from litecanary.planning.simulation import Ending, Workload
+from litecanary.planning.simulation.workload import TrafficGenerator
 
 STAGES = ((0.05, 4_000), (0.25, 8_000), (0.5, 8_000))
 MARGIN = 0.02
@@ -35,7 +35,7 @@ class Run:
 
 
 def draw(workload: Workload, seed: list[int]) -> Run:
-    traffic = Traffic(workload, seed)
+    traffic = TrafficGenerator(workload, seed)
     labels = [traffic.send(requests, weight)[1] for weight, requests in STAGES]
     _, candidate, good = np.concatenate([batch.table for batch in labels], axis=1) > 0
     odds = np.repeat([weight / (1 - weight) for weight, _ in STAGES], [requests for _, requests in STAGES])

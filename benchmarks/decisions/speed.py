@@ -7,8 +7,8 @@ from copy import deepcopy
 from functools import partial
 
 from litecanary import Canary, Policy
-from litecanary.simulation import Arm, Workload
-from litecanary.simulation.traffic import Traffic
+from litecanary.planning.simulation import Arm, Workload
+from litecanary.planning.simulation.workload import TrafficGenerator
 
 ARM = Arm(errors=0.005, refusals=0.005)
 WORKLOADS = {
@@ -19,7 +19,7 @@ WORKLOADS = {
 POLICY = Policy(stages=[25, 100], min_stage_time=1e6, max_duration=1e7, false_rollback=1e-6)
 
 
-def feed(canary: Canary, traffic: Traffic, batches: int, size: int, *, labels: bool = True) -> float:
+def feed(canary: Canary, traffic: TrafficGenerator, batches: int, size: int, *, labels: bool = True) -> float:
     """CPU seconds in `observe` and `decide`."""
     spent = 0.0
     for done in range(0, batches, 100):
@@ -37,7 +37,7 @@ def timed(action: Callable[[], object], number: int) -> float:
     return timeit.timeit(action, timer=time.process_time, number=number) / number
 
 
-def measure(checkpoint: bytes, traffic: Traffic) -> dict[str, float]:
+def measure(checkpoint: bytes, traffic: TrafficGenerator) -> dict[str, float]:
     canary, traffic = Canary.restore(checkpoint), deepcopy(traffic)
     figures = {
         "checkpoint, kB": len(checkpoint) / 1e3,
@@ -54,7 +54,7 @@ def measure(checkpoint: bytes, traffic: Traffic) -> dict[str, float]:
 def main() -> None:
     print("| Traffic | Measure | 100,000 outcomes | 10 million | Ratio |\n|---|---|---|---|---|")
     for name, workload in WORKLOADS.items():
-        canary, traffic, states = Canary(POLICY, 0.0), Traffic(workload, 0), []
+        canary, traffic, states = Canary(POLICY, 0.0), TrafficGenerator(workload, 0), []
         for total in (100_000, 10_000_000):
             feed(canary, traffic, (total - traffic.sent) // 5_000, 5_000)
             states.append((canary.checkpoint(), deepcopy(traffic)))

@@ -5,18 +5,18 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from litecanary import overrides
-from litecanary.aliases import AliasState
-from litecanary.commands import Command, Reply
 from litecanary.errors import InputError, StoreError
-from litecanary.overrides import Effect
-from litecanary.store import Store, commands
+from litecanary.lifecycle import actions
+from litecanary.lifecycle.actions import Effect
+from litecanary.models.alias import AliasState
+from litecanary.models.command import Command, Reply
+from litecanary.store import Store, command_queue
 from litecanary.store.commit import Commit
 from litecanary.store.connection import NotPermitted
 
 EMERGENCIES = ("rollback", "pause", "pin")
-PATIENCE_SECONDS = 15.0
-EMERGENCY_PATIENCE_SECONDS = 1.5
+REPLY_SECONDS = 15.0
+EMERGENCY_REPLY_SECONDS = 1.5
 ATTEMPTS = 5
 
 
@@ -31,7 +31,7 @@ def dispatch(store: Store, fields: Mapping[str, str]) -> Reply:
     if command.action in EMERGENCIES:
         reply = _by_any_means(store, command, fields)
     elif store.has_leader():
-        reply = _await_reply(store, commands.queue(store.redis, fields))
+        reply = _await_reply(store, command_queue.queue(store.redis, fields))
     else:
         raise InputError(
             "no controller is running: start one with `litecanary controller` or `litecanary up`"
@@ -42,7 +42,7 @@ def dispatch(store: Store, fields: Mapping[str, str]) -> Reply:
 
 
 def _await_reply(store: Store, command_id: str, advice: str = "check the status later") -> Reply:
-    if reply := commands.reply_to(store.redis, command_id, PATIENCE_SECONDS):
+    if reply := command_queue.reply_to(store.redis, command_id, REPLY_SECONDS):
         return reply
     raise InputError(f"no controller answered, and the command stays queued: {advice}")
 
@@ -51,26 +51,26 @@ def _by_any_means(store: Store, command: Command, fields: Mapping[str, str]) -> 
     command_id = None
     with suppress(StoreError):  # a full Redis takes no command, but still takes the commit script
         if store.has_leader():
-            command_id = commands.queue(store.redis, fields)
-            if reply := commands.reply_to(store.redis, command_id, EMERGENCY_PATIENCE_SECONDS):
+            command_id = command_queue.queue(store.redis, fields)
+            if reply := command_queue.reply_to(store.redis, command_id, EMERGENCY_REPLY_SECONDS):
                 return reply
     try:
         return _without_controller(store, command, command_id)
     except NotPermitted:
         advice = "your Redis role cannot act without one, and the on-call role can"
-        return _await_reply(store, command_id or commands.queue(store.redis, fields), advice)
+        return _await_reply(store, command_id or command_queue.queue(store.redis, fields), advice)
 
 
 def _without_controller(store: Store, command: Command, command_id: str | None) -> Reply:
     for _ in range(ATTEMPTS):
         commit = Commit()
         state = store.state_to_change(command.alias, commit)
-        if command_id and (reply := commands.reply_to(store.redis, command_id)):
+        if command_id and (reply := command_queue.reply_to(store.redis, command_id)):
             return reply  # a controller got there after all
         read_at, cancelled = state.revision, _queued_start(store, state, command)
         effect = Effect(cancelled) if cancelled else _override(store, state, command)
         # Commands that are still queued, this one's own copy among them, must not undo this.
-        state.overridden_after = commands.newest_place(store.redis)
+        state.overridden_after = command_queue.newest_place(store.redis)
         state.revise(time.time())
         commit.save(state, read_at=read_at)
         for transition in effect.transitions:
@@ -84,7 +84,7 @@ def _queued_start(store: Store, state: AliasState, command: Command) -> str | No
     """A rollback may mean a start that is waiting, not the release before it. Only the person knows."""
     if command.action != "rollback" or state.live:
         return None
-    for other in commands.unanswered(store):
+    for other in command_queue.unanswered(store):
         if (other.action, other.alias) == ("start", state.alias) and other.place > state.overridden_after:
             return (
                 f"only cancelled the queued start of {other.version}; {state.alias} still serves "
@@ -95,9 +95,9 @@ def _queued_start(store: Store, state: AliasState, command: Command) -> str | No
 
 def _override(store: Store, state: AliasState, command: Command) -> Effect:
     if command.action == "pin":
-        from litecanary.store.candidates import pin_named
+        from litecanary.services.candidates import pin_named
 
         return pin_named(store, state, command)
     if command.action == "pause":
-        return overrides.pause(state, command)
-    return overrides.rollback(state, command, store.fleet(last_known=True))
+        return actions.pause(state, command)
+    return actions.rollback(state, command, store.fleet(last_known=True))

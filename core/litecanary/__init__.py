@@ -4,13 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from litecanary.canary import Canary
-    from litecanary.observations import Feedback, Outcomes
-    from litecanary.policy import Policy
+    from litecanary.analysis.canary import Canary
+    from litecanary.analysis.observations import Feedback, Outcomes
+    from litecanary.config.policy import Policy
 
 __all__ = ["Canary", "Feedback", "Outcomes", "Policy"]
 
-_HOMES = {"Canary": "canary", "Feedback": "observations", "Outcomes": "observations", "Policy": "policy"}
+_HOMES = {
+    "Canary": "analysis.canary",
+    "Feedback": "analysis.observations",
+    "Outcomes": "analysis.observations",
+    "Policy": "config.policy",
+}
 
 
 def __getattr__(name: str) -> Any:

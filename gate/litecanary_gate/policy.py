@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
+from litecanary.config.base import Count, Fraction, Number, Settings
+from litecanary.config.policy import CostConfig, LatencyConfig
 from litecanary.errors import InputError
-from litecanary.policy import CostCheck, WaitCheck
-from litecanary.settings import Count, Fraction, Number, Settings
 
 
 class GatePolicy(Settings):
@@ -19,8 +19,8 @@ class GatePolicy(Settings):
     must_pass_score: Annotated[Number, Field(gt=0, le=1)] = 1.0
     scale: tuple[Number, Number] = (0.0, 1.0)
     pass_mark: Number | None = None
-    cost: CostCheck = CostCheck()
-    latency: WaitCheck = WaitCheck()
+    cost: CostConfig = CostConfig()
+    latency: LatencyConfig = LatencyConfig()
 
     @field_validator("cost", "latency", mode="before")
     @classmethod

@@ -1,13 +1,13 @@
 """One system's results, whatever file they came from."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from litecanary.errors import InputError
+from litecanary_gate.text import some
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -51,26 +51,6 @@ class Results:
     judge: str | None = None
     gaps: list[str] = field(default_factory=list)  # signs that the run is not whole
     notes: list[str] = field(default_factory=list)
-
-
-def some(names: Collection[str], most: int = 5) -> str:
-    """The first few names, for a one-line message."""
-    shown = ", ".join(brief(name) for name in islice(names, most))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def brief(text: str, most: int = 70) -> str:
-    line = plain(" ".join(text[: 4 * most].split()))
-    return line if len(line) <= most else line[: most - 1] + "…"
-
-
-def plain(text: str) -> str:
-    """Names from a file can neither break a line nor drive the terminal."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def choose(choices: Iterable[str], wanted: str | None, noun: str, option: str) -> str:

@@ -7,6 +7,6 @@ def __getattr__(name: str) -> Any:
     # Attached when LiteLLM asks for it, so that a mere import changes nothing.
     if name != "plugin":
         raise AttributeError(f"module 'litecanary_gateway' has no attribute {name!r}")
-    from litecanary_gateway.attachment import attach
+    from litecanary_gateway.litellm_adapter.install import attach
 
     return attach()

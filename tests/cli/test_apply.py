@@ -1,7 +1,7 @@
 import pytest
 
 from litecanary.store import connect
-from tests.cli.run import litecanary
+from tests.support.cli_process import litecanary
 
 FILE = """
 versions:

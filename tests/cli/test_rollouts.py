@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from litecanary import request_ids
+from litecanary.models import request_id
 from litecanary.store import connect, keys
-from tests.cli.run import LITECANARY, litecanary
-from tests.servers import eventually
+from tests.support.cli_process import LITECANARY, litecanary
+from tests.support.servers import eventually
 
 
 def status():
@@ -81,10 +81,10 @@ def test_a_bad_redis_url_gets_one_line_without_the_password(monkeypatch, url):
     assert "hunter2" not in line
 
 
-def test_pause_rollback_and_pin_need_no_controller_and_no_free_memory(real_rig):
-    redis = real_rig.store.redis
-    real_rig.start()
-    real_rig.worker.report(reported_at=time.time() - 3600)  # a full Redis takes no reports
+def test_pause_rollback_and_pin_need_no_controller_and_no_free_memory(real_harness):
+    redis = real_harness.store.redis
+    real_harness.start()
+    real_harness.worker.report(reported_at=time.time() - 3600)  # a full Redis takes no reports
     redis.call("CONFIG SET", "maxmemory", 1)
     try:
         litecanary("pause", "support")
@@ -93,46 +93,46 @@ def test_pause_rollback_and_pin_need_no_controller_and_no_free_memory(real_rig):
         litecanary("pin", "support", "support-v3", "--reason", "outage")
     finally:
         redis.call("CONFIG SET", "maxmemory", 0)
-    real_rig.step()
+    real_harness.step()
 
-    assert real_rig.events() == ["started", "paused", "rolled_back", "pinned"]
-    assert real_rig.route().baseline.name == "support-v3"
+    assert real_harness.events() == ["started", "paused", "rolled_back", "pinned"]
+    assert real_harness.route().baseline.name == "support-v3"
     assert "owes an evaluation" in litecanary("status", "support")
 
 
-def test_a_controller_honours_a_pause_made_while_it_was_frozen(real_rig):
-    real_rig.start()
+def test_a_controller_honours_a_pause_made_while_it_was_frozen(real_harness):
+    real_harness.start()
     litecanary("pause", "support")
 
     for _ in range(10):
-        real_rig.serve(1000)
+        real_harness.serve(1000)
 
-    assert real_rig.events() == ["started", "paused"]
+    assert real_harness.events() == ["started", "paused"]
 
 
-def test_a_rollback_cancels_a_queued_start_and_leaves_the_release_before_it(real_rig):
-    real_rig.start()
-    real_rig.command("promote", reason="fine")
-    queued = real_rig.queue("start", candidate="support-v3")
+def test_a_rollback_cancels_a_queued_start_and_leaves_the_release_before_it(real_harness):
+    real_harness.start()
+    real_harness.command("promote", reason="fine")
+    queued = real_harness.queue("start", candidate="support-v3")
 
     assert "cancelled the queued start" in litecanary("rollback", "support", code=2)
-    real_rig.step()
+    real_harness.step()
 
-    assert not real_rig.reply(queued).ok
-    assert (real_rig.route().baseline.name, real_rig.route().candidate) == ("support-v2", None)
+    assert not real_harness.reply(queued).ok
+    assert (real_harness.route().baseline.name, real_harness.route().candidate) == ("support-v2", None)
 
 
-def test_trace_names_the_version_prompt_and_rollout(real_rig):
-    real_rig.apply(
+def test_trace_names_the_version_prompt_and_rollout(real_harness):
+    real_harness.apply(
         versions={"terse": {"model": "support", "prompt": {"mode": "append", "text": "Be brief."}}}
     )
-    real_rig.start("terse")
-    route = real_rig.route()
-    served = request_ids.Served(
+    real_harness.start("terse")
+    route = real_harness.route()
+    served = request_id.RequestClaims(
         alias="support", rollout=route.rollout, version="terse", candidate=True, weight=0.05, started=1.8e9
     )
-    token = request_ids.mint(served, connect().redis.call("GET", keys.SECRET))
-    real_rig.command("rollback")
+    token = request_id.mint(served, connect().redis.call("GET", keys.SECRET))
+    real_harness.command("rollback")
 
     traced = json.loads(litecanary("trace", token, "--json"))
 
@@ -144,14 +144,14 @@ def test_trace_names_the_version_prompt_and_rollout(real_rig):
     assert "altered" in litecanary("trace", token[:-2], code=2)
 
 
-def test_failures_exports_what_failed_or_was_badly_rated(real_rig):
-    real_rig.apply(versions={"=1+1": {"model": "support-v2"}})
-    real_rig.start("=1+1")
-    rows = real_rig.serve(100, errors=1)
+def test_failures_exports_what_failed_or_was_badly_rated(real_harness):
+    real_harness.apply(versions={"=1+1": {"model": "support-v2"}})
+    real_harness.start("=1+1")
+    rows = real_harness.serve(100, errors=1)
     fine = next(row for row in rows if not row.candidate)
-    labels = [real_rig.worker.label(fine, 0.2, request_id="bad"), real_rig.worker.label(fine, 0.9)]
-    real_rig.worker.emit(feedback=labels)
-    real_rig.step()
+    labels = [real_harness.worker.label(fine, 0.2, request_id="bad"), real_harness.worker.label(fine, 0.9)]
+    real_harness.worker.emit(feedback=labels)
+    real_harness.step()
 
     exported = [json.loads(line) for line in litecanary("failures", "support").splitlines()]
     table = list(csv.DictReader(litecanary("failures", "support", "--csv").splitlines()))

@@ -6,9 +6,9 @@ from unittest.mock import Mock
 
 import pytest
 
-from litecanary.records import unseal
+from litecanary.lifecycle.release_records import unseal
 from litecanary_cli.main import main
-from litecanary_gate import rendering
+from litecanary_gate.output import rendering
 from tests.gate.builders import compare, native, paired, run
 
 EXAMPLES = Path(__file__).parents[2] / "config" / "gate"

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from benchmarks.gate_accuracy import false_passes
-from litecanary_gate.intervals import Mean, Z
+from litecanary_gate.analysis.intervals import Mean, Z
 
 
 def differences(lost, gained, size):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from litecanary.errors import InputError
 from litecanary_gate import Selection, gate, read_results
 from litecanary_gate.readers import files
-from litecanary_gate.readers.tables import read_table
+from litecanary_gate.readers.tabular.table import read_table
 from tests.gate.builders import check, json_lines, scores_by_id
 
 CLEAN = "id,slice,must_pass,score,latency\na,x,1,1,1.5\nb,x,0,0,0.25\nc,y,0,0.5,2\n"

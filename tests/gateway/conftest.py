@@ -1,7 +1,7 @@
 import pytest
 
-from tests.gateway.control import Control
-from tests.gateway.stack import gateway_stack
+from tests.support.gateway_stack import gateway_stack
+from tests.support.manual_controller import Control
 
 MODELS = {
     "support": {},
@@ -16,10 +16,10 @@ MODELS = {
     "plain": {},
     "edited": {},
 }
-GUARDRAIL = {"guardrail": "tests.gateway.extensions.NoPasswords", "mode": ["pre_call", "post_call"]}
+GUARDRAIL = {"guardrail": "tests.support.litellm_extensions.NoPasswords", "mode": ["pre_call", "post_call"]}
 CONFIG = {
     "litellm_settings": {
-        "callbacks": ["litecanary_gateway.plugin", "tests.gateway.extensions.logger"],
+        "callbacks": ["litecanary_gateway.plugin", "tests.support.litellm_extensions.logger"],
         "cache": True,
         "cache_params": {"type": "local", "mode": "default_off"},
         "enable_post_custom_auth_checks": True,
@@ -29,7 +29,7 @@ CONFIG = {
         "model_group_alias": {"helpdesk": "support"},
     },
     "general_settings": {
-        "custom_auth": "tests.gateway.extensions.key_check",
+        "custom_auth": "tests.support.litellm_extensions.key_check",
         "custom_auth_run_common_checks": True,
     },
     "guardrails": [{"guardrail_name": "no-passwords", "litellm_params": GUARDRAIL}],

@@ -4,8 +4,8 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from litecanary_gateway.answers import ChatAnswer, MessagesAnswer
-from tests.gateway.provider import messages
+from litecanary_gateway.protocols import ChatAnswer, MessagesAnswer
+from tests.support.provider import messages
 
 
 @given(st.lists(st.integers(0, 900), max_size=12))

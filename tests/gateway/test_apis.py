@@ -7,11 +7,11 @@ import httpx
 import openai
 import pytest
 
-from litecanary.request_ids import read
-from litecanary.versions import Prompt, Version
-from tests.gateway.clients import APIS, ask, piece, send
-from tests.gateway.control import SECRET
-from tests.gateway.provider import strings
+from litecanary.models.request_id import read
+from litecanary.models.version import Prompt, Version
+from tests.support.manual_controller import SECRET
+from tests.support.provider import strings
+from tests.support.sdk_clients import APIS, ask, piece, send
 
 every_api = pytest.mark.parametrize("api", APIS)
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])

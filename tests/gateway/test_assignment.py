@@ -1,17 +1,20 @@
 import pytest
 from scipy.stats import binomtest
 
-from litecanary.policy import judged_share
-from litecanary.routes import Route
-from litecanary.versions import Arm, Catalog, Version
-from litecanary_gateway.assignment import assign
-from litecanary_gateway.catalog import Models
-from litecanary_gateway.patience import Patience
-from litecanary_gateway.requests import Api, Request
-from litecanary_gateway.table import Routing
+from litecanary.config.policy import judged_share
+from litecanary.models.route import Route
+from litecanary.models.version import Catalog, ResolvedVersion, Version
+from litecanary_gateway.protocols.request import Api, Request
+from litecanary_gateway.routing.assignment import assign
+from litecanary_gateway.routing.catalog import Models
+from litecanary_gateway.routing.route_table import Routing
+from litecanary_gateway.serving.deadline import AdaptiveTimeout
 
 MODELS = Models(Catalog(models={}), hashes={"support": "a", "support-v2": "b"})
-ARMS = {"baseline": Arm(Version.plain("support"), "a"), "candidate": Arm(Version.plain("support-v2"), "b")}
+ARMS = {
+    "baseline": ResolvedVersion(Version.plain("support"), "a"),
+    "candidate": ResolvedVersion(Version.plain("support-v2"), "b"),
+}
 QUESTION = {"role": "user", "content": "Hello"}
 ANSWER = {"role": "assistant", "content": "Hi"}
 
@@ -24,7 +27,7 @@ def routing(weight, rollout="first", **policy):
 
 def assigned(routed, messages=(QUESTION,), *, caller="key", user="", **data):
     request = Request(Api.CHAT, {"messages": list(messages), **data}, caller, user)
-    return assign(request, routed, MODELS, is_watched=True)
+    return assign(request, routed, MODELS, has_heartbeat=True)
 
 
 def on_candidate(routed, calls=1):
@@ -98,7 +101,9 @@ def test_a_policy_from_a_newer_release_gets_only_the_baseline():
 
 
 def test_a_baseline_whose_entry_has_gone_leaves_the_alias_to_the_config():
-    promoted = Routing.of(Route(alias="support", revision=1, baseline=Arm(Version.plain("removed"), "c")))
+    promoted = Routing.of(
+        Route(alias="support", revision=1, baseline=ResolvedVersion(Version.plain("removed"), "c"))
+    )
 
     assert assigned(promoted).version.name == "support"
 
@@ -118,11 +123,11 @@ def test_the_judge_gives_the_small_arm_as_many_labels_as_it_can(rate, weight, la
 
 
 def test_patience_follows_the_baselines_waits():
-    patience = Patience()
-    seconds = [patience.seconds]
+    timeout = AdaptiveTimeout()
+    seconds = [timeout.seconds]
     for wait in (0.1, 3.0):
         for _ in range(200):
-            patience.observe(wait)
-        seconds.append(patience.seconds)
+            timeout.observe(wait)
+        seconds.append(timeout.seconds)
 
     assert seconds == [120, 5, 30]

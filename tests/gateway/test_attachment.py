@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from litecanary_cli.proxy import OFFLINE
-from tests.gateway.clients import ask
-from tests.gateway.control import Control
-from tests.gateway.stack import ADMIN_KEY, ROOT, Stack, gateway_stack
+from litecanary_cli.local.litellm import OFFLINE
+from tests.support.gateway_stack import ADMIN_KEY, ROOT, Stack, gateway_stack
+from tests.support.manual_controller import Control
+from tests.support.sdk_clients import ask
 
 pytestmark = pytest.mark.slow
 

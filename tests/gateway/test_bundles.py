@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from litecanary.versions import Prompt, Version
-from litecanary_gateway.bundles import bundled, fits
-from litecanary_gateway.requests import Api, Request, texts
+from litecanary.models.version import Prompt, Version
+from litecanary_gateway.protocols.apply_version import apply_version, fits
+from litecanary_gateway.protocols.request import Api, Request, texts
 
 USER = {"role": "user", "content": "old question"}
 MODES = ("prepend", "append", "replace", "edit")
@@ -82,7 +82,7 @@ def version(mode):
 def test_a_prompt_meets_the_applications_own(api, mode, sent, changed):
     request = Request(api, sent)
 
-    assert bundled(request, version(mode)) == {**sent, **changed, "model": "m"}
+    assert apply_version(request, version(mode)) == {**sent, **changed, "model": "m"}
     assert fits(request, version(mode)) == bool(changed)
 
 
@@ -94,7 +94,7 @@ messages = st.lists(st.builds(system, contents, st.sampled_from(["system", "deve
 def test_a_prompt_leaves_the_request_and_the_conversation_alone(api, mode, turns, own):
     request = Request(api, {"messages": turns, "system": own})
     before = deepcopy(request.data)
-    after = Request(api, bundled(request, version(mode)))
+    after = Request(api, apply_version(request, version(mode)))
 
     assert request.data == before
     spoken = [
@@ -110,7 +110,7 @@ def test_parameters_are_set_or_removed_but_cannot_redirect_a_call():
     params = {"temperature": None, "max_completion_tokens": 9, "api_base": "elsewhere", "stream": False}
     request = Request(Api.CHAT, {"messages": [], "temperature": 1, "max_tokens": 5, "stream": True})
 
-    assert bundled(request, Version(name="v2", model="m", params=params)) == {
+    assert apply_version(request, Version(name="v2", model="m", params=params)) == {
         "model": "m",
         "messages": [],
         "max_completion_tokens": 9,

@@ -1,7 +1,7 @@
 import pytest
 
-from litecanary.stored import encode
-from litecanary_gateway.catalog import survey
+from litecanary.common.serialization import encode
+from litecanary_gateway.routing.catalog import build_catalog
 
 OWN = {"model", "api_base", "api_key", "rpm", "timeout", "weight"}
 BASE = {"model": "openai/a", "api_base": "https://host/v1", "api_key": "first", "max_tokens": 9}
@@ -12,7 +12,9 @@ def surveyed(*groups, facts=({},)):
         {"model_name": name, "litellm_params": params, "model_info": {"id": index}}
         for index, (name, params) in enumerate(groups)
     ]
-    return survey(deployments, lambda deployment: facts[deployment["model_info"]["id"] % len(facts)], OWN)
+    return build_catalog(
+        deployments, lambda deployment: facts[deployment["model_info"]["id"] % len(facts)], OWN
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,12 @@ from functools import partial
 import pytest
 from msgspec.structs import replace
 
-from litecanary.request_ids import read
+from litecanary.models.request_id import read
 from litecanary.store import keys
-from tests.gateway.clients import ask
-from tests.gateway.control import Control, push
-from tests.gateway.stack import gateway_stack
-from tests.servers import eventually
+from tests.support.gateway_stack import gateway_stack
+from tests.support.manual_controller import Control, push
+from tests.support.sdk_clients import ask
+from tests.support.servers import eventually
 
 CACHE = {"litellm_settings": {"cache": True, "cache_params": {"type": "local", "mode": "default_off"}}}
 NEW_CONNECTION = {"connection": "close"}  # so that requests reach both workers

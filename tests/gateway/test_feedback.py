@@ -2,10 +2,10 @@ import time
 
 from msgspec.structs import replace
 
-from litecanary.policy import FEEDBACK_WINDOW
-from litecanary.request_ids import mint, read
-from tests.gateway.clients import ask
-from tests.gateway.control import SECRET
+from litecanary.config.policy import FEEDBACK_WINDOW
+from litecanary.models.request_id import mint, read
+from tests.support.manual_controller import SECRET
+from tests.support.sdk_clients import ask
 
 PATH = "/litecanary/feedback"
 APP = {"authorization": "Bearer sk-app"}

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from litecanary.versions import Prompt, Version
-from tests.gateway.clients import APIS, QUESTION, ask
+from litecanary.models.version import Prompt, Version
+from tests.support.sdk_clients import APIS, QUESTION, ask
 
 JUDGE = {"model": "judge", "rubric": "The answer is polite.", "sample_rate": 1, "params": {"temperature": 0}}
 PASSES = {"answer": "Verdict: PASS", "output_tokens": 1000, "when": {"Go away": {"answer": "Verdict: FAIL"}}}

@@ -6,11 +6,11 @@ import uuid
 import openai
 import pytest
 
-from litecanary.request_ids import read
-from litecanary.versions import Version
-from tests.gateway.clients import APIS, ask
-from tests.gateway.control import SECRET
-from tests.servers import eventually
+from litecanary.models.request_id import read
+from litecanary.models.version import Version
+from tests.support.manual_controller import SECRET
+from tests.support.sdk_clients import APIS, ask
+from tests.support.servers import eventually
 
 GUARDED = {"extra_body": {"guardrails": ["no-passwords"]}}
 

@@ -1,7 +1,7 @@
+from litecanary.common.serialization import decode
 from litecanary.errors import StoreError
-from litecanary.events import Batch, OutcomeRow
-from litecanary.stored import decode
-from litecanary_gateway.outbox import Outbox
+from litecanary.models.events import Batch, OutcomeRow
+from litecanary_gateway.sync.outbox import Outbox
 
 ROW = OutcomeRow("support", "v2", "first", 1, 0.05, True, 1.0, "", 0.5)
 
@@ -48,6 +48,6 @@ def test_closing_sends_what_is_left():
     outbox.start()
     for _ in range(1200):
         outbox.put(ROW)
-    outbox.close(patience=10)
+    outbox.close(timeout=10)
 
     assert sum(len(batch.outcomes) for batch in redis.batches) == 1200

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from litecanary.versions import Prompt, Version
-from tests.gateway.clients import APIS, ask
+from litecanary.models.version import Prompt, Version
+from tests.support.sdk_clients import APIS, ask
 
 FAILS = {"error_rate": 1}
 

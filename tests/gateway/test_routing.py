@@ -5,13 +5,13 @@ import time
 import openai
 import pytest
 
-from litecanary.request_ids import read
+from litecanary.common.serialization import encode
+from litecanary.models.request_id import read
+from litecanary.models.version import Prompt, Version
 from litecanary.store import keys
-from litecanary.stored import encode
-from litecanary.versions import Prompt, Version
-from tests.gateway.clients import ask
-from tests.gateway.control import SECRET
-from tests.servers import eventually
+from tests.support.manual_controller import SECRET
+from tests.support.sdk_clients import ask
+from tests.support.servers import eventually
 
 WEATHER = {"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}
 NEVER = 1e-12  # a weight

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Argument
 
-from litecanary.manifest import Manifest
+from litecanary.config.manifest import Manifest
+from litecanary.services.apply import register
 from litecanary.store import connect
-from litecanary.store.registry import register
 from litecanary_cli.dispatch import author
-from litecanary_cli.files import read_yaml
-from litecanary_cli.terminal import say
+from litecanary_cli.output.terminal import say
+from litecanary_cli.yaml_files import read_yaml
 
 
 def apply(file: Annotated[Path, Argument(help="YAML with `versions` and `aliases`.")]) -> None:

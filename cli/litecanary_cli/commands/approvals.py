@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from litecanary.admission import date, objection
-from litecanary.aliases import AliasState
-from litecanary.commands import MAX_REASON, check_name
-from litecanary.durations import parse_duration
+from litecanary.common.durations import parse_duration
 from litecanary.errors import InputError
-from litecanary.records import Approval, Dossier, Waiver
-from litecanary.store import Store, connect, releases
-from litecanary.verdicts import Verdict
-from litecanary_cli.terminal import say, say_json
+from litecanary.lifecycle.admission import date, objection
+from litecanary.lifecycle.release_records import Approval, PublishedRecord, Waiver
+from litecanary.models.alias import AliasState
+from litecanary.models.check_result import Verdict
+from litecanary.models.command import MAX_REASON, check_name
+from litecanary.store import Store, connect, release_records
+from litecanary_cli.output.terminal import say, say_json
 
 MAX_WAIVER_DAYS = 366
 
@@ -31,9 +31,9 @@ _NEEDS = {
 def approve(alias: str, record: RecordHash, reason: Reason) -> None:
     """Let a candidate start on an INCONCLUSIVE record of someone else's."""
     store = connect()
-    dossier = _find(store, alias, record, Verdict.INCONCLUSIVE)
-    approval = Approval(record=dossier.hash, by=store.identity(), reason=_reason(reason), at=time.time())
-    _sign(store, dossier, approval)
+    published = _find(store, alias, record, Verdict.INCONCLUSIVE)
+    approval = Approval(record=published.hash, by=store.identity(), reason=_reason(reason), at=time.time())
+    _sign(store, published, approval)
     say(f"approved by {approval.by}")
 
 
@@ -47,12 +47,12 @@ def waive(
 ) -> None:
     """Let a candidate start despite the named checks' BLOCK. For the alias's approvers only."""
     store, now = connect(), time.time()
-    dossier = _find(store, alias, record, Verdict.BLOCK)
-    blocked = dossier.record.checks_at(Verdict.BLOCK)
+    published = _find(store, alias, record, Verdict.BLOCK)
+    blocked = published.record.checks_at(Verdict.BLOCK)
     if strays := [name for name in check if name not in blocked]:
         raise InputError(f"{strays[0]!r} is not at BLOCK in this record; these are: {', '.join(blocked)}")
     waiver = Waiver(
-        record=dossier.hash,
+        record=published.hash,
         by=store.identity(),
         reason=_reason(reason),
         at=now,
@@ -60,9 +60,9 @@ def waive(
         owner=check_name("owner", owner.strip()),
         expires_at=_expiry(expires, now),
     )
-    _sign(store, dossier, waiver)
+    _sign(store, published, waiver)
     say(f"{', '.join(waiver.checks)} waived by {waiver.by} until {date(waiver.expires_at)}")
-    waived = {name for one in (*dossier.waivers, waiver) if one.expires_at > now for name in one.checks}
+    waived = {name for one in (*published.waivers, waiver) if one.expires_at > now for name in one.checks}
     if left := [name for name in blocked if name not in waived]:
         say(f"still blocked by {', '.join(left)}")
 
@@ -70,29 +70,31 @@ def waive(
 def owed(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """List open and expired waivers, and the evaluations that emergencies owe."""
     store = connect()
-    states = {alias: AliasState.new(alias) for alias in releases.aliases_with_waivers(store)}
+    states = {alias: AliasState.new(alias) for alias in release_records.aliases_with_waivers(store)}
     states |= {state.alias: state for state in store.states()}
-    found = releases.open_obligations(store, (states[alias] for alias in sorted(states)), time.time())
+    found = release_records.read_open_exceptions(
+        store, (states[alias] for alias in sorted(states)), time.time()
+    )
     if as_json:
         say_json(found)
     else:
         say("\n".join(one.line() for one in found) or "no open waiver, and no evaluation is owed")
 
 
-def _find(store: Store, alias: str, prefix: str, verdict: Verdict) -> Dossier:
-    dossier = releases.find(store, alias, prefix)
-    record = dossier.record
+def _find(store: Store, alias: str, prefix: str, verdict: Verdict) -> PublishedRecord:
+    published = release_records.find(store, alias, prefix)
+    record = published.record
     if record.verdict != verdict:
         raise InputError(f"record {record.short} is {record.verdict}: {_NEEDS[record.verdict]}")
-    return dossier
+    return published
 
 
-def _sign(store: Store, dossier: Dossier, approval: Approval) -> None:
-    if refusal := objection(dossier, approval, store.alias_settings(dossier.alias)):
+def _sign(store: Store, published: PublishedRecord, approval: Approval) -> None:
+    if refusal := objection(published, approval, store.alias_settings(published.alias)):
         raise InputError(refusal)
-    releases.sign(store, dossier.alias, approval)
-    say(dossier.record.line())
-    for check in dossier.record.checks:
+    release_records.sign(store, published.alias, approval)
+    say(published.record.line())
+    for check in published.record.checks:
         if check.enforced and check.verdict != Verdict.PASS:
             say(f"  {check.line()}   {check.detail}".rstrip())
 

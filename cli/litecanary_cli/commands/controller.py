@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from litecanary.store import connect
-from litecanary_controller.service import serve
-from litecanary_controller.webhooks import Webhook
+from litecanary_controller.main import serve
+from litecanary_controller.webhooks.sender import Webhook
 
 
 def controller(

@@ -2,9 +2,9 @@
 
 from typer import Exit
 
-from litecanary_cli import services
-from litecanary_cli.proxy import require_gateway_extra
-from litecanary_cli.terminal import console, warn
+from litecanary_cli.local import stack
+from litecanary_cli.local.litellm import require_gateway_extra
+from litecanary_cli.output.terminal import console, warn
 
 INTERRUPTED = 130
 
@@ -16,7 +16,7 @@ def demo() -> None:
     from litecanary_cli.demo.story import tell
 
     try:
-        with services.interruptible():
+        with stack.interruptible():
             ended_well = tell(Display(console()))
     except KeyboardInterrupt:
         warn("stopped, and cleaned up")

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from litecanary.services.doctor import examine
 from litecanary.store import connect
-from litecanary.store.examination import examine
-from litecanary_cli.terminal import say, say_json
-from litecanary_cli.wording import columns
+from litecanary_cli.output.formatting import columns
+from litecanary_cli.output.terminal import say, say_json
 
 
 def doctor(as_json: Annotated[bool, Option("--json", help="Print a list of findings.")] = False) -> None:

@@ -10,12 +10,12 @@ import typer
 from rich.progress import MofNCompleteColumn, Progress
 
 from litecanary.errors import InputError
-from litecanary.records import SHORT
-from litecanary_cli.files import read_yaml
-from litecanary_cli.terminal import console, say, warn
-from litecanary_gate.evaluation import Evaluation, Gateway, JudgeFile, ResultsFile, read_set
+from litecanary.lifecycle.release_records import SHORT
+from litecanary_cli.output.terminal import console, say, warn
+from litecanary_cli.yaml_files import read_yaml
+from litecanary_gate.evaluation import Evaluation, GatewayClient, JudgeFile, ResultsFile, read_set
 from litecanary_gate.evaluation.graders import NAMES
-from litecanary_gate.results import counted, some
+from litecanary_gate.text import counted, some
 
 KEY_VARIABLES = ("LITECANARY_ADMIN_KEY", "LITELLM_MASTER_KEY")
 UNSCORED = 3  # the exit code, as for the gate's INCONCLUSIVE
@@ -55,7 +55,7 @@ def eval(
         versions=versions,
         folder=out,
         judge=JudgeFile.parse(read_yaml(judge), str(judge)).settings() if judge else None,
-        gateway=Gateway(url, _admin_key(), timeout),
+        gateway=GatewayClient(url, _admin_key(), timeout),
         pairwise=pairwise,
         repeats=repeats,
         concurrency=concurrency,

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from litecanary.errors import InputError
-from litecanary.verdicts import Verdict
-from litecanary_cli.files import read_yaml
-from litecanary_cli.terminal import console, say, say_json, warn
+from litecanary.models.check_result import Verdict
+from litecanary_cli.output.terminal import console, say, say_json, warn
+from litecanary_cli.yaml_files import read_yaml
 
 if TYPE_CHECKING:
     from litecanary_gate import GatePolicy, Report
@@ -102,7 +102,7 @@ def gate(
     )
     _print(report, json, markdown, show)
     if record or publish:
-        from litecanary_cli.recording import keep_record
+        from litecanary_cli.release_record import keep_record
 
         kept = keep_record(
             report,
@@ -136,7 +136,7 @@ def _print(report: "Report", json: bool, markdown: bool, shown: int) -> None:
     if json:
         say_json(report.to_dict())
         return
-    from litecanary_gate import rendering
+    from litecanary_gate.output import rendering
 
     if markdown:
         say(rendering.markdown(report, shown))

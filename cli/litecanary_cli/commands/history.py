@@ -6,12 +6,12 @@ from typing import Annotated
 from msgspec import Raw
 from typer import Argument, Option
 
-from litecanary.aliases import Transition
+from litecanary.common.serialization import encode
+from litecanary.models.history import Transition
+from litecanary.services.status import known_state
 from litecanary.store import connect
-from litecanary.store.overview import known_state
-from litecanary.stored import encode
-from litecanary_cli.terminal import say, say_json
-from litecanary_cli.wording import moment, transition_lines
+from litecanary_cli.output.formatting import moment, transition_lines
+from litecanary_cli.output.terminal import say, say_json
 
 
 def history(

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
-from litecanary.durations import format_duration
+from litecanary.common.durations import format_duration
 from litecanary.errors import InputError
-from litecanary_cli.files import read_yaml
-from litecanary_cli.terminal import console, say, say_json
+from litecanary_cli.output.terminal import console, say, say_json
+from litecanary_cli.yaml_files import read_yaml
 
 if TYPE_CHECKING:
+    from litecanary.planning.simulation import Ending
     from litecanary.planning.trials import Trials
-    from litecanary.simulation import Ending
 
 SECONDS, ROLLOUTS = 9.0, 400  # simulation ends at whichever comes first
 MAX_RATE = 1e6  # requests a second
@@ -39,10 +39,10 @@ def plan(
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Simulate a policy: the chances of each ending, the time taken and the requests exposed."""
+    from litecanary.config.base import overlay
+    from litecanary.config.policy import Policy
     from litecanary.planning import thin_traffic_warning
     from litecanary.planning.trials import Trials
-    from litecanary.policy import Policy
-    from litecanary.settings import overlay
 
     if not 0 < quality < 1:
         raise InputError(f"--quality should be between 0 and 1, as in 0.8, not {quality:g}")
@@ -132,7 +132,7 @@ def _simulate(trials: "Trials", rollouts: int | None) -> list[list["Ending"]]:
 
 
 def _row(gap: float, endings: tuple["Ending", ...]) -> dict[str, float]:
-    from litecanary.simulation import summarise
+    from litecanary.planning.simulation import summarise
 
     summary = summarise(endings)
     return {

@@ -5,19 +5,19 @@ from typing import Annotated
 
 import typer
 
-from litecanary.admission import date
-from litecanary.records import SHORT, Dossier, Record, unseal
-from litecanary.store import connect, releases
-from litecanary.stored import encode
-from litecanary_cli.terminal import say, say_json
+from litecanary.common.serialization import encode
+from litecanary.lifecycle.admission import date
+from litecanary.lifecycle.release_records import SHORT, PublishedRecord, Record, unseal
+from litecanary.store import connect, release_records
+from litecanary_cli.output.terminal import say, say_json
 
 RecordFile = Annotated[Path, typer.Argument(help="A record, from `litecanary gate --record`.")]
 
 
 def publish(file: RecordFile) -> None:
     """Publish a release record to Redis, where `start` looks for it."""
-    from litecanary_cli.recording import publish_record
-    from litecanary_gate.recording import read_record
+    from litecanary_cli.release_record import publish_record
+    from litecanary_gate.output.release_record import read_record
 
     sealed = read_record(file)
     say(f"{unseal(sealed).line()}; {publish_record(connect(), sealed)}")
@@ -25,7 +25,7 @@ def publish(file: RecordFile) -> None:
 
 def verify(file: RecordFile) -> None:
     """Check that a release record has not been edited, and show it."""
-    from litecanary_gate.recording import read_record
+    from litecanary_gate.output.release_record import read_record
 
     _show(unseal(read_record(file)))
     say("intact")
@@ -38,13 +38,13 @@ def records(
 ) -> None:
     """List an alias's published records, or show one with its approvals and waivers."""
     if record:
-        dossier = releases.find(connect(), alias, record)
-        verified = dossier.record
+        published = release_records.find(connect(), alias, record)
+        verified = published.record
         if as_json:
-            return say_json(dossier.publication.record)
+            return say_json(published.publication.record)
         _show(verified)
-        return _show_signatures(dossier)
-    found = releases.dossiers(connect(), alias)
+        return _show_signatures(published)
+    found = release_records.published_records(connect(), alias)
     sound = sorted((one for one in found if not one.damage), key=lambda one: one.publication.at)
     if as_json:
         return say_json([one.publication.record for one in sound])
@@ -69,10 +69,10 @@ def _show(record: Record) -> None:
         say(f"  {check.line()}   {check.detail}".rstrip())
 
 
-def _show_signatures(dossier: Dossier) -> None:
-    say(f"published by {dossier.publication.by}, {date(dossier.publication.at)}")
-    for approval in dossier.approvals:
+def _show_signatures(published: PublishedRecord) -> None:
+    say(f"published by {published.publication.by}, {date(published.publication.at)}")
+    for approval in published.approvals:
         say(f"approved by {approval.by}, {date(approval.at)}: {approval.reason}")
-    for waiver in dossier.waivers:
+    for waiver in published.waivers:
         terms = f"until {date(waiver.expires_at)}, owner {waiver.owner}"
         say(f"{', '.join(waiver.checks)} waived by {waiver.by} {terms}: {waiver.reason}")

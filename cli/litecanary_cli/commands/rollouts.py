@@ -7,12 +7,12 @@ from typing import Annotated
 import msgspec
 from typer import Argument, Exit, Option
 
-from litecanary.commands import Reply
 from litecanary.errors import InputError
-from litecanary.phases import Phase
+from litecanary.models.command import Reply
+from litecanary.models.phase import Phase
 from litecanary.store import Store, connect
 from litecanary_cli.dispatch import author, dispatch
-from litecanary_cli.terminal import say
+from litecanary_cli.output.terminal import say
 
 SWITCH_SECONDS = 3.0
 EXIT_CODES = {Phase.PROMOTED: 0, Phase.ROLLED_BACK: 1, Phase.HELD: 3}
@@ -37,7 +37,7 @@ def start(
     }
     store, reply = _send("start", alias, reason, **fields)
     if wait:
-        from litecanary_cli.waiting import follow_to_end
+        from litecanary_cli.commands.wait import follow_to_end
 
         raise Exit(EXIT_CODES[follow_to_end(store, alias, reply.rollout)])
 
@@ -105,7 +105,7 @@ def _confirm_switch(alias: str, store: Store, reply: Reply) -> None:
 def _policy_json(policy: str) -> str:
     if not policy or policy.lstrip().startswith("{"):
         return policy or "{}"
-    from litecanary_cli.files import read_yaml
+    from litecanary_cli.yaml_files import read_yaml
 
     try:
         return msgspec.json.encode(read_yaml(Path(policy))).decode()

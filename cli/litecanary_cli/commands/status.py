@@ -8,11 +8,11 @@ import msgspec
 from typer import Argument, Option
 
 from litecanary.errors import StoreError
-from litecanary.status import summary
+from litecanary.reporting.status import summary
+from litecanary.services.status import overview
 from litecanary.store import Store, connect
-from litecanary.store.overview import overview
-from litecanary_cli.status_view import status_text
-from litecanary_cli.terminal import console, printable, say, say_json
+from litecanary_cli.output.status import status_text
+from litecanary_cli.output.terminal import console, printable, say, say_json
 
 REFRESH_SECONDS = 1.0
 
@@ -34,7 +34,7 @@ def status(
 
 
 def _summaries(store: Store, alias: str | None) -> object:
-    summaries = [summary(*standing) for standing in overview(store, alias)]
+    summaries = [summary(*alias_status) for alias_status in overview(store, alias)]
     return summaries if alias is None else summaries[0]
 
 

@@ -7,16 +7,16 @@ from typing import Annotated, Any
 import msgspec
 from typer import Argument, Option
 
-from litecanary import request_ids
 from litecanary.errors import InputError
-from litecanary.request_ids import Served
+from litecanary.models.request_id import RequestClaims
+from litecanary.models.request_id import read as read_claims
+from litecanary.models.version import ResolvedVersion
+from litecanary.services.status import known_state
 from litecanary.store import Store, connect
-from litecanary.store.failures import read_failures
+from litecanary.store.failed_requests import read_failures
 from litecanary.store.gateway import GatewayStore
-from litecanary.store.overview import known_state
-from litecanary.versions import Arm
-from litecanary_cli.terminal import say, say_json
-from litecanary_cli.wording import columns, moment
+from litecanary_cli.output.formatting import columns, moment
+from litecanary_cli.output.terminal import say, say_json
 
 FAILURE_FIELDS = ("request_id", "time", "version", "slice", "cause", "score")
 
@@ -30,7 +30,7 @@ def trace(
     secret = GatewayStore(store.redis).secret()
     if secret is None:
         raise InputError("this Redis has no key for request ids: no controller has run on it")
-    served = request_ids.read(request_id.strip(), secret)
+    served = read_claims(request_id.strip(), secret)
     arm = _arm_of(store, served)
     facts: dict[str, Any] = {
         "alias": served.alias,
@@ -74,7 +74,7 @@ def failures(
             print(msgspec.json.encode(dict(zip(FAILURE_FIELDS, row, strict=True))).decode())
 
 
-def _arm_of(store: Store, served: Served) -> Arm:
+def _arm_of(store: Store, served: RequestClaims) -> ResolvedVersion:
     """The version as it was when the request came. A registered one never changes, but its entry may."""
     for step in store.history(served.alias):
         rollout = step.rollout
@@ -82,7 +82,7 @@ def _arm_of(store: Store, served: Served) -> Arm:
             return rollout.candidate if served.version == rollout.candidate.name else rollout.baseline
         if not served.rollout and step.at <= served.started and step.baseline.name == served.version:
             return step.baseline
-    return Arm(store.version(served.version))
+    return ResolvedVersion(store.version(served.version))
 
 
 def _inert(cell: object) -> object:

@@ -15,13 +15,13 @@ from typer import Option
 from litecanary.errors import InputError, StoreError
 from litecanary.store import connect
 from litecanary.store.connection import URL_VARIABLE, data_folder, private_url_file
-from litecanary_cli import services
-from litecanary_cli.files import read_yaml
-from litecanary_cli.keeper import Keeper
-from litecanary_cli.private_redis import PrivateRedis, write_secret
-from litecanary_cli.proxy import require_gateway_extra
-from litecanary_cli.terminal import say, warn
-from litecanary_cli.wording import columns
+from litecanary_cli.local import stack
+from litecanary_cli.local.litellm import require_gateway_extra
+from litecanary_cli.local.redis_server import PrivateRedis, write_secret
+from litecanary_cli.local.supervisor import Supervisor
+from litecanary_cli.output.formatting import columns
+from litecanary_cli.output.terminal import say, warn
+from litecanary_cli.yaml_files import read_yaml
 
 WATCH_SECONDS = 0.2
 
@@ -45,21 +45,21 @@ def up(
     folder = data_folder().absolute()
     log = folder / "gateway.log"
     # Things stop in the reverse order: the gateway's last outcomes still find a controller and a Redis.
-    with suppress(KeyboardInterrupt), services.interruptible(), ExitStack() as stack:
-        stack.enter_context(_sole_use(folder))
+    with suppress(KeyboardInterrupt), stack.interruptible(), ExitStack() as exits:
+        exits.enter_context(_sole_use(folder))
         _check_free((host, port, "--port"), (controller_host, controller_port, "--controller-port"))
-        url, keepers = _redis(stack, folder)
+        url, supervisors = _redis(exits, folder)
         env = {URL_VARIABLE: url, "LITECANARY_DATA_DIR": str(folder)}
-        controller = Keeper(
-            "the controller", lambda: services.controller(host=controller_host, port=controller_port, env=env)
+        controller = Supervisor(
+            "the controller", lambda: stack.controller(host=controller_host, port=controller_port, env=env)
         )
-        keepers.append(stack.enter_context(controller))
+        supervisors.append(exits.enter_context(controller))
         say(f"starting LiteLLM; its log is {log}")
         with suppress(FileNotFoundError):
             log.replace(folder / "gateway.previous.log")
         since = time.time()
-        gateway = stack.enter_context(
-            services.gateway(config, host=host, port=port, workers=workers, env=env, log=log)
+        gateway = exits.enter_context(
+            stack.gateway(config, host=host, port=port, workers=workers, env=env, log=log)
         )
         _await_workers(url, workers, since)
         say(
@@ -67,10 +67,10 @@ def up(
                 _http(host, port), _http(controller_host, controller_port), folder if data_dir else None
             )
         )
-        stack.callback(say, "stopping")
+        exits.callback(say, "stopping")
         while gateway.poll() is None:
-            for keeper in keepers:
-                keeper.revive()
+            for supervisor in supervisors:
+                supervisor.revive()
             time.sleep(WATCH_SECONDS)
         raise ChildProcessError(f"LiteLLM stopped by itself, with status {gateway.returncode}: see {log}")
 
@@ -105,21 +105,21 @@ def _check_free(*addresses: tuple[str, int, str]) -> None:
                 raise InputError(f"cannot listen on {host} with {option} {port}: {cause}") from None
 
 
-def _redis(stack: ExitStack, folder: Path) -> tuple[str, list[Keeper]]:
+def _redis(exits: ExitStack, folder: Path) -> tuple[str, list[Supervisor]]:
     if url := os.environ.get(URL_VARIABLE):
         with suppress(StoreError):  # a malformed URL is refused, but a gateway must start while Redis is down
             connect(url).has_leader()
         return url, []
     redis = PrivateRedis(folder / "redis")
-    keeper = stack.enter_context(Keeper("Redis", redis.running))
+    supervisor = exits.enter_context(Supervisor("Redis", redis.running))
     write_secret(private_url_file(), redis.url)
-    stack.callback(private_url_file().unlink, missing_ok=True)
-    return redis.url, [keeper]
+    exits.callback(private_url_file().unlink, missing_ok=True)
+    return redis.url, [supervisor]
 
 
 def _await_workers(url: str, workers: int, since: float) -> None:
     try:
-        if not services.await_workers(connect(url), workers, since):
+        if not stack.await_workers(connect(url), workers, since):
             warn(f"warning: not every worker reports; does the config set another {URL_VARIABLE}?")
     except StoreError as error:
         warn(f"warning: no rollout can run until Redis answers. {error}")

@@ -11,9 +11,10 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from litecanary.aliases import Rollout, Transition
-from litecanary.phases import Phase
-from litecanary.verdicts import CheckResult, Verdict
+from litecanary.models.check_result import CheckResult, Verdict
+from litecanary.models.history import Transition
+from litecanary.models.phase import Phase
+from litecanary.models.rollout import Rollout
 from litecanary_cli.demo.traffic import Application
 
 PROGRESS_SECONDS = 10

@@ -21,7 +21,7 @@ import httpx
 import msgspec
 from aiohttp import web
 
-from litecanary_cli.processes import free_port, is_listening, running
+from litecanary_cli.local.processes import free_port, is_listening, running
 
 REFUSAL = "I'm sorry, but I can't help with that."
 _SUM = re.compile(r"(\d{1,9}) ?(?:\+|plus) ?(\d{1,9})")

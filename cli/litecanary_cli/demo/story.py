@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import yaml
 
-from litecanary.aliases import Rollout
-from litecanary.manifest import Manifest
-from litecanary.phases import Phase
-from litecanary.policy import Policy
+from litecanary.config.manifest import Manifest
+from litecanary.config.policy import Policy
+from litecanary.models.phase import Phase
+from litecanary.models.rollout import Rollout
+from litecanary.services.apply import register
+from litecanary.services.status import known_state
 from litecanary.store import Store
-from litecanary.store.overview import known_state
-from litecanary.store.registry import register
 from litecanary_cli.demo import scenario
 from litecanary_cli.demo.display import Display
 from litecanary_cli.demo.provider import scripted_provider
@@ -23,11 +23,11 @@ from litecanary_cli.demo.scenario import ALIAS
 from litecanary_cli.demo.system import throwaway_system
 from litecanary_cli.demo.traffic import Application
 from litecanary_cli.dispatch import dispatch
-from litecanary_cli.private_redis import find_server
+from litecanary_cli.local.redis_server import find_server
 
 USERS, PACE_SECONDS = 12, 0.4  # 30 requests a second, whichever version answers
 REFRESH_SECONDS = 0.25
-PATIENCE_SECONDS = 300  # for each release; several times what it takes, for a slow machine
+REPLY_SECONDS = 300  # for each release; several times what it takes, for a slow machine
 
 
 class Release(NamedTuple):
@@ -79,7 +79,7 @@ def _introduce(display: Display) -> None:
 def _release(release: Release, store: Store, application: Application, display: Display) -> Rollout:
     display.say(f"\n{release.candidate} {release.about}.", "bold")
     display.say(f"$ litecanary start {ALIAS} {release.candidate}", "cyan")
-    shown, deadline = len(list(store.history(ALIAS))), time.monotonic() + PATIENCE_SECONDS
+    shown, deadline = len(list(store.history(ALIAS))), time.monotonic() + REPLY_SECONDS
     dispatch(store, {"action": "start", "alias": ALIAS, "candidate": release.candidate, "by": "demo"})
     with display.following(application) as draw:
         while True:

@@ -11,9 +11,9 @@ import yaml
 
 from litecanary.store import Store, connect
 from litecanary.store.connection import URL_VARIABLE
-from litecanary_cli import services
-from litecanary_cli.private_redis import PrivateRedis, find_server
-from litecanary_cli.processes import free_port
+from litecanary_cli.local import stack
+from litecanary_cli.local.processes import free_port
+from litecanary_cli.local.redis_server import PrivateRedis, find_server
 
 _HARMLESS = ("PATH", "HOME", "LANG", "LC_", "TMPDIR", "PYTHON", "LD_", "DYLD_", "OMP_")
 
@@ -29,32 +29,32 @@ class System(NamedTuple):
 def throwaway_system(folder: Path, litellm_config: Mapping[str, Any]) -> Iterator[System]:
     config = folder / "litellm.yaml"
     config.write_text(yaml.safe_dump(litellm_config))
-    with ExitStack() as stack:
-        stack.enter_context(_bare_environment())
-        url, key = _redis(stack, folder), f"sk-{secrets.token_hex(16)}"
+    with ExitStack() as exits:
+        exits.enter_context(_bare_environment())
+        url, key = _redis(exits, folder), f"sk-{secrets.token_hex(16)}"
         env = {URL_VARIABLE: url, "LITECANARY_DATA_DIR": str(folder)}
         controller_port = free_port()
-        stack.enter_context(services.controller(port=controller_port, env=env, log=folder / "controller.log"))
+        exits.enter_context(stack.controller(port=controller_port, env=env, log=folder / "controller.log"))
         env |= {"LITELLM_MASTER_KEY": key, "LITELLM_MODE": "PRODUCTION"}  # in this mode it reads no .env
         port = free_port()
-        stack.enter_context(
-            services.gateway(config, port=port, env=env, log=folder / "gateway.log", offline=True)
+        exits.enter_context(
+            stack.gateway(config, port=port, env=env, log=folder / "gateway.log", offline=True)
         )
         store = connect(url)
-        stack.callback(store.redis.close)
-        if not services.await_workers(store, 1):
+        exits.callback(store.redis.close)
+        if not stack.await_workers(store, 1):
             raise ChildProcessError("the gateway started, but its plugin does not report")
         yield System(f"http://127.0.0.1:{port}", key, f"http://127.0.0.1:{controller_port}", store)
 
 
-def _redis(stack: ExitStack, folder: Path) -> str:
+def _redis(exits: ExitStack, folder: Path) -> str:
     if find_server():
         redis = PrivateRedis(folder / "redis")
-        stack.enter_context(redis.running())
+        exits.enter_context(redis.running())
         return redis.url
-    from litecanary_cli.fake_redis import fake_redis
+    from litecanary_cli.demo.fake_redis import fake_redis
 
-    return stack.enter_context(fake_redis())
+    return exits.enter_context(fake_redis())
 
 
 @contextmanager

@@ -30,7 +30,7 @@ def a_sum() -> Question:
     return Question(messages, lambda answer: answer == str(first + second))
 
 
-class Answer(NamedTuple):
+class Served(NamedTuple):
     request_id: str  # empty, like the version, while litecanary does not know the alias
     version: str
     right: bool
@@ -57,16 +57,16 @@ class Application:
         direct = openai.DefaultHttpxClient(trust_env=False)
         self._client = openai.OpenAI(base_url=url, api_key=key, max_retries=0, timeout=60, http_client=direct)
 
-    def ask(self) -> Answer:
+    def ask(self) -> Served:
         messages, is_right = self.question()
         response = self._client.chat.completions.with_raw_response.create(model=self.alias, messages=messages)
-        return Answer(
+        return Served(
             request_id=response.headers.get("x-litecanary-request-id", ""),
             version=response.headers.get("x-litecanary-version", ""),
             right=is_right(response.parse().choices[0].message.content or ""),
         )
 
-    def rate(self, answer: Answer) -> None:
+    def rate(self, answer: Served) -> None:
         feedback = {"request_id": answer.request_id, "score": answer.right}
         self._client.post("/litecanary/feedback", body=feedback, cast_to=object)
 

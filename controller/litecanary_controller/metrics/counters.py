@@ -11,13 +11,13 @@ from typing import get_args
 import numpy as np
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 
-from litecanary.aliases import AliasState
+from litecanary.config.policy import JUDGE_SIGNAL
 from litecanary.errors import StoreError
-from litecanary.events import CallRow, FeedbackRow
-from litecanary.policy import JUDGE_SIGNAL
+from litecanary.models.alias import AliasState
+from litecanary.models.events import CallRow, FeedbackRow
 from litecanary.store import Store
-from litecanary_controller.columns import Floats
-from litecanary_controller.intake import Tally
+from litecanary_controller.ingest.columns import Floats
+from litecanary_controller.ingest.ingestor import MetricsDelta
 from litecanary_controller.metrics import totals
 
 OTHER = "other"  # stands for every name that an alias's state does not have
@@ -69,11 +69,11 @@ class Counters:
             with self._lock:
                 self._aliases[state.alias].learn(state)
 
-    def count(self, tally: Tally) -> None:
-        names = list(dict.fromkeys((alias, name) for alias, some in tally.served for name in some.versions))
-        feedback = _scores(tally.feedback)
+    def count(self, delta: MetricsDelta) -> None:
+        names = list(dict.fromkeys((alias, name) for alias, some in delta.served for name in some.versions))
+        feedback = _scores(delta.feedback)
         self._look_up([*((alias, name, "quality") for alias, name in names), *feedback])
-        table = totals.add_up(tally.served, names)
+        table = totals.add_up(delta.served, names)
         with self._lock:
             for (alias, name), row in zip(names, table, strict=True):
                 self._aliases[alias].version(name).totals += row
@@ -82,10 +82,10 @@ class Counters:
                 counts, label = known.version(name), signal if signal in known.signals else OTHER
                 counts.labels[label] += len(scores)
                 counts.scores[label] += sum(scores)
-            for call in tally.calls:
+            for call in delta.calls:
                 self._aliases[call.alias].calls[call.purpose, call.result] += 1
-            self._lost_batches += tally.lost_batches
-            self._unreadable += tally.unreadable
+            self._lost_batches += delta.lost_batches
+            self._unreadable += delta.unreadable
 
     def _look_up(self, names: Iterable[tuple[str, str, str]]) -> None:
         """Only a name that an alias's state has may become a label, whatever the rows say."""

@@ -7,18 +7,18 @@ from prometheus_client.core import CounterMetricFamily, Metric
 
 from litecanary.errors import StoreError
 from litecanary.store import Store
-from litecanary.store.releases import open_obligations
-from litecanary_controller.controller import Controller
+from litecanary.store.release_records import read_open_exceptions
+from litecanary_controller.election import Controller
 from litecanary_controller.metrics import gauges
 from litecanary_controller.metrics.counters import Counters
-from litecanary_controller.webhooks import Courier
+from litecanary_controller.webhooks.sender import WebhookSender
 
 
 class Exporter:
     def __init__(
-        self, store: Store, controller: Controller, counters: Counters, couriers: Sequence[Courier]
+        self, store: Store, controller: Controller, counters: Counters, senders: Sequence[WebhookSender]
     ) -> None:
-        self._store, self._controller, self._counters, self._couriers = store, controller, counters, couriers
+        self._store, self._controller, self._counters, self._senders = store, controller, counters, senders
 
     def collect(self) -> Iterator[Metric]:
         leading = self._controller.leading
@@ -30,8 +30,8 @@ class Exporter:
         failures = CounterMetricFamily(
             "litecanary_webhook_failures", "Attempts that a webhook did not take.", labels=["webhook"]
         )
-        for courier in self._couriers:
-            failures.add_metric([courier.name], courier.failures)
+        for sender in self._senders:
+            failures.add_metric([sender.name], sender.failures)
         yield failures
 
     def _read(self, leading: bool) -> Iterator[gauges.Reading]:
@@ -40,7 +40,7 @@ class Exporter:
         if not leading:
             return
         yield "lag_seconds", {}, self._controller.lag
-        for courier in self._couriers:
-            yield "webhook_backlog_seconds", {"webhook": courier.name}, courier.backlog_seconds()
+        for sender in self._senders:
+            yield "webhook_backlog_seconds", {"webhook": sender.name}, sender.backlog_seconds()
         yield from gauges.of_fleet(self._store.fleet(), states)
-        yield from gauges.of_aliases(states, open_obligations(self._store, states, time.time()))
+        yield from gauges.of_aliases(states, read_open_exceptions(self._store, states, time.time()))

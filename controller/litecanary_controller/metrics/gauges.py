@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from litecanary.admission import Obligation
-from litecanary.aliases import AliasState, Rollout
-from litecanary.diagnosis import retirements
-from litecanary.fleet import Fleet
-from litecanary.phases import Phase
-from litecanary.status import observed_share
-from litecanary.verdicts import Verdict
+from litecanary.lifecycle.admission import OpenException
+from litecanary.models.alias import AliasState
+from litecanary.models.check_result import Verdict
+from litecanary.models.fleet import Fleet
+from litecanary.models.phase import Phase
+from litecanary.models.rollout import Rollout
+from litecanary.reporting.diagnostics import retirements
+from litecanary.reporting.status import observed_share
 
 MAX_NAMED_WORKERS = 100
 VERDICTS = {Verdict.BLOCK: -1, Verdict.INCONCLUSIVE: 0, Verdict.PASS: 1}
@@ -74,8 +75,8 @@ def of_fleet(fleet: Fleet, states: Sequence[AliasState]) -> Iterator[Reading]:
         yield "model_retirement_timestamp_seconds", {"model": model}, day.timestamp()
 
 
-def of_aliases(states: Sequence[AliasState], obligations: Iterable[Obligation]) -> Iterator[Reading]:
-    yield "aliases", {}, sum(state.custody != "released" for state in states)
+def of_aliases(states: Sequence[AliasState], exceptions: Iterable[OpenException]) -> Iterator[Reading]:
+    yield "aliases", {}, sum(state.ownership != "released" for state in states)
     for state in states:
         alias = {"alias": state.alias}
         yield "alias_info", {**alias, "version": state.baseline.name}, 1
@@ -83,7 +84,7 @@ def of_aliases(states: Sequence[AliasState], obligations: Iterable[Obligation]) 
         yield "alias_recovered_timestamp_seconds", alias, state.recovered_at
         if state.rollout:
             yield from _of_rollout(state.rollout, alias)
-    for (name, kind), count in Counter((one.alias, one.kind) for one in obligations).items():
+    for (name, kind), count in Counter((one.alias, one.kind) for one in exceptions).items():
         yield "obligations", {"alias": name, "kind": kind}, count
 
 

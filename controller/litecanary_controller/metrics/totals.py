@@ -7,8 +7,8 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from litecanary.events import Failure
-from litecanary_controller.columns import Floats, Served
+from litecanary.models.events import Failure
+from litecanary_controller.ingest.columns import Floats, OutcomeColumns
 
 
 class Histogram:
@@ -37,7 +37,7 @@ FIRST_CONTENT = Histogram(LATENCY.sum + 1, [0.1, 0.25, 0.5, 0.75, 1, 1.5, 2.5, 5
 WIDTH = FIRST_CONTENT.sum + 1
 
 
-def add_up(served: Sequence[tuple[str, Served]], names: Sequence[tuple[str, str]]) -> Floats:
+def add_up(served: Sequence[tuple[str, OutcomeColumns]], names: Sequence[tuple[str, str]]) -> Floats:
     """A row for each of `names`, which are the aliases and versions in `served`."""
     cells = np.zeros(len(names) * WIDTH)
     if not served:

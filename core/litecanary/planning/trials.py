@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from litecanary.canary import Canary
-from litecanary.durations import format_duration
+from litecanary.analysis.canary import Canary
+from litecanary.analysis.sample_size import seconds_to_promotion
+from litecanary.common.durations import format_duration
+from litecanary.config.policy import JUDGE_SIGNAL, Policy
 from litecanary.errors import InputError
-from litecanary.forecast import seconds_to_promotion
-from litecanary.phases import Phase
-from litecanary.planning.advice import USUAL_FAILURES, needs
-from litecanary.policy import JUDGE_SIGNAL, Policy
-from litecanary.simulation import Arm, Ending, Workload, simulate
+from litecanary.models.phase import Phase
+from litecanary.planning.simulation import Arm, Ending, Workload, simulate
+from litecanary.planning.traffic_warning import USUAL_FAILURES, needs
 
 GAPS = (-1, 0, 0.5, 1, 2, 4)  # the candidate's true loss, in margins
 ENOUGH = 20_000  # requests, after which only the checks on labels still lack evidence

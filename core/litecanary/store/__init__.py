@@ -1,7 +1,7 @@
 """The only code that knows the Redis keys."""
 
 from litecanary.store.connection import Connection
-from litecanary.store.reader import Store
+from litecanary.store.store import Store
 
 __all__ = ["Connection", "Store", "connect"]
 

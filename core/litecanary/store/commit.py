@@ -6,11 +6,12 @@ from pathlib import Path
 
 from redis.exceptions import NoScriptError
 
-from litecanary.aliases import AliasState, Transition
+from litecanary.common.serialization import encode
 from litecanary.errors import StoreError
+from litecanary.models.alias import AliasState
+from litecanary.models.history import Transition
 from litecanary.store import keys
 from litecanary.store.connection import Connection
-from litecanary.stored import encode
 
 MAX_HISTORY = 10_000  # entries for each alias
 MAX_NOTICES = 10_000

@@ -12,13 +12,14 @@ from redis.exceptions import (
     ReadOnlyError,
     RedisClusterException,
     RedisError,
+    ResponseError,
 )
 from redis.sentinel import MasterNotFoundError
 
 from litecanary.errors import InputError, StoreError
-from litecanary.store.clients import TIMEOUT_SECONDS as TIMEOUT_SECONDS
-from litecanary.store.clients import URL_VARIABLE as URL_VARIABLE
-from litecanary.store.clients import Client, open_client
+from litecanary.store.url import TIMEOUT_SECONDS as TIMEOUT_SECONDS
+from litecanary.store.url import URL_VARIABLE as URL_VARIABLE
+from litecanary.store.url import Client, open_client
 
 LONGEST_BLOCK_SECONDS = 1.0
 
@@ -82,6 +83,15 @@ class Connection:
             if isinstance(error, MovedError) or str(error).startswith("MOVED "):  # as redis-py 5 has it
                 raise StoreError("Redis: this server is part of a Cluster: write redis+cluster://") from error
             raise StoreError(f"Redis: {error}") from error
+
+    def call_if_allowed(self, *command: str) -> Any:
+        """None where an ACL or a managed service refuses the command."""
+        try:
+            return self.call(*command)
+        except StoreError as error:
+            if not isinstance(error.__cause__, ResponseError):
+                raise
+        return None
 
     def read(self, after: Mapping[str, str], *, wait: float = 0, count: int = 1000) -> dict[str, list[Entry]]:
         """New entries by stream, waiting up to `wait` seconds for the first."""

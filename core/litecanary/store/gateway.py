@@ -1,12 +1,13 @@
 """A gateway's side of the store: it reads routes and appends outcomes, and nothing else."""
 
-from litecanary.digests import digest
+from litecanary.common.hashing import digest
+from litecanary.common.serialization import decode, encode
 from litecanary.errors import InputError
-from litecanary.routes import Route, Worker
+from litecanary.models.fleet import Worker
+from litecanary.models.route import Route
+from litecanary.models.version import Catalog, Version
 from litecanary.store import keys
 from litecanary.store.connection import Connection
-from litecanary.stored import decode, encode
-from litecanary.versions import Catalog, Version
 
 MAX_BATCHES = 50_000  # the controller trims what it has counted; this cap holds when none runs
 
@@ -35,7 +36,7 @@ class GatewayStore:
         secret: bytes | None = self._redis.call("GET", keys.SECRET)
         return secret
 
-    def watched_for(self) -> float:
+    def heartbeat_left(self) -> float:
         """Seconds until the controller's heartbeat lapses."""
         milliseconds: int = self._redis.call("PTTL", keys.HEARTBEAT)
         return max(milliseconds, 0) / 1000

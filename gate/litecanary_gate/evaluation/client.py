@@ -14,9 +14,9 @@ import httpx
 import msgspec
 
 from litecanary.errors import InputError
-from litecanary.judge import text_of
-from litecanary_gate.evaluation.graders import Answer
-from litecanary_gate.results import brief, some
+from litecanary.grading.judge import text_of
+from litecanary_gate.evaluation.graders import GradedAnswer
+from litecanary_gate.text import brief, some
 
 VERSION = "x-litecanary-version"
 VERSION_HASH = "x-litecanary-version-hash"
@@ -25,10 +25,10 @@ RECONNECT_WAITS = (0.2, 1.0)
 RATE_LIMIT_WAITS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # in all, longer than a limit counted by the minute
 
 
-class Reply(msgspec.Struct, frozen=True, kw_only=True):
+class Completion(msgspec.Struct, frozen=True, kw_only=True):
     """An answer, or the error in its place."""
 
-    answer: Answer | None = None
+    answer: GradedAnswer | None = None
     error: str | None = None
     turned_away: bool = False  # before it reached the version, as by a guardrail
     cost: float | None = None
@@ -38,7 +38,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Gateway:
+class GatewayClient:
     url: str
     key: str = field(repr=False)
     timeout: float = 120.0
@@ -53,14 +53,14 @@ class Gateway:
         raise InputError("the gateway's URL should look like http://127.0.0.1:4000")
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator["Connection"]:
+    async def connect(self) -> AsyncIterator["HttpConnection"]:
         async with httpx.AsyncClient(
             base_url=self.url.rstrip("/").removesuffix("/v1"),
             headers={"authorization": f"Bearer {self.key}".strip(), "content-type": "application/json"},
             timeout=httpx.Timeout(None, connect=min(10.0, self.timeout / 2)),
             verify=self._certificates,
         ) as client:
-            yield Connection(client, self.timeout)
+            yield HttpConnection(client, self.timeout)
 
     @cached_property
     def _certificates(self) -> SSLContext:
@@ -68,7 +68,7 @@ class Gateway:
 
 
 @dataclass(frozen=True)
-class Connection:
+class HttpConnection:
     """What says nothing of the version, such as a rate limit, raises InputError and is never scored."""
 
     client: httpx.AsyncClient
@@ -84,7 +84,7 @@ class Connection:
         if alias not in names:
             raise InputError(f"the gateway has no alias {alias!r}; it has {some(sorted(names), 10)}")
 
-    async def ask(self, alias: str, version: str, request: Mapping[str, Any]) -> Reply:
+    async def ask(self, alias: str, version: str, request: Mapping[str, Any]) -> Completion:
         body = msgspec.json.encode({**request, "model": alias})
         reconnects, slowdowns = list(RECONNECT_WAITS), list(RATE_LIMIT_WAITS)
         while True:
@@ -95,7 +95,7 @@ class Connection:
                         "/v1/chat/completions", content=body, headers={VERSION.encode(): version.encode()}
                     )
             except TimeoutError:
-                return Reply(error=f"no answer in {self.timeout:g} s")
+                return Completion(error=f"no answer in {self.timeout:g} s")
             except httpx.RequestError as error:
                 address = self.client.base_url.netloc.decode()
                 await _wait(reconnects, f"cannot reach the gateway at {address}: {str(error) or 'cut off'}")
@@ -113,10 +113,10 @@ async def _wait(waits: list[float], otherwise: str) -> None:
     await asyncio.sleep(waits.pop(0) * random.uniform(1, 1.25))
 
 
-def _reply(response: httpx.Response, version: str, latency: float) -> Reply:
+def _reply(response: httpx.Response, version: str, latency: float) -> Completion:
     version_hash = response.headers.get(VERSION_HASH)
     if response.status_code in (400, 413, 422) and not (version_hash or _refuses_key(response)):
-        return Reply(error=_cause(response), turned_away=True)
+        return Completion(error=_cause(response), turned_away=True)
     if response.status_code in (401, 402, 404) or not version_hash:
         raise InputError(_not_served(response, version))
     answer, error = None, None
@@ -128,12 +128,12 @@ def _reply(response: httpx.Response, version: str, latency: float) -> Reply:
         except (ValueError, LookupError, TypeError, AttributeError):
             error = "the reply is not a chat completion"
     elif "ContentPolicyViolation" in response.text:
-        answer = Answer("", filtered=True)
+        answer = GradedAnswer("", filtered=True)
     else:
         error = _cause(response)
     if answer and not (answer.text.strip() or answer.filtered):
         answer, error = None, "the answer is empty"
-    return Reply(
+    return Completion(
         answer=answer,
         error=error,
         cost=_cost(response.headers, usage),
@@ -143,11 +143,11 @@ def _reply(response: httpx.Response, version: str, latency: float) -> Reply:
     )
 
 
-def _answer(choice: dict[str, Any]) -> Answer:
+def _answer(choice: dict[str, Any]) -> GradedAnswer:
     message = choice["message"]
     refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get("refusal")
     filtered = bool(refusal) or choice.get("finish_reason") == "content_filter"
-    return Answer(text_of({**message, "refusal": refusal}), filtered)
+    return GradedAnswer(text_of({**message, "refusal": refusal}), filtered)
 
 
 def _not_served(response: httpx.Response, version: str) -> str:

@@ -9,18 +9,18 @@ from typing import NamedTuple
 import msgspec
 
 from litecanary.errors import InputError
-from litecanary.refusals import is_refusal
+from litecanary.grading.refusals import is_refusal
 
 REVISION = 1  # part of every set's hash: raise it when a grader, or `is_refusal`, would score differently
 JUDGE = "judge"
 
 
-class Answer(NamedTuple):
+class GradedAnswer(NamedTuple):
     text: str
     filtered: bool = False  # the provider marked it as a refusal
 
 
-Grader = Callable[[Answer], bool]
+Grader = Callable[[GradedAnswer], bool]
 
 
 def _plain(text: str) -> str:
@@ -61,7 +61,7 @@ def _json_schema(expected: str) -> Grader:
         raise InputError(f"`expected` is not a JSON schema: {str(error).splitlines()[0]}") from None
     validator = kind(schema, registry=Registry())  # an empty registry, so that a $ref fetches nothing
 
-    def fits(answer: Answer) -> bool:
+    def fits(answer: GradedAnswer) -> bool:
         try:
             return bool(validator.is_valid(msgspec.json.decode(answer.text)))
         except (msgspec.DecodeError, RecursionError):
@@ -72,7 +72,7 @@ def _json_schema(expected: str) -> Grader:
     return fits
 
 
-def _refuses(answer: Answer) -> bool:
+def _refuses(answer: GradedAnswer) -> bool:
     return answer.filtered or is_refusal(answer.text)
 
 

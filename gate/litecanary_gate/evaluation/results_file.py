@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from litecanary.common.serialization import FORMAT
 from litecanary.errors import InputError
-from litecanary.stored import FORMAT
 from litecanary_gate.readers.files import CutShort, json_objects, naming, open_text
 
 Job = tuple[str, int]  # an example's id, and which repeat

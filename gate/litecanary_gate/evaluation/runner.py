@@ -9,14 +9,14 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from litecanary.commands import check_name
 from litecanary.errors import InputError
-from litecanary.judge import JudgeSettings
-from litecanary_gate.evaluation.client import Connection, Gateway, Reply
+from litecanary.grading.judge import JudgeSettings
+from litecanary.models.command import check_name
+from litecanary_gate.evaluation.client import Completion, GatewayClient, HttpConnection
+from litecanary_gate.evaluation.dataset import EvaluationSet, Example
 from litecanary_gate.evaluation.graders import JUDGE, grader
-from litecanary_gate.evaluation.judging import Judge
+from litecanary_gate.evaluation.judge import Judge
 from litecanary_gate.evaluation.results_file import ResultsFile, Row
-from litecanary_gate.evaluation.sets import EvaluationSet, Example
 from litecanary_gate.readers.files import MAX_ROWS
 
 MAX_TRIALS = 20
@@ -26,7 +26,7 @@ MAX_TRIALS = 20
 class Evaluation:
     """The versions take turns on each example, so a provider's slow hour falls on all of them alike."""
 
-    gateway: Gateway
+    gateway: GatewayClient
     dataset: EvaluationSet
     alias: str
     versions: Sequence[str]
@@ -79,7 +79,7 @@ class Evaluation:
             raise InputError(f"{faults.exceptions[0]}; the finished rows are kept for the next run") from None
         return self._files
 
-    async def _open_files(self, connection: Connection) -> None:
+    async def _open_files(self, connection: HttpConnection) -> None:
         self._judge = await Judge.meet(connection, self.judge) if self.judge else None
         trials = {name: await self._trial(connection, name) for name in self.versions}
         hashes = [trial.version_hash for trial in trials.values() if trial.version_hash]
@@ -101,7 +101,7 @@ class Evaluation:
             )
             self._files.append(file)
 
-    async def _trial(self, connection: Connection, version: str) -> Reply:
+    async def _trial(self, connection: HttpConnection, version: str) -> Completion:
         """An unscored call learns the version's hash, and takes the cold start out of its latency."""
         for example in self.dataset.examples[:: 1 + len(self.dataset.examples) // MAX_TRIALS]:
             reply = await connection.ask(self.alias, version, _request(example))
@@ -117,7 +117,7 @@ class Evaluation:
                 self._done += 1
                 self.on_progress(self._done, self.total)
 
-    async def _settle(self, connection: Connection, example: Example, repeat: int) -> None:
+    async def _settle(self, connection: HttpConnection, example: Example, repeat: int) -> None:
         job = example.id, repeat
         due = [
             one for one in self._files if job not in one.scores or (self.retry_failed and job in one.failed)
@@ -137,7 +137,9 @@ class Evaluation:
             row = await self._answer(connection, file, example, repeat)
             file.add(await self._judged(connection, example, row))
 
-    async def _answer(self, connection: Connection, file: ResultsFile, example: Example, repeat: int) -> Row:
+    async def _answer(
+        self, connection: HttpConnection, file: ResultsFile, example: Example, repeat: int
+    ) -> Row:
         """The version's row, scored unless that takes the judge."""
         kept = file.unscored.get((example.id, repeat))
         if kept and kept.output is not None and example.grader == JUDGE:
@@ -149,7 +151,7 @@ class Evaluation:
             )
         return _row(example, repeat, reply)
 
-    async def _judged(self, connection: Connection, example: Example, row: Row) -> Row:
+    async def _judged(self, connection: HttpConnection, example: Example, row: Row) -> Row:
         if row.score is not None or row.output is None or self._judge is None:
             return row
         grade = await self._judge.score(connection, example, row.output)
@@ -160,13 +162,13 @@ def _request(example: Example) -> dict[str, Any]:
     return {"messages": example.messages, **({"tools": example.tools} if example.tools else {})}
 
 
-def _is_own_judge(judge: Judge, trial: Reply) -> bool:
+def _is_own_judge(judge: Judge, trial: Completion) -> bool:
     # Without the provider's prefix: azure/gpt-4o and openai/gpt-4o are one model.
     names = [(model or "").rpartition("/")[2] for model in (judge.model, trial.model)]
     return judge.version_hash == trial.version_hash or names[0] == names[1] != ""
 
 
-def _row(example: Example, repeat: int, reply: Reply) -> Row:
+def _row(example: Example, repeat: int, reply: Completion) -> Row:
     score: float | None = 0.0
     if reply.turned_away or (reply.answer and example.grader == JUDGE):
         score = None

@@ -7,17 +7,21 @@ from pathlib import Path
 from zipfile import is_zipfile
 
 from litecanary.errors import InputError
-from litecanary_gate.readers import deepeval, inspect_ai, lm_eval, native, promptfoo, promptfoo_csv, roles
 from litecanary_gate.readers.files import is_json, json_objects, naming
-from litecanary_gate.readers.plain import read_plain
-from litecanary_gate.readers.tables import read_table
-from litecanary_gate.results import Results, Selection, some
+from litecanary_gate.readers.formats import deepeval, inspect_ai, lm_eval, native, promptfoo, promptfoo_csv
+from litecanary_gate.readers.tabular import column_roles
+from litecanary_gate.readers.tabular.reader import read_plain
+from litecanary_gate.readers.tabular.table import read_table
+from litecanary_gate.results import Results, Selection
+from litecanary_gate.text import some
 
 
 def read_results(source: str | PathLike[str], selection: Selection | None = None) -> Results:
     path, selection = Path(source), selection or Selection()
-    if unknown := sorted(selection.fields.keys() - set(roles.NAMEABLE)):
-        raise InputError(f"no field can be named for {some(unknown)}; only for {', '.join(roles.NAMEABLE)}")
+    if unknown := sorted(selection.fields.keys() - set(column_roles.NAMEABLE)):
+        raise InputError(
+            f"no field can be named for {some(unknown)}; only for {', '.join(column_roles.NAMEABLE)}"
+        )
     with naming(path):
         return replace(_read(path, selection), source=str(path))
 
@@ -29,7 +33,7 @@ def _read(path: Path, selection: Selection) -> Results:
         return inspect_ai.read_archive(path, selection)
     if is_json(path) and (results := _read_tool_json(path, selection)):
         return results
-    table = read_table(path, roles.KNOWN)
+    table = read_table(path, column_roles.KNOWN)
     if promptfoo_csv.is_export(table):
         return promptfoo_csv.read_export(table, selection)
     return read_plain(path, table, selection)

@@ -11,7 +11,7 @@ import zstandard
 
 from litecanary.errors import InputError
 from litecanary_gate.readers.files import MAX_BYTES, MAX_DOCUMENT_BYTES, check_size, parse_json
-from litecanary_gate.results import brief
+from litecanary_gate.text import brief
 
 _ZSTANDARD = 93  # `zipfile` reads it only from Python 3.14
 

@@ -1,0 +1,44 @@
+"""Following a rollout to its end, for pipelines."""
+
+import time
+
+from litecanary.errors import InputError, StoreError
+from litecanary.models.history import Transition
+from litecanary.models.phase import Phase
+from litecanary.store import Store
+from litecanary_cli.output.formatting import transition_lines
+from litecanary_cli.output.terminal import say, warn
+
+POLL_SECONDS = 0.5
+OUTAGE_SECONDS = 300
+
+
+def follow_to_end(store: Store, alias: str, rollout_id: str) -> Phase:
+    """Prints each step, until the rollout is promoted, rolled back or held."""
+    shown, reached_at = 0, time.monotonic()
+    while True:
+        try:
+            steps, reached_at = _steps(store, alias, rollout_id), time.monotonic()
+        except StoreError as error:
+            if time.monotonic() - reached_at > OUTAGE_SECONDS:
+                raise
+            warn(f"{error}; still waiting")
+            time.sleep(5)
+            continue
+        for step in steps[shown:]:
+            say("\n".join(transition_lines(step)))
+            if step.rollout and step.rollout.phase not in (Phase.RUNNING, Phase.PAUSED):
+                return step.rollout.phase
+        shown = len(steps)
+        time.sleep(POLL_SECONDS)
+
+
+def _steps(store: Store, alias: str, rollout_id: str) -> list[Transition]:
+    """Those after the start, oldest first."""
+    steps: list[Transition] = []
+    for step in store.history(alias):
+        if step.rollout and step.rollout.id == rollout_id:
+            if step.event == "started":
+                return steps
+            steps.insert(0, step)
+    raise InputError(f"Redis lost the rollout of {alias}; see `litecanary history {alias}`")

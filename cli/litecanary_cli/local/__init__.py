@@ -1,0 +1,1 @@
+"""Child processes for `up` and `demo`."""

@@ -1,0 +1,58 @@
+"""Child processes that are waited for, and always cleaned up."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+STOP_SECONDS = 15
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def running(
+    name: str,
+    command: Sequence[str],
+    *,
+    ready: Callable[[], bool] = lambda: True,
+    env: Mapping[str, str] | None = None,
+    log: Path | None = None,
+    timeout: float = 120,
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Runs a command for the length of the block, which is entered once it is `ready`."""
+    with ExitStack() as stack:
+        output = stack.enter_context(log.open("ab")) if log else None
+        # In its own session, so that Ctrl-C reaches only us and we stop things in order.
+        process = subprocess.Popen(
+            command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+        stack.callback(_stop, process)
+        deadline = time.monotonic() + timeout
+        while not ready():
+            if process.poll() is not None or time.monotonic() > deadline:
+                last_words = log.read_text(errors="replace").strip().rpartition("\n")[2] if log else ""
+                raise ChildProcessError(f"{name} did not start: {last_words or 'see its output above'}")
+            time.sleep(0.05)
+        yield process
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(STOP_SECONDS)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)  # its own children too, such as a proxy's workers
+    process.wait()

@@ -1,0 +1,86 @@
+"""Turns rows from the stream into the columns that the Canary and the metrics read."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from math import nan
+
+import numpy as np
+from numpy.typing import NDArray
+
+from litecanary.analysis.observations import Feedback, Outcomes, Pairs
+from litecanary.models.events import FeedbackRow, OutcomeRow, PairRow
+
+Floats = NDArray[np.float64]
+
+
+# Packing each row in one call is three times faster than a pass over the rows for each column.
+_NUMBERS = ("started", "weight", "latency", "first_content", "cost", "input_tokens", "output_tokens")
+_FLAGS = ("candidate", "failed", "refused")
+_LAYOUT = np.dtype(
+    [*((name, "f8") for name in _NUMBERS), ("unit", "i8"), *((name, "?") for name in _FLAGS)], align=True
+)
+_pack = struct.Struct("7dq3?5x").pack
+
+
+class OutcomeColumns:
+    """The outcomes of one alias, as columns. NaN stands for unknown."""
+
+    def __init__(self, rows: Sequence[OutcomeRow]) -> None:
+        packed = [
+            _pack(
+                row.started,
+                row.weight,
+                row.latency,
+                nan if row.first_content is None else row.first_content,
+                nan if row.cost is None else row.cost,
+                row.input_tokens,
+                row.output_tokens,
+                row.unit,
+                row.candidate,
+                row.failure,
+                row.refused,
+            )
+            for row in rows
+        ]
+        self.table = np.frombuffer(b"".join(packed), _LAYOUT)
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        self.version = np.fromiter([numbers[row.version] for row in rows], np.intp, len(rows))
+        self.versions = list(numbers)
+        self.failures = [rows[index].failure for index in np.flatnonzero(self.table["failed"]).tolist()]
+
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self.versions, np.bincount(self.version).tolist(), strict=True))
+
+    def outcomes(self, slices: Sequence[str] | None) -> Outcomes:
+        columns = {name: self.table[name] for name in _LAYOUT.names or ()}
+        tokens = columns.pop("input_tokens") + columns["output_tokens"]
+        return Outcomes(**columns, tokens=tokens, slice=slices)
+
+
+def feedback_of(name: str, rows: Sequence[FeedbackRow]) -> Feedback:
+    return Feedback(
+        name=name,
+        started=[row.started for row in rows],
+        candidate=[row.candidate for row in rows],
+        score=[row.score for row in rows],
+        unit=[row.unit for row in rows],
+        slice=[row.slice for row in rows],
+        weight=[row.weight for row in rows],
+    )
+
+
+def pairs_of(rows: Sequence[PairRow]) -> Pairs:
+    return Pairs(
+        started=[row.started for row in rows],
+        failed=[row.failed for row in rows],
+        refused=[row.refused for row in rows],
+        score=_floats([row.score for row in rows]),
+        latency=_floats([row.latency for row in rows]),
+        cost=_floats([row.cost for row in rows]),
+    )
+
+
+def _floats(values: Sequence[object]) -> Floats:
+    return np.array(values, np.float64)

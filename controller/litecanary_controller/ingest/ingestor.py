@@ -1,0 +1,179 @@
+"""Hands each row to its alias: as evidence if it belongs to the live rollout, and to the totals always."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+from typing import TypeVar
+
+import numpy as np
+
+from litecanary.analysis.canary import Canary
+from litecanary.analysis.observations import Feedback, Outcomes, Pairs
+from litecanary.config.policy import JUDGE_SIGNAL
+from litecanary.models.events import CallRow, FeedbackRow, OutcomeRow, PairRow
+from litecanary.models.rollout import Agreement
+from litecanary.store.failed_requests import BadRequest
+from litecanary.store.feedback_dedup import Labels, label_of
+from litecanary_controller.ingest.batches import Delivery
+from litecanary_controller.ingest.columns import OutcomeColumns, feedback_of, pairs_of
+from litecanary_controller.reconcile.alias_runtime import AliasRuntime
+
+GOOD_SCORE = 0.5  # a lower score is a bad rating
+MAX_VERSIONS = 100  # in an alias's totals
+
+Row = TypeVar("Row", OutcomeRow, FeedbackRow, PairRow, CallRow)
+
+
+@dataclass
+class MetricsDelta:
+    """What has been counted since the last commit. The metrics get it only once that commit has landed."""
+
+    served: list[tuple[str, OutcomeColumns]] = field(default_factory=list)  # with the alias
+    feedback: list[FeedbackRow] = field(default_factory=list)
+    calls: list[CallRow] = field(default_factory=list)
+    lost_batches: int = 0
+    unreadable: int = 0
+
+
+class Ingestor:
+    def __init__(self, runtimes: Mapping[str, AliasRuntime], labels: Labels) -> None:
+        self._runtimes, self._labels = runtimes, labels
+        self._touched: dict[str, AliasRuntime] = {}
+        self.delta = MetricsDelta()
+
+    def take(self, delivery: Delivery, now: float) -> list[AliasRuntime]:
+        """Returns the aliases that have new evidence."""
+        self._touched = {}
+        self.delta.lost_batches += delivery.lost_batches
+        self.delta.unreadable += delivery.unreadable
+        for since, until in delivery.losses:
+            self.mark_lost(since, until, now)
+        for runtime, canary, outcomes in self._grouped(delivery.outcomes):
+            self._take_outcomes(runtime, canary, outcomes, now)
+        for runtime, canary, feedback in self._grouped(self._first_of_each(delivery.feedback)):
+            self._take_feedback(runtime, canary, feedback, now)
+        for runtime, canary, pairs in self._grouped(delivery.pairs):
+            if canary:
+                self._observe(runtime, canary, pairs_of(pairs), now)
+        for runtime, canary, calls in self._grouped(delivery.calls):
+            self._take_calls(runtime, canary, calls, now)
+        return list(self._touched.values())
+
+    def mark_lost(self, since: float, until: float, now: float) -> None:
+        for runtime in self._runtimes.values():
+            if runtime.canary:
+                runtime.changed = True
+                with runtime.isolate_faults(now):
+                    runtime.canary.mark_lost(since, until)
+
+    def _grouped(self, rows: Iterable[Row]) -> Iterator[tuple[AliasRuntime, Canary | None, list[Row]]]:
+        """Rows by alias and rollout, with the Canary if they are evidence for it."""
+        groups: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
+        for key, run in groupby(rows, attrgetter("alias", "rollout")):
+            groups[key] += run
+        for (alias, rollout), group in groups.items():
+            if runtime := self._runtimes.get(alias):
+                runtime.changed, live = True, runtime.state.live
+                yield runtime, runtime.canary if live and live.id == rollout else None, group
+
+    def _observe(
+        self, runtime: AliasRuntime, canary: Canary, evidence: Outcomes | Feedback | Pairs, now: float
+    ) -> None:
+        with runtime.isolate_faults(now):
+            canary.observe(evidence)
+        runtime.fresh_evidence, self._touched[runtime.state.alias] = True, runtime
+
+    def _take_outcomes(
+        self, runtime: AliasRuntime, canary: Canary | None, rows: list[OutcomeRow], now: float
+    ) -> None:
+        state, served = runtime.state, OutcomeColumns(rows)
+        self.delta.served.append((state.alias, served))
+        state.traffic.add(now, requests=len(rows))
+        for version, count in served.counts().items():
+            state.served[version] = state.served.pop(version, 0) + count
+        while len(state.served) > MAX_VERSIONS:
+            del state.served[next(iter(state.served))]
+        for index in np.flatnonzero(served.table["failed"] | served.table["refused"]).tolist():
+            row = rows[index]
+            runtime.failures.append(_bad_request(row, row.failure or "refusal"))
+        if canary:
+            slices = [row.slice for row in rows] if canary.policy.checks.slices.names else None
+            self._observe(runtime, canary, served.outcomes(slices), now)
+
+    def _first_of_each(self, rows: list[FeedbackRow]) -> list[FeedbackRow]:
+        """Drops repeated feedback, and compares the judge with users where both scored a request."""
+        labels = [label_of(row, row.name) for row in rows]
+        others = {
+            index: label_of(row, other) for index, row in enumerate(rows) if (other := self._rival(row))
+        }
+        known = self._labels.scores([*labels, *others.values()])
+        fresh = []
+        for index, (row, label) in enumerate(zip(rows, labels, strict=True)):
+            if label in known:
+                continue
+            known[label] = row.score
+            self._labels.add(label, row.score)
+            fresh.append(row)
+            if index in others and others[index] in known:
+                self._compare(row, known[others[index]])
+        return fresh
+
+    def _rival(self, row: FeedbackRow) -> str | None:
+        runtime = self._runtimes.get(row.alias)
+        live = runtime.state.live if runtime else None
+        if live and live.judge and live.id == row.rollout:
+            return {JUDGE_SIGNAL: "quality", "quality": JUDGE_SIGNAL}.get(row.name)
+        return None
+
+    def _compare(self, row: FeedbackRow, other_score: float) -> None:
+        if live := self._runtimes[row.alias].state.live:
+            arm = live.candidate if row.candidate else live.baseline
+            agreement = live.agreement.setdefault(arm.name, Agreement())
+            agreement.compared += 1
+            agreement.agreed += (row.score >= GOOD_SCORE) == (other_score >= GOOD_SCORE)
+
+    def _take_feedback(
+        self, runtime: AliasRuntime, canary: Canary | None, rows: list[FeedbackRow], now: float
+    ) -> None:
+        self.delta.feedback += rows
+        runtime.state.traffic.add(now, labels=sum(row.name == "quality" for row in rows))
+        runtime.failures.extend(
+            _bad_request(row, row.name, row.score) for row in rows if row.score < GOOD_SCORE
+        )
+        if canary:
+            for name in sorted({row.name for row in rows} & canary.policy.signals.keys()):
+                self._observe(
+                    runtime, canary, feedback_of(name, [row for row in rows if row.name == name]), now
+                )
+
+    def _take_calls(
+        self, runtime: AliasRuntime, canary: Canary | None, rows: list[CallRow], now: float
+    ) -> None:
+        self.delta.calls += rows
+        if not canary or not runtime.state.live:
+            return
+        spending, caps = runtime.state.live.spending, canary.policy.background
+        shed = sum(row.result == "shed" for row in rows)
+        spending.shed += shed
+        spending.calls += len(rows) - shed
+        spending.failed += sum(row.result == "failed" for row in rows)
+        spending.dollars += sum(row.cost for row in rows)
+        if not spending.capped and (spending.dollars >= caps.max_spend or spending.calls >= caps.max_calls):
+            spending.capped = True
+            reason = (
+                f"${spending.dollars:.2f} and {spending.calls:,} calls reach the cap on the judge and shadow"
+            )
+            runtime.sync_route("capped", now, reason=reason)
+
+
+def _bad_request(row: OutcomeRow | FeedbackRow, cause: str, score: float | None = None) -> BadRequest:
+    return BadRequest(
+        request_id=row.request_id,
+        started=row.started,
+        version=row.version,
+        slice=row.slice,
+        cause=cause,
+        score=score,
+    )

@@ -1,0 +1,60 @@
+"""The controller as a process."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterable
+from http import HTTPStatus
+
+import structlog
+from prometheus_client import generate_latest
+
+from litecanary.store import Store
+from litecanary_controller.election import Controller
+from litecanary_controller.metrics.counters import Counters
+from litecanary_controller.metrics.exporter import Exporter
+from litecanary_controller.web.app import Response, View, listening
+from litecanary_controller.web.page.views import page_views
+from litecanary_controller.webhooks.sender import Webhook, WebhookSender
+
+PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+
+
+def serve(store: Store, host: str, port: int, webhooks: Iterable[Webhook] = ()) -> None:
+    """Runs until SIGTERM or Ctrl-C."""
+    _configure_logs()
+    counters = Counters(store)
+    controller = Controller(store, counters.count)
+    senders = [WebhookSender(webhook, store, controller) for webhook in dict.fromkeys(webhooks)]
+    exporter = Exporter(store, controller, counters, senders)
+    views: dict[str, View] = {
+        "/healthz": lambda query: _health(controller),
+        "/metrics": lambda query: Response(generate_latest(exporter), PROMETHEUS_TEXT),
+        **page_views(store),
+    }
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop_signal, lambda *_: controller.stopping.set())
+    with listening(host, port, views):
+        for sender in senders:
+            threading.Thread(target=sender.run, name=sender.name, daemon=True).start()
+        controller.run()
+
+
+def _health(controller: Controller) -> Response:
+    if not controller.healthy:
+        return Response(b"not in touch with Redis\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
+    return Response(b"leading\n" if controller.leading else b"standing by\n")
+
+
+def _configure_logs() -> None:
+    """JSON lines, or key=value pairs on a terminal. Both escape what users typed."""
+    pairs = structlog.processors.KeyValueRenderer(key_order=["timestamp", "level", "event"])
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.format_exc_info,
+            pairs if sys.stderr.isatty() else structlog.processors.JSONRenderer(),
+        ],
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )

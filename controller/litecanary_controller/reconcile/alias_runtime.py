@@ -1,0 +1,139 @@
+"""One alias in the controller's memory: its state, its Canary, and what has yet to be saved."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import structlog
+
+from litecanary.analysis.canary import Canary
+from litecanary.lifecycle import actions
+from litecanary.models.alias import AliasState
+from litecanary.models.history import Transition
+from litecanary.models.phase import Phase
+from litecanary.models.timeline import Timeline
+from litecanary.store.commit import Commit
+from litecanary.store.failed_requests import MAX_FAILURES, BadRequest, keep_failures
+from litecanary.store.leadership import keep_evidence, keep_timeline
+
+CONTROLLER = "controller"
+
+log = structlog.get_logger()
+
+
+@dataclass
+class AliasRuntime:
+    state: AliasState
+    canary: Canary | None = None  # while a rollout is live
+    timeline: Timeline = field(default_factory=Timeline)
+    saved_revision: int = 0
+    changed: bool = False  # since it was saved
+    fresh_evidence: bool = False  # since it was described
+    refreshed_at: float = 0.0
+    start_expired_at: float = 0.0  # when a start was last refused for its age
+    transitions: list[Transition] = field(default_factory=list)
+    failures: deque[BadRequest] = field(default_factory=lambda: deque(maxlen=MAX_FAILURES))
+    _timeline_changed: bool = False
+
+    @classmethod
+    def load(
+        cls, state: AliasState, checkpoint: bytes | None, timeline: Timeline, now: float
+    ) -> "AliasRuntime":
+        runtime = cls(state, timeline=timeline, saved_revision=state.revision)
+        if state.live:
+            with runtime.isolate_faults(now):
+                runtime.canary = Canary.restore(checkpoint or b"")
+                if state.live.phase is Phase.PAUSED and runtime.canary.phase is Phase.RUNNING:
+                    runtime.canary.pause(now)  # the CLI paused it while no controller ran
+        return runtime
+
+    @contextmanager
+    def isolate_faults(self, now: float) -> Iterator[None]:
+        """A fault in one rollout's evidence ends that rollout. Raised, it would stop every controller."""
+        try:
+            yield
+        except Exception:
+            log.exception("cannot use a rollout's evidence", alias=self.state.alias)
+            self.canary = None
+            if self.state.live:
+                self.end(Phase.ROLLED_BACK, "its evidence is unusable: see the controller's log", now)
+
+    @property
+    def urgent(self) -> bool:
+        return self.state.revision != self.saved_revision
+
+    def decide(self, now: float, *, may_promote: bool) -> None:
+        if self.canary:
+            self.canary.decide(now, may_promote=may_promote)
+            if step := self.step_taken():
+                passed = (
+                    "Every check in force has passed. "
+                    if step == "advanced" and self.canary.weight < 1
+                    else ""
+                )
+                self.sync_route(step, now, reason=passed + self.canary.reason)
+
+    def step_taken(self) -> str | None:
+        """What the Canary has done that the route does not show yet."""
+        canary, rollout = self.canary, self.state.rollout
+        assert canary and rollout
+        if canary.phase is not rollout.phase:
+            return "resumed" if canary.phase is Phase.RUNNING else canary.phase
+        if canary.stage != rollout.stage:
+            return "advanced"
+        return "awaiting_approval" if canary.awaits_approval and not rollout.awaits_approval else None
+
+    def sync_route(self, event: str, now: float, by: str = CONTROLLER, reason: str = "") -> Transition:
+        """Brings the route in line with the Canary, and records the step."""
+        canary, rollout = self.canary, self.state.rollout
+        assert canary and rollout
+        rollout.phase, rollout.stage, rollout.weight = canary.phase, canary.stage, canary.weight
+        rollout.awaits_approval = canary.awaits_approval
+        self.refresh_status(now)
+        if not canary.phase.live:
+            actions.end(self.state, canary.phase, canary.reason, now)
+        transition = self.state.transition(event, by, reason or canary.reason, now)
+        self.record([transition])
+        return transition
+
+    def end(self, phase: Phase, reason: str, now: float) -> None:
+        self.refresh_status(now)
+        actions.end(self.state, phase, reason, now)
+        self.record([self.state.transition(phase, CONTROLLER, reason, now)])
+
+    def record(self, transitions: Iterable[Transition]) -> None:
+        self.transitions += transitions
+        self.changed = True
+        if not self.state.live:
+            self.canary = None
+
+    def refresh_status(self, now: float) -> None:
+        """Copies the evidence into the state. Intervals cost far more than decisions, so this is rationed."""
+        canary, rollout = self.canary, self.state.rollout
+        if not canary or not rollout:
+            return
+        rollout.checks, rollout.time_left = canary.checks, canary.time_left(now)
+        rollout.requests, rollout.stage_requests = dict(canary.requests), dict(canary.stage_requests)
+        if rollout.phase is not Phase.PAUSED:  # a pause keeps the person's reason
+            rollout.reason = canary.reason
+        self._timeline_changed |= self.timeline.extend(rollout, now)
+        self.refreshed_at, self.fresh_evidence, self.changed = now, False, True
+
+    def save(self, commit: Commit, now: float) -> list[Transition]:
+        """Adds what has changed to `commit`, and returns the transitions among it."""
+        alias, transitions = self.state.alias, self.transitions
+        if self.canary and self.state.rollout:
+            self.state.rollout.requests = dict(self.canary.requests)
+            with self.isolate_faults(now):
+                keep_evidence(commit, alias, self.canary.checkpoint())
+        if self._timeline_changed:
+            keep_timeline(commit, alias, self.timeline)
+        commit.save(self.state, read_at=self.saved_revision)
+        for transition in transitions:
+            commit.record(transition)
+        keep_failures(commit, alias, self.failures)
+        self.failures.clear()
+        self.saved_revision, self.transitions = self.state.revision, []
+        self.changed = self._timeline_changed = False
+        return transitions

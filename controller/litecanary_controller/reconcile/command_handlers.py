@@ -1,0 +1,107 @@
+"""Carries out a release manager's command."""
+
+from litecanary.analysis.canary import Canary
+from litecanary.config.base import overlay
+from litecanary.config.policy import Policy
+from litecanary.errors import InputError
+from litecanary.grading.judge import JudgeSettings
+from litecanary.lifecycle import actions, handback
+from litecanary.lifecycle.actions import Effect
+from litecanary.models.alias import AliasState
+from litecanary.models.command import MAX_WAIT_SECONDS, Command
+from litecanary.models.fleet import Fleet
+from litecanary.models.phase import Phase
+from litecanary.services.candidates import admission_of, pin_named, resolve
+from litecanary.store import Store
+from litecanary_controller.reconcile.alias_runtime import AliasRuntime
+from litecanary_controller.reconcile.fleet_checks import edited_entry
+from litecanary_controller.reconcile.start_summary import had_labels, start_summary
+
+
+def execute(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, now: float) -> str:
+    """The reply's message. An InputError means that nothing has changed."""
+    state = runtime.state
+    if command.action == "start" and now - command.at > MAX_WAIT_SECONDS:
+        runtime.start_expired_at = now
+    if command.action == "rollback" and not state.live and command.at < runtime.start_expired_at:
+        # Its sender took that start for the latest rollout, not the release before it.
+        return f"{state.alias}: the start before this rollback never ran; nothing changed"
+    actions.refuse_if_stale(state, command, now)
+    if command.action == "start":
+        return _start(command, runtime, store, fleet, now)
+    if command.action in ("resume", "advance"):
+        return _continue(command, runtime, fleet, now)
+    if runtime.fresh_evidence:
+        with runtime.isolate_faults(now):
+            runtime.refresh_status(now)  # the history keeps the evidence that the person overrode
+    effect = _override(command, state, store, fleet)
+    runtime.record(effect.transitions)
+    if command.action == "pause" and effect.transitions and runtime.canary:
+        runtime.canary.pause(now)
+    return effect.message
+
+
+def _override(command: Command, state: AliasState, store: Store, fleet: Fleet) -> Effect:
+    match command.action:
+        case "rollback":
+            return actions.rollback(state, command, fleet if state.live else store.fleet(last_known=True))
+        case "pause":
+            return actions.pause(state, command)
+        case "promote":
+            return actions.promote(state, command, fleet)
+        case "pin":
+            return pin_named(store, state, command)
+        case _:
+            return handback.release(state, command, fleet)
+
+
+def _continue(command: Command, runtime: AliasRuntime, fleet: Fleet, now: float) -> str:
+    rollout, canary = actions.live_rollout(runtime.state), runtime.canary
+    assert canary
+    if edited := edited_entry(rollout, fleet):
+        raise InputError(edited)
+    if command.action == "advance":
+        canary.advance(now)
+    elif rollout.phase is Phase.RUNNING:
+        return f"{command.alias}: already running; nothing changed"
+    else:
+        canary.resume(now)
+    return runtime.sync_route(runtime.step_taken() or "approved", now, command.by, command.reason).headline()
+
+
+def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, now: float) -> str:
+    state = runtime.state
+    if state.live:
+        raise InputError(
+            f"{state.alias} already has a rollout: {state.live.candidate.name} is {state.live.phase}; "
+            "wait for it, or roll it back"
+        )
+    if state.awaits_apply:
+        raise InputError(
+            f"Redis lost data, and perhaps {state.alias}'s gate and policy: run `litecanary apply`"
+        )
+    if risk := store.eviction_risk():
+        raise InputError(risk)
+    policy = Policy.parse(overlay(store.alias_settings(state.alias).policy, command.policy))
+    baseline, candidate = fleet.arm(state.baseline.version), resolve(store, state, command.version, fleet)
+    if candidate.hash == baseline.hash:
+        raise InputError(f"{candidate.name} is the same as the baseline, {baseline.name}: nothing to compare")
+    if candidate.name == baseline.name:
+        raise InputError(f"{candidate.name} is also the baseline's name: register it under a new one")
+    judge = policy.judge
+    if judge:
+        fleet.entry(judge.model)  # refuses a mistyped judge
+    admission = admission_of(store, command, baseline, candidate)
+
+    rates = state.traffic.rates(now)
+    entries = fleet.entry(baseline.version.model), fleet.entry(candidate.version.model)
+    notes = start_summary(admission, policy, rates, *entries)
+    canary = Canary(policy, now, labelled=had_labels(rates))
+
+    # Nothing above changed anything, so whatever it raised was a clean refusal.
+    runtime.canary, rollout = canary, actions.begin(state, command, baseline, candidate, admission)
+    rollout.policy = policy.model_dump(mode="json")
+    rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None
+    with runtime.isolate_faults(now):
+        return "\n".join([runtime.sync_route("started", now, command.by, command.reason).headline(), *notes])
+    raise InputError(rollout.reason)

@@ -1,0 +1,177 @@
+"""One term as leader: read, decide, commit.
+
+Memory runs ahead of Redis only until the next commit. If that is refused or fails, the whole term is thrown
+away and the next one starts from what Redis holds.
+"""
+
+import time
+from collections.abc import Callable
+
+import structlog
+
+from litecanary.errors import InputError, StoreError
+from litecanary.models.alias import AliasState
+from litecanary.models.command import PROTECTIVE, Reply
+from litecanary.models.route import HEARTBEAT_SECONDS
+from litecanary.models.timeline import Timeline
+from litecanary.store import Store
+from litecanary.store.command_queue import answer, command_in
+from litecanary.store.commit import Commit
+from litecanary.store.connection import Entry
+from litecanary.store.feedback_dedup import Labels
+from litecanary.store.leadership import Leadership, Superseded
+from litecanary_controller.ingest.batches import forget_senders, open_batches
+from litecanary_controller.ingest.ingestor import Ingestor, MetricsDelta
+from litecanary_controller.reconcile.alias_runtime import AliasRuntime
+from litecanary_controller.reconcile.command_handlers import execute
+from litecanary_controller.reconcile.fleet_checks import supervise
+
+TICK_SECONDS = 1.0
+TIDY_SECONDS = 60.0
+CAUGHT_UP_SECONDS = 2.0
+SETTLING_SECONDS = 4.0  # for every worker to report to a new leader
+ROWS_PER_READ = 20_000  # enough to spread a decision's cost, few enough that a command never waits long
+REFRESH_SECONDS = 0.02  # of each tick, at most, go to fresh intervals for the status
+IDLE_REFRESH_SECONDS = 15.0
+
+log = structlog.get_logger()
+
+
+class LeaderLoop:
+    def __init__(
+        self,
+        store: Store,
+        leadership: Leadership,
+        on_commit: Callable[[MetricsDelta, float], None] = lambda delta, lag: None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._store, self._leadership, self._on_commit, self._clock = store, leadership, on_commit, clock
+        self._cursor = leadership.cursor
+        now, checkpoints, timelines = clock(), leadership.checkpoints(), leadership.timelines()
+        self._runtimes = {
+            state.alias: AliasRuntime.load(
+                state, checkpoints.get(state.alias), timelines.get(state.alias, Timeline()), now
+            )
+            for state in store.states()
+        }
+        self._labels = Labels(store.redis, self._cursor.label_hours)
+        self._ingestor = Ingestor(self._runtimes, self._labels)
+        self._fleet = store.fleet()
+        self._replies: list[tuple[str, Reply]] = []
+        self._entries_per_read = 100
+        self._settled_at = now + SETTLING_SECONDS
+        self._lag = self._next_tick = self._next_tidy = 0.0
+
+    def step(self) -> None:
+        """Waits for news or the next tick, and commits whatever follows from it."""
+        news = self._leadership.read(self._next_tick - self._clock(), self._entries_per_read)
+        now = self._clock()
+        for route in news.routes:
+            if (
+                route.alias not in self._runtimes
+                or route.revision > self._runtimes[route.alias].saved_revision
+            ):
+                raise Superseded  # the CLI changed an alias itself
+        # Outcomes come before commands, so that a breach wins over what a person typed at the same moment.
+        named = {entry.fields.get(b"alias", b"").decode(errors="replace") for entry in news.commands}
+        moved = self._count(news.batches, named, now)
+        for entry in news.commands:
+            self._replies.append((entry.id, self._handle_command(entry, now)))
+        if now >= self._next_tick:
+            self._tick(now)
+        elif not moved and not self._replies:
+            return
+        self.commit()
+
+    def commit(self) -> None:
+        now, commit = self._clock(), Commit()
+        transitions = [
+            step
+            for runtime in self._runtimes.values()
+            if runtime.changed
+            for step in runtime.save(commit, now)
+        ]
+        for command_id, reply in self._replies:
+            answer(commit, command_id, reply)
+        self._labels.write(commit, now)
+        caught_up = self._lag < CAUGHT_UP_SECONDS
+        if caught_up:
+            self._cursor.watched_at = now
+        self._leadership.commit(commit, heartbeat=caught_up)
+        for step in transitions:
+            log.info(step.headline(), alias=step.alias, transition=step.event, by=step.by, reason=step.reason)
+        delta, self._ingestor.delta, self._replies = self._ingestor.delta, MetricsDelta(), []
+        self._on_commit(delta, self._lag)
+
+    def _count(self, entries: list[Entry], commanded: set[str], now: float) -> bool:
+        """Whether any route has to change."""
+        more_waiting = len(entries) >= self._entries_per_read
+        self._lag = max(0.0, now - entries[-1].at) if more_waiting else 0.0
+        self._note_heartbeat_lapse(now)
+        if not entries:
+            return False
+        delivery = open_batches(entries, self._cursor.senders, self._cursor.watched_at)
+        rows = len(delivery.outcomes) + len(delivery.feedback)
+        self._entries_per_read = max(20, min(5_000, ROWS_PER_READ * len(entries) // max(rows, 1)))
+        for runtime in self._ingestor.take(delivery, now):
+            self._decide(runtime, now, has_command=runtime.state.alias in commanded)
+        return any(runtime.urgent for runtime in self._runtimes.values())
+
+    def _decide(self, runtime: AliasRuntime, now: float, *, has_command: bool = False) -> None:
+        # Any step but the last can be taken back, so the last waits for what is unread: a breach in the
+        # backlog, a person's pause, or a worker's word that Redis has lost a rollback.
+        may_promote = not (self._lag or has_command or now < self._settled_at)
+        with runtime.isolate_faults(now):
+            runtime.decide(now - self._lag, may_promote=may_promote)
+
+    def _note_heartbeat_lapse(self, now: float) -> None:
+        """While the heartbeat had lapsed the candidate had no traffic, so that time proves nothing."""
+        lapsed = self._cursor.watched_at + HEARTBEAT_SECONDS
+        if now > lapsed:
+            self._ingestor.mark_lost(lapsed, now, now)
+
+    def _handle_command(self, entry: Entry, now: float) -> Reply:
+        try:
+            command = command_in(entry, now)
+            runtime = self._runtimes.get(command.alias)
+            if not (
+                command.action in PROTECTIVE and runtime and runtime.canary
+            ):  # stopping a canary cannot wait
+                self._supervise(now)
+            runtime = self._runtimes.get(command.alias) or AliasRuntime(AliasState.new(command.alias))
+            message = execute(command, runtime, self._store, self._fleet, now)
+        except InputError as error:
+            log.info("refused a command", command=entry.id, cause=str(error))
+            return Reply(False, str(error))
+        except StoreError:
+            raise
+        except Exception as error:  # raised, the same command would stop every controller
+            log.exception("could not carry out a command", command=entry.id)
+            return Reply(False, f"could not be carried out: {type(error).__name__}: {str(error)[:200]}")
+        state = runtime.state
+        if state.revision:
+            self._runtimes[state.alias] = runtime
+        return Reply(True, message, state.revision, state.rollout.id if state.rollout else "")
+
+    def _supervise(self, now: float) -> None:
+        self._fleet = self._store.fleet()
+        supervise(self._runtimes, self._fleet, now)
+
+    def _tick(self, now: float) -> None:
+        self._next_tick = now + TICK_SECONDS
+        self._supervise(now)
+        live = [runtime for runtime in self._runtimes.values() if runtime.canary]
+        for runtime in live:
+            self._decide(runtime, now)
+        deadline = time.perf_counter() + REFRESH_SECONDS
+        for runtime in sorted(live, key=lambda runtime: (not runtime.fresh_evidence, runtime.refreshed_at)):
+            if time.perf_counter() > deadline:
+                break
+            if runtime.fresh_evidence or now - runtime.refreshed_at > IDLE_REFRESH_SECONDS:
+                with runtime.isolate_faults(now):
+                    runtime.refresh_status(now)
+        if now >= self._next_tidy and self._fleet.workers:  # with none alive, `pin` needs their last reports
+            self._next_tidy = now + TIDY_SECONDS
+            self._leadership.forget_workers(now)
+            if not self._lag:
+                forget_senders(self._cursor.senders, {worker.id for worker in self._fleet.workers}, now)

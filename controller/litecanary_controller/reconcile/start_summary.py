@@ -1,0 +1,62 @@
+"""What a release manager is told when a rollout starts."""
+
+from litecanary.analysis.checks.factory import is_labelled
+from litecanary.config.policy import Policy
+from litecanary.models.check_result import UNMEASURED
+from litecanary.models.rollout import Admission
+from litecanary.models.version import ModelEntry
+from litecanary.planning import thin_traffic_warning
+
+Rates = tuple[float, float] | None  # requests and labels a second
+
+
+def had_labels(rates: Rates) -> bool:
+    return rates is not None and is_labelled(*rates)
+
+
+def start_summary(
+    admission: Admission, policy: Policy, rates: Rates, baseline: ModelEntry, candidate: ModelEntry
+) -> list[str]:
+    enforced = [name for name, check in policy.checks if getattr(check, "mode", "") == "enforce"]
+    guards = [name for name in enforced if name not in ("quality", "slices")]
+    if "slices" in enforced:
+        guards += [f"slice {name}" for name in policy.checks.slices.names]
+    signals = [
+        name
+        for name, signal in policy.signals.items()
+        if signal.mode == "enforce" and (signal.required or (name == "quality" and had_labels(rates)))
+    ]
+    notes = [f"checks in force: {', '.join(guards + signals) or 'none'}"]
+    if not signals:
+        can_count = "; feedback can block, and is waited for once 1% of requests have it"
+        notes.append(UNMEASURED + (can_count if "quality" in enforced else ""))
+    notes.append(f"{admission.basis}: {admission.note}".removesuffix(": "))
+    warnings = [
+        _price_warning(policy, baseline, candidate),
+        thin_traffic_warning(policy, *rates) if rates else None,
+    ]
+    return notes + [f"warning: {warning}" for warning in warnings if warning]
+
+
+def _price_warning(policy: Policy, baseline: ModelEntry, candidate: ModelEntry) -> str | None:
+    cost = policy.checks.cost
+    if cost.mode != "enforce":
+        return None
+    if (baseline.output_price is None) != (candidate.output_price is None):
+        unpriced = "baseline" if baseline.output_price is None else "candidate"
+        return (
+            f"the {unpriced} has no price, so the cost check cannot pass: "
+            "set input_cost_per_token and output_cost_per_token on its LiteLLM entry"
+        )
+    prices = {
+        "input": (baseline.input_price, candidate.input_price),
+        "output": (baseline.output_price, candidate.output_price),
+    }
+    dearer = [
+        f"${new * 1e6:.3g} against ${old * 1e6:.3g} for a million {kind} tokens"
+        for kind, (old, new) in prices.items()
+        if old is not None and new is not None and new > old * (1 + cost.max_increase)
+    ]
+    if dearer:
+        return f"the list price is beyond the cost limit of {cost.max_increase:+.0%}: {', '.join(dearer)}"
+    return None

@@ -1,0 +1,1 @@
+"""The decision, with no I/O and no clock."""

@@ -1,0 +1,260 @@
+"""The decisions of one rollout. It has no I/O and no clock: the caller says what happened, and when."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from litecanary.analysis import explain
+from litecanary.analysis.checkpoint import pack, unpack
+from litecanary.analysis.checks import factory
+from litecanary.analysis.checks.base import Check, CheckContext
+from litecanary.analysis.checks.preconditions import in_outage, next_change, traffic_obstacle
+from litecanary.analysis.checks.sample_ratio import mismatch, split_result
+from litecanary.analysis.evidence.evidence import OUTCOMES, Arrival
+from litecanary.analysis.observations import Feedback, Outcomes, Pairs
+from litecanary.analysis.state import SHADOW, CanaryState
+from litecanary.common.durations import format_duration
+from litecanary.config.policy import Policy
+from litecanary.errors import InputError
+from litecanary.models.check_result import CheckResult
+from litecanary.models.phase import Phase
+
+MAX_PENDING = 4096  # rows that wait to be taken in together
+
+
+class Canary:
+    """Decides a rollout. `labelled` says that labels reached 1% of the alias's requests in the day before."""
+
+    def __init__(self, policy: Policy, now: float, *, labelled: bool = False) -> None:
+        if not math.isfinite(now):
+            raise InputError(f"now should be a time in seconds, not {now}")
+        self._attach(policy, CanaryState.start(policy, float(now), labelled=labelled))
+
+    def _attach(self, policy: Policy, state: CanaryState) -> None:
+        self.policy, self._state = policy, state
+        self._panels = factory.live_checks(policy, state.record), factory.shadow_checks(policy)
+        self._pending: dict[str, list[Arrival]] = {name: [] for name in state.record.ledgers}
+        self._pending_rows = 0
+        self._results: list[CheckResult] | None = None
+        self._slowest: Check | None = None
+
+    def checkpoint(self) -> bytes:
+        self._take_in()
+        return pack(self._state)
+
+    @classmethod
+    def restore(cls, checkpoint: bytes) -> Self:
+        canary, state = cls.__new__(cls), unpack(checkpoint, CanaryState)
+        canary._attach(Policy.model_validate_json(state.policy), state)
+        return canary
+
+    @property
+    def weight(self) -> float:
+        """The candidate's share of traffic, from 0 to 1."""
+        return self._state.weight
+
+    @property
+    def phase(self) -> Phase:
+        return self._state.phase
+
+    @property
+    def stage(self) -> int:
+        """An index into the policy's stages, or -1 in the shadow stage."""
+        return self._state.stage
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self._state.awaits_approval
+
+    @property
+    def requests(self) -> dict[str, int]:
+        return dict(zip(("baseline", "candidate"), self._state.requests, strict=True))
+
+    @property
+    def stage_requests(self) -> dict[str, int]:
+        """The outcomes since the stage began, or was held or resumed."""
+        reading = self._look().outcomes
+        baseline, candidate = reading.tally(reading.current)[0]
+        return {"baseline": int(baseline), "candidate": int(candidate)}
+
+    @property
+    def checks(self) -> list[CheckResult]:
+        if self._results is None:
+            look = self._look()
+            self._results = [check.result(look) for check in self._checks]
+            if self.stage != SHADOW:
+                self._results.append(split_result(look))
+        return list(self._results)
+
+    @property
+    def reason(self) -> str:
+        """Why the rollout ended or is held, or what it waits for."""
+        state, look = self._state, self._look()
+        text = state.cause or ("Paused, with rollback still armed" if state.phase is Phase.PAUSED else "")
+        return f"{text or self._waiting(look)}.{explain.unmeasured(look, self._checks)}"
+
+    def time_left(self, now: float) -> float | None:
+        """Seconds to promotion if things go on as they are, or None where that cannot be said."""
+        state = self._state
+        if state.phase is not Phase.RUNNING or state.stage == SHADOW or state.awaits_approval:
+            return None
+        return explain.time_left(
+            self._look(), self._checks, state.stage, now - state.began, now - state.entered
+        )
+
+    def observe(self, batch: Outcomes | Feedback | Pairs) -> None:
+        state, stream = self._state, OUTCOMES
+        if isinstance(batch, Feedback) and (
+            (stream := batch.name) == OUTCOMES or stream not in self._pending
+        ):
+            raise InputError(
+                f"{stream!r} is not one of the policy's signals: {', '.join(self.policy.signals)}"
+            )
+        if not state.phase.live or not (rows := len(batch)):
+            return
+        self._results = None
+        if isinstance(batch, Pairs):
+            if state.stage == SHADOW:
+                state.record.pairs.add(batch)
+                state.schedule.note(rows, 0, urgent=True)
+            return
+        failures = False
+        if stream == OUTCOMES:
+            state.requests[0] += rows - batch.candidates
+            state.requests[1] += batch.candidates
+            failures = bool(batch.candidates and np.count_nonzero(batch.table[1] * batch.table[2]))
+        state.schedule.note(rows, batch.candidates, urgent=failures)
+        self._pending[stream].append((batch, state.now))
+        self._pending_rows += rows
+        if self._pending_rows > MAX_PENDING:
+            self._take_in()
+
+    def decide(self, now: float, *, may_promote: bool = True) -> None:
+        """Acts on what has been observed. It may change the weight, the stage and the phase.
+
+        A promotion ends the watch, so a caller with evidence still unread can put it off.
+        """
+        state = self._state
+        if now > state.now and state.phase.live:
+            state.now = float(now)
+        if now >= state.schedule.due and state.phase.live:
+            self._weigh(may_promote)
+
+    def pause(self, now: float) -> None:
+        """Keeps the weight and stops the deadline's clock. A breach still rolls back."""
+        self._interrupt(now).pause()
+
+    def resume(self, now: float) -> None:
+        """Goes on after a pause, or extends a held rollout from its last passed weight."""
+        self._interrupt(now).resume(self.policy)
+
+    def advance(self, now: float) -> None:
+        """A person's approval of the next marked stage, which still needs its evidence."""
+        self._interrupt(now).approve(self.policy)
+        self.decide(now)
+
+    def hold(self, now: float, reason: str) -> None:
+        """Goes back to the first stage's weight until a person resumes."""
+        self._interrupt(now).hold(self.policy, reason.rstrip("."))
+
+    def mark_lost(self, since: float, until: float) -> None:
+        """Outcomes in this stretch may be missing. It can still block, but cannot support promotion."""
+        self._interrupt(self._state.now).mark_lost(since, max(until, math.nextafter(since, math.inf)))
+
+    def _interrupt(self, now: float) -> CanaryState:
+        self._take_in()
+        self._state.now, self._results = max(self._state.now, float(now)), None
+        self._state.schedule.hurry()
+        return self._state
+
+    @property
+    def _checks(self) -> list[Check]:
+        return self._panels[self._state.stage == SHADOW]
+
+    def _take_in(self) -> None:
+        for stream, arrivals in self._pending.items():
+            if arrivals:
+                self._state.record.add(self.policy, stream, arrivals)
+                arrivals.clear()
+        self._pending_rows = 0
+
+    def _look(self) -> CheckContext:
+        self._take_in()
+        state, stages = self._state, self.policy.stages
+        step = stages[min(state.stage + 1, len(stages) - 1)] / 100
+        look = CheckContext(
+            self.policy, state.record, state.now, state.record.weight, step, cleared=state.cleared
+        )
+        look.awaited = factory.awaited_signals(look, state.known_signals)
+        return look
+
+    def _weigh(self, may_promote: bool) -> None:
+        state, schedule = self._state, self._state.schedule
+        self._take_in()
+        for ledger in state.record.ledgers.values():
+            ledger.cells.pull_back(state.now)
+        look, self._results = self._look(), None
+        if state.in_outage and schedule.unweighed and state.phase is Phase.RUNNING:
+            state.discount(state.now - schedule.looked)
+        state.in_outage, state.awaits_approval = in_outage(look), False
+        state.known_signals = factory.known_signals(look, state.known_signals)
+        for check in self._checks:
+            if check.mode == "enforce" and check.breach(look):
+                state.end(Phase.ROLLED_BACK, explain.rolled_back(look, check, state.requests[1]))
+                return
+        due = self._run(look, may_promote) if state.phase is Phase.RUNNING else math.inf
+        if look.close_call:  # some checks block only on requests that have had time to end
+            due = min(due, look.outcomes.next_settling())
+        schedule.done(state.now, due, close_call=look.close_call)
+        self._results = None
+
+    def _run(self, look: CheckContext, may_promote: bool) -> float:
+        """Moves a running rollout on if it can. Returns when to look again if nothing new is observed."""
+        state, policy = self._state, self.policy
+        ripe = state.entered + policy.min_stage_time
+        if fault := mismatch(look, certain=True):
+            state.hold(policy, f"Held because the split is wrong: {fault}")
+            return math.inf
+        if state.now >= ripe and not self._doubted(look) and not traffic_obstacle(look, self._checks):
+            state.awaits_approval = state.needs_approval(policy)
+            if not state.awaits_approval:
+                if may_promote or not self._is_last_step:
+                    self._pass_stage(look)
+                return -math.inf
+        if state.now >= state.deadline:
+            limit = format_duration(policy.max_duration)
+            state.hold(policy, f"Held at the deadline of {limit}. {self._waiting(look)}")
+            return math.inf
+        return min(state.deadline, ripe if ripe > state.now else next_change(look))
+
+    def _doubted(self, look: CheckContext) -> bool:
+        if look.weight == 1:
+            return False
+        # The check that held things up last time most likely does so again, and spares testing the others.
+        for check in sorted(self._checks, key=lambda check: check is not self._slowest):
+            if check.in_force(look) and (check.doubt(look) or check.hindrance(look)):
+                self._slowest = check
+                return True
+        return False
+
+    def _waiting(self, look: CheckContext) -> str:
+        state = self._state
+        if state.awaits_approval:
+            return f"Every check has passed; waiting for a person to approve the step to {look.step * 100:g}%"
+        remaining = state.entered + self.policy.min_stage_time - state.now
+        return traffic_obstacle(look, self._checks) or explain.waiting(look, self.checks, remaining)
+
+    @property
+    def _is_last_step(self) -> bool:
+        """With no stage time, the stage at 100% is over as soon as it begins."""
+        return self._state.stage >= len(self.policy.stages) - (1 if self.policy.min_stage_time else 2)
+
+    def _pass_stage(self, look: CheckContext) -> None:
+        state, promotes = self._state, self._is_last_step
+        if state.stage < len(self.policy.stages) - 1:
+            state.cleared = [check.name for check in self._checks if check.in_force(look)]
+            state.enter(self.policy, state.stage + 1)
+        if not promotes:
+            return
+        state.end(Phase.PROMOTED, explain.promoted(sum(state.requests), state.now - state.began))

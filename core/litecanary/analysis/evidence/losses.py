@@ -1,0 +1,120 @@
+"""Turns outcomes into losses between 0 and 1, against yardsticks from the baseline's earlier answers."""
+
+import numpy as np
+from msgspec import Struct, field
+
+from litecanary.analysis.evidence.stream import StreamStats
+from litecanary.config.policy import ChecksConfig, LatencyConfig
+
+ERRORS, REFUSALS, COST, UNCAPPED_COST, LENGTH, LATENCY, FIRST_CONTENT = 0, 1, 2, 3, 4, 5, 8
+OUTCOME_LOSSES, SLICED_OUTCOME_LOSSES = 11, 2
+SCORE, COMPLAINTS = 0, 1
+WAIT_LIMITS = (1, 2, 4)  # multiples of a wait's limit, each with its own loss, for the earlier stages
+CAP = 8  # an amount counts for at most this many times the baseline's mean
+_SAMPLE, _FEWEST = 600, 10
+_MEASURES = ("latency", "first_content", "cost", "tokens", "output_tokens")
+_WAITS = 2  # the first of them
+
+
+class BaselineLevels(Struct):
+    """Each arm's latest values of each measure, and the baseline's level as of the last `update`."""
+
+    samples: dict[str, list[np.ndarray]] = field(default_factory=dict)
+    levels: dict[str, float] = field(default_factory=dict)
+    began: float | None = None
+    warm: bool = False
+
+    def losses(
+        self, checks: ChecksConfig, columns: dict[str, np.ndarray], yardsticks: np.ndarray
+    ) -> np.ndarray:
+        """`yardsticks` has a column for each request: the levels of its cell."""
+        failed, candidate = columns["failed"] != 0, columns["candidate"] != 0
+        levels = dict(zip(_MEASURES, yardsticks, strict=True))
+        losses = np.full((OUTCOME_LOSSES, len(failed)), np.nan)
+        if "refused" in columns:
+            losses[REFUSALS] = columns["refused"]
+        for name, row, check in (
+            ("latency", LATENCY, checks.latency),
+            ("first_content", FIRST_CONTENT, checks.first_content),
+        ):
+            if name in columns:
+                losses[row : row + len(WAIT_LIMITS)] = _excess(check, columns[name], candidate, levels[name])
+        if (spend := self.spend) in columns:
+            allowed = CAP * levels[spend] * (1 + checks.cost.max_increase * candidate)
+            losses[UNCAPPED_COST] = np.minimum(columns[spend] / allowed, 1e9)
+            losses[COST] = np.minimum(losses[UNCAPPED_COST], 1)
+        if "output_tokens" in columns:
+            losses[LENGTH] = np.minimum(columns["output_tokens"] / (CAP * levels["output_tokens"]), 1)
+        if np.count_nonzero(failed):
+            losses[:, failed] = np.nan  # a call that fails at once is not a fast, cheap answer
+        losses[ERRORS] = failed
+        return losses
+
+    @property
+    def spend(self) -> str:
+        """The measure that stands for cost."""
+        return "cost" if self.levels.get("cost") else "tokens"
+
+    def sample(self, columns: dict[str, np.ndarray], fair: np.ndarray) -> None:
+        if self.began is None:
+            self.began = float(columns["started"][0])
+        answered = fair & (columns["failed"] == 0)
+        candidate = answered & (columns["candidate"] != 0)
+        arms = (answered ^ candidate, candidate)
+        for name in _MEASURES:
+            if name in columns:
+                values = columns[name].astype(np.float32)
+                known = values == values
+                kept = self.samples.setdefault(name, [values[:0], values[:0]])
+                for arm, rows in enumerate(arms):
+                    kept[arm] = np.concatenate((kept[arm], values[rows & known]))[-_SAMPLE:].copy()
+
+    def values(self, name: str, arm: int) -> np.ndarray:
+        return self.samples[name][arm] if name in self.samples else np.zeros(0)
+
+    def update(self, checks: ChecksConfig) -> None:
+        quantiles = {"latency": checks.latency.quantile, "first_content": checks.first_content.quantile}
+        for name, (baseline, _) in self.samples.items():
+            if len(baseline) < _FEWEST:
+                continue
+            if name in quantiles:
+                self.levels[name] = quantile(baseline, quantiles[name])
+            else:
+                self.levels[name] = float(baseline.sum()) / len(baseline)
+
+    def hand_to(self, ledger: StreamStats) -> None:
+        """Fixes the levels for the newest cell, if it is still empty.
+
+        They go by when a request started. By when it ended, a slower version would meet later levels.
+        """
+        cells, horizon = ledger.cells, ledger.lateness.horizon()
+        # At first only the quick answers are in, and they make a false yardstick.
+        self.warm = self.warm or not horizon or float(cells.newest.max()) - (self.began or 0.0) >= horizon
+        if not self.warm:
+            return
+        levels = np.array([self.levels.get(name, np.nan) for name in _MEASURES])
+        levels[_WAITS:][levels[_WAITS:] == 0] = np.nan
+        if cells.newest[cells.used - 1] == -np.inf:
+            cells.yardsticks[:, cells.used - 1] = levels
+        if not horizon:  # nothing is in flight, so cells without levels can take them too
+            np.copyto(cells.yardsticks, levels[:, None], where=np.isnan(cells.yardsticks))
+
+
+def quantile(values: np.ndarray, share: float) -> float:
+    rank = min(max(int(share * len(values)), 0), len(values) - 1)
+    return float(np.partition(values, rank)[rank])
+
+
+_MULTIPLES = np.array(WAIT_LIMITS, dtype=float)[:, None]
+
+
+def _excess(
+    check: LatencyConfig, seconds: np.ndarray, candidate: np.ndarray, level: np.ndarray
+) -> np.ndarray:
+    """Whether each wait is over the level, after the candidate's is shrunk by what it is allowed."""
+    shrunk = np.minimum(seconds / (1 + check.max_increase * _MULTIPLES), seconds - check.slack)
+    # A narrow ramp, not a step: with a step, constant waits would never be told from the limit.
+    width = np.maximum(level * (min(check.max_increase, 0.2) / 2), max(check.slack, 1e-6))
+    return np.asarray(
+        np.minimum(np.maximum((np.where(candidate, shrunk, seconds) - level) / width + 0.5, 0), 1)
+    )

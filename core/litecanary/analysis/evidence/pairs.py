@@ -1,0 +1,51 @@
+"""Sums over the shadow stage's pairs."""
+
+import numpy as np
+from msgspec import Struct
+
+from litecanary.analysis.observations import Pairs
+
+PAIRED = ("errors", "refusals", "judge", "latency", "cost")
+
+
+class PairSums(Struct):
+    """For each measure in PAIRED. A pair's loss is (candidate - baseline + 1) / 2."""
+
+    moments: np.ndarray  # measure, moment
+    totals: np.ndarray  # measure, arm
+    seen: int = 0
+    candidate_failures: float = 0.0  # a moving average, with the pairs in which both failed
+    both_failures: float = 0.0
+    unjudged: int = 0  # answered pairs since the last judged one
+    half_judged: tuple[int, int] = (0, 0)  # pairs where only this arm's score is missing
+
+    @classmethod
+    def empty(cls) -> "PairSums":
+        return cls(np.zeros((len(PAIRED), 3)), np.zeros((len(PAIRED), 2)))
+
+    def add(self, pairs: Pairs) -> None:
+        values = np.array((pairs.failed, pairs.refused, 1 - pairs.score, pairs.latency, pairs.cost))
+        failed = pairs.failed > 0
+        answered, both = ~(failed[:, 0] | failed[:, 1]), failed[:, 0] & failed[:, 1]
+        values[1:, ~answered] = np.nan
+        values[0, both] = np.nan  # an outage counts for nothing
+        known = ~np.isnan(values).any(2)
+        values[~known] = 0
+        loss = (values[..., 1] - values[..., 0] + 1) / 2 * known
+        self.moments += np.stack((known.sum(1), loss.sum(1), (loss * loss).sum(1)), axis=1)
+        self.totals += values.sum(1)
+        self.seen += len(pairs)
+        self.candidate_failures = _moving(self.candidate_failures, failed[:, 1], 50)
+        self.both_failures = _moving(self.both_failures, both, 5)
+        judged = np.flatnonzero(known[PAIRED.index("judge")])
+        self.unjudged = int(
+            answered[judged[-1] + 1 :].sum() if len(judged) else self.unjudged + answered.sum()
+        )
+        missing = np.isnan(pairs.score[answered])
+        baseline, candidate = (missing & ~missing[:, ::-1]).sum(0).tolist()
+        self.half_judged = (self.half_judged[0] + baseline, self.half_judged[1] + candidate)
+
+
+def _moving(average: float, values: np.ndarray, span: int) -> float:
+    kept = 1 - 1 / span
+    return float(average * kept ** len(values) + values[::-1] @ kept ** np.arange(len(values)) / span)

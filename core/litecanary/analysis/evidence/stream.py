@@ -1,0 +1,134 @@
+"""Everything kept about one stream of observations: the outcomes, or one feedback signal."""
+
+import builtins
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from litecanary.analysis.evidence.arrival_delay import ArrivalDelay
+from litecanary.analysis.evidence.buckets import CELLS, NO_SLICE, SMALLEST, Buckets
+from litecanary.analysis.evidence.recent_window import RecentWindow
+from litecanary.analysis.evidence.sessions import Sessions
+
+LONGEST_RUN = 1024  # rows between two tidyings
+
+
+@dataclass
+class Rows:
+    """Observations on their way into a ledger."""
+
+    columns: dict[str, np.ndarray]
+    missed: np.ndarray  # the time of the last decision that was made without each
+    unit: np.ndarray | None
+    slice: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.missed)
+
+    def __getitem__(self, which: builtins.slice | np.ndarray) -> "Rows":
+        columns = {name: column[which] for name, column in self.columns.items()}
+        unit, slices = (None if column is None else column[which] for column in (self.unit, self.slice))
+        return Rows(columns, self.missed[which], unit, slices)
+
+
+class StreamStats(Struct):
+    """The first loss says whether a result was bad.
+
+    Whatever adapts does so after set numbers of rows, so the way that rows are batched changes nothing.
+    """
+
+    cells: Buckets
+    sessions: Sessions
+    recent: RecentWindow
+    lateness: ArrivalDelay
+    has_outages: bool
+    seen: int = 0
+    tidied_at: int = 0
+    opened_at: int = 0
+
+    @classmethod
+    def empty(cls, cells: Buckets, *, has_outages: bool = False, summed: int | None = None) -> "StreamStats":
+        sessions = Sessions.empty(cells.losses, summed)
+        return cls(cells, sessions, RecentWindow.empty(cells.sliced), ArrivalDelay.empty(), has_outages)
+
+    def runs(self, rows: Rows) -> Iterator[Rows]:
+        """Cuts the rows where a tidying is due. Each run must be added before the next is asked for."""
+        done = 0
+        while done < len(rows):
+            room = self._tidy_at() - self.seen
+            yield rows if room >= len(rows) and not done else rows[done : done + room]
+            done += room
+
+    def locate(self, rows: Rows) -> np.ndarray:
+        return self.cells.locate(rows.columns["started"], rows.columns.get("weight"))
+
+    def add(self, rows: Rows, cell: np.ndarray, losses: np.ndarray) -> np.ndarray:
+        """Returns which rows make a fair sample: one in which no busy session drowns the others."""
+        fair = cell >= 0
+        first, self.seen = self.seen, self.seen + len(rows)
+        if np.count_nonzero(fair) < len(rows):
+            kept = np.flatnonzero(fair)
+            fair[kept] = self._add(rows[kept], losses[:, kept], cell[kept], first + kept)
+            return fair
+        return self._add(rows, losses, cell, np.arange(first, self.seen))
+
+    def _add(self, rows: Rows, losses: np.ndarray, cell: np.ndarray, serial: np.ndarray) -> np.ndarray:
+        cells, started = self.cells, rows.columns["started"]
+        arm, bad = (rows.columns["candidate"] != 0).astype(np.intp), losses[0] > 0.5
+        place = arm * CELLS + cell
+        cells.count(started, cell, place, bad)
+        # Rows from a stretch that nobody watched are late through no fault of their own.
+        self.lateness.add((rows.missed - started) * (1 - cells.lost[cell]), arm, bad)
+        unit = rows.unit if rows.unit is not None and np.count_nonzero(rows.unit) else None
+        self.recent.add(started, arm, unit, losses)
+        if unit is None:
+            cells.add(place, rows.slice, losses)
+            return np.ones(len(rows), bool)
+        fair = unit == 0
+        slices = np.full(len(rows), NO_SLICE) if rows.slice is None else rows.slice
+        if np.count_nonzero(fair):
+            cells.add(place[fair], slices[fair], losses[:, fair])
+        members = np.stack((unit, cell, arm, slices, serial), axis=1)[~fair]
+        fresh = self.sessions.add(cells, members, losses[:, ~fair], self.tidied_at)
+        fair[serial.searchsorted(fresh)] = True
+        return np.asarray(fair)
+
+    def tidy(self) -> bool:
+        """Does the housekeeping if it is due, and says whether it was."""
+        if self.seen < self._tidy_at():
+            return False
+        self.tidied_at = self.seen
+        self.sessions.retire_idle()
+        self.lateness.fade()
+        full = self.seen - self.opened_at >= _cell_size(self.opened_at)
+        if full and self.cells.newest[self.cells.used - 1] > -math.inf:
+            self._split(-math.inf)
+        return True
+
+    def _tidy_at(self) -> int:
+        return self.tidied_at + min(_cell_size(self.tidied_at), LONGEST_RUN)
+
+    def open_cell(self, at: float, weight: float, epoch: float) -> None:
+        cells = self.cells
+        if cells.used == CELLS:
+            first = cells.cheapest_merge(cells.outages() & self.has_outages)
+            self.sessions.follow_merge(first, cells.merge(first))
+        cells.open(at, weight, epoch)
+        self.opened_at = self.seen
+
+    def _split(self, at: float) -> None:
+        last = self.cells.used - 1
+        self.open_cell(at, self.cells.weight[last], self.cells.epoch[last])
+
+    def mark_lost(self, since: float, until: float) -> None:
+        for edge in (since, until):
+            if edge > self.cells.start[self.cells.used - 1]:
+                self._split(edge)
+        self.cells.mark_lost(since, until)
+
+
+def _cell_size(rows_before: int) -> int:
+    return max(SMALLEST, min(rows_before // 2, 100), rows_before // 12)

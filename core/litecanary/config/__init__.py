@@ -1,0 +1,1 @@
+"""What users write: policies and the file of versions."""

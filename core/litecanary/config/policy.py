@@ -1,0 +1,179 @@
+"""A rollout's policy, with its defaults."""
+
+import re
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from litecanary.config.base import Count, Duration, Fraction, Number, Settings
+from litecanary.errors import InputError
+
+FEEDBACK_WINDOW = 48 * 3600.0  # seconds after a request in which feedback is taken, and de-duplicated
+JUDGE_SIGNAL = "judge"
+
+Mode = Literal["enforce", "watch", "off"]
+Increase = Annotated[Number, Field(gt=0, le=1000)]
+Rate = Annotated[Number, Field(ge=1e-6, le=1)]
+ErrorRate = Annotated[Number, Field(gt=0, le=0.25)]
+Label = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")]
+
+
+class CheckConfig(Settings):
+    mode: Mode = "enforce"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_shorthand(cls, value: Any) -> Any:
+        """`off`, `on` and `watch` stand for a mode, and a check that is spelled out is enforced."""
+        settings = {"mode": value} if isinstance(value, bool | str) else value
+        if not isinstance(settings, dict):
+            return settings
+        mode = settings.get("mode", "enforce")
+        return {**settings, "mode": "off" if mode is False else "enforce" if mode in (True, "on") else mode}
+
+
+class ErrorsConfig(CheckConfig):
+    margin: Fraction = 0.01
+    ceiling: Rate = 0.10
+
+
+class FeedbackConfig(CheckConfig):
+    margin: Fraction = 0.02
+    max_complaint_increase: Increase = 0.5
+    required: bool = False
+
+
+class RefusalsConfig(CheckConfig):
+    margin: Fraction = 0.02
+    patterns: list[Annotated[str, Field(min_length=1, max_length=500)]] = Field(default=[], max_length=100)
+
+    @field_validator("patterns")
+    @classmethod
+    def _compile(cls, patterns: list[str]) -> list[str]:
+        for pattern in patterns:
+            try:
+                re.compile(pattern)
+            except (re.error, OverflowError, RecursionError) as error:
+                raise InputError(f"{pattern!r} is not a regular expression: {error}") from None
+        return patterns
+
+
+class LatencyConfig(CheckConfig):
+    quantile: Annotated[Number, Field(ge=0.5, le=0.99)] = 0.95
+    max_increase: Increase = 0.15
+    slack: Duration = 0.05  # an increase smaller than this never decides
+
+
+class CostConfig(CheckConfig):
+    max_increase: Increase = 0.10
+
+
+class LengthConfig(CheckConfig):
+    max_increase: Increase = 0.5
+    max_decrease: Fraction = 0.5
+
+
+class SlicesConfig(CheckConfig):
+    names: list[Label] = Field(default=[], max_length=32)
+    margin: Fraction = 0.08
+
+    @field_validator("names")
+    @classmethod
+    def _distinct(cls, names: list[str]) -> list[str]:
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"{repeated[0]!r} is listed twice")
+        return names
+
+
+class ChecksConfig(Settings):
+    errors: ErrorsConfig = ErrorsConfig()
+    quality: FeedbackConfig = FeedbackConfig()
+    refusals: RefusalsConfig = RefusalsConfig()
+    latency: LatencyConfig = LatencyConfig()
+    cost: CostConfig = CostConfig()
+    first_content: LatencyConfig = LatencyConfig(mode="watch")
+    output_length: LengthConfig = LengthConfig(mode="watch")
+    signals: dict[Label, FeedbackConfig] = Field(default={}, max_length=16)
+    slices: SlicesConfig = SlicesConfig()
+
+    @field_validator("signals")
+    @classmethod
+    def _own_names(cls, signals: dict[str, FeedbackConfig]) -> dict[str, FeedbackConfig]:
+        if taken := signals.keys() & {*cls.model_fields, JUDGE_SIGNAL, "split"}:
+            raise InputError(f"{min(taken)!r} is the name of a built-in check")
+        return signals
+
+
+class JudgeConfig(Settings):
+    model: str = Field(min_length=1)
+    rubric: str = Field(min_length=1, max_length=20_000)
+    sample_rate: Rate = 0.1
+    margin: Fraction | None = None  # the quality margin, unless set
+    params: dict[str, JsonValue] = {}
+
+
+def judged_share(sample_rate: float, traffic: float) -> float:
+    """For an arm with this share of traffic. The arms get equally many labels, where they can."""
+    return min(1.0, max(sample_rate / 2, sample_rate - (1 - traffic)) / traffic)
+
+
+class ShadowConfig(Settings):
+    sample_rate: Rate = 0.1
+
+
+class BackgroundConfig(Settings):
+    """Caps on the calls that the judge and the shadow stage make."""
+
+    max_concurrency: Annotated[Count, Field(ge=1, le=1000)] = 8  # for each worker
+    max_spend: Annotated[Number, Field(gt=0)] = 25.0  # dollars for the rollout
+    max_calls: Annotated[Count, Field(ge=1)] = 100_000  # the cap that holds for models with no price
+
+
+class Policy(Settings):
+    stages: list[Annotated[Number, Field(ge=0.1, le=100)]] = Field(default=[5, 25, 50, 100], max_length=20)
+    approval_before: list[Number] = []  # stages that wait for a person
+    min_stage_time: Duration = 300.0
+    min_stage_requests: Count = 50
+    max_duration: Annotated[Duration, Field(gt=0)] = 72 * 3600.0
+    feedback_delay: Annotated[Duration, Field(le=FEEDBACK_WINDOW)] = 0.0
+    false_promotion: ErrorRate = 0.05
+    false_rollback: ErrorRate = 0.01
+    sticky: Literal["session", "user", "none"] = "session"
+    checks: ChecksConfig = ChecksConfig()
+    judge: JudgeConfig | None = None
+    shadow: ShadowConfig | None = None
+    background: BackgroundConfig = BackgroundConfig()
+
+    @field_validator("judge", "shadow", mode="before")
+    @classmethod
+    def _off_is_absent(cls, value: object) -> object:
+        return None if value is False or value == "off" else value
+
+    @field_validator("stages")
+    @classmethod
+    def _rise_to_everything(cls, stages: list[float]) -> list[float]:
+        if len(stages) < 2 or stages[-1] != 100 or any(low >= high for low, high in pairwise(stages)):
+            raise InputError("should be rising percentages that start below 100 and end at 100")
+        return stages
+
+    @model_validator(mode="after")
+    def _can_finish(self) -> Self:
+        if strays := set(self.approval_before) - set(self.stages[1:]):
+            raise InputError(f"approval_before: {min(strays):g} is not one of the stages after the first")
+        if self.min_stage_time * len(self.stages) > self.max_duration:
+            raise InputError("max_duration: shorter than min_stage_time for every stage")
+        return self
+
+    @property
+    def user_signals(self) -> dict[str, FeedbackConfig]:
+        """The feedback that applications may send, by name."""
+        return {"quality": self.checks.quality, **self.checks.signals}
+
+    @property
+    def signals(self) -> dict[str, FeedbackConfig]:
+        """All feedback, the judge's too."""
+        if self.judge is None:
+            return self.user_signals
+        judged = FeedbackConfig(margin=self.judge.margin or self.checks.quality.margin, required=True)
+        return {**self.user_signals, JUDGE_SIGNAL: judged}

@@ -1,0 +1,1 @@
+"""Judging an answer, for the gateway and for `eval` alike."""

@@ -1,0 +1,1 @@
+"""Pure rules on an alias's state."""

@@ -1,0 +1,144 @@
+"""What a person can do to an alias whatever the evidence says.
+
+The controller and, when none runs, the CLI both apply these. Each changes the state in place, or refuses
+before it has changed anything.
+"""
+
+from typing import NamedTuple
+
+from litecanary.common.hashing import digest
+from litecanary.errors import InputError
+from litecanary.models.alias import AliasState, PendingEvaluation
+from litecanary.models.check_result import UNMEASURED
+from litecanary.models.command import MAX_WAIT_SECONDS, PROTECTIVE, Command
+from litecanary.models.fleet import Fleet
+from litecanary.models.history import Transition
+from litecanary.models.phase import Phase
+from litecanary.models.rollout import Admission, Rollout
+from litecanary.models.version import ResolvedVersion
+
+MAX_PENDING_EVALUATIONS = 100
+
+
+class Effect(NamedTuple):
+    message: str
+    transitions: tuple[Transition, ...] = ()
+
+
+def rollback(state: AliasState, command: Command, fleet: Fleet) -> Effect:
+    rollout = state.rollout
+    if rollout is None:
+        raise InputError(f"no rollout of {state.alias} is on record, so there is nothing to roll back")
+    if rollout.phase is Phase.ROLLED_BACK:
+        return Effect(f"{state.alias}: {rollout.candidate.name} is already rolled back; nothing changed")
+    if rollout.phase is Phase.PROMOTED and command.place <= state.overridden_after:
+        return Effect(f"{state.alias} was overridden while this rollback was waiting; nothing changed")
+    if rollout.phase is Phase.PROMOTED and fleet.has_changed(rollout.baseline):
+        raise InputError(
+            f"cannot go back to {rollout.baseline.name}: its LiteLLM entry has changed or gone; "
+            "pin a version instead"
+        )
+    return _end_by_hand(state, Phase.ROLLED_BACK, command)
+
+
+def promote(state: AliasState, command: Command, fleet: Fleet) -> Effect:
+    candidate = live_rollout(state).candidate
+    if fleet.has_changed(candidate):
+        raise InputError(f"the LiteLLM entry behind {candidate.name} has changed: roll back and start again")
+    return _end_by_hand(state, Phase.PROMOTED, command)
+
+
+def pause(state: AliasState, command: Command) -> Effect:
+    rollout = live_rollout(state)
+    if rollout.phase is not Phase.RUNNING:
+        return Effect(f"{state.alias}: already {rollout.phase}; nothing changed")
+    rollout.phase, rollout.reason = Phase.PAUSED, _with_caveat(credit("paused", command), rollout)
+    return effect_of(state, "paused", command)
+
+
+def pin(
+    state: AliasState, command: Command, baseline: ResolvedVersion, arm: ResolvedVersion, admission: Admission
+) -> Effect:
+    latest, live = state.rollout, state.live
+    # Pinning the way back is a rollback, so that a later `rollback` cannot bring the bad version in again.
+    if latest and latest.phase is not Phase.ROLLED_BACK and arm == latest.baseline:
+        return _end_by_hand(state, Phase.ROLLED_BACK, command)
+    if live and arm == live.candidate:
+        return _end_by_hand(state, Phase.PROMOTED, command)
+    ended = _end_by_hand(state, Phase.ROLLED_BACK, command).transitions if live else ()
+    if arm.version == baseline.version:
+        return Effect(f"{state.alias} already serves {arm.name}", ended)
+    begin(state, command, baseline, arm, admission).pinned = True
+    end(state, Phase.PROMOTED, credit("pinned", command), command.at)
+    pinned = effect_of(state, "pinned", command)
+    return Effect(pinned.message, ended + pinned.transitions)
+
+
+def refuse_if_stale(state: AliasState, command: Command, now: float) -> None:
+    if command.action in PROTECTIVE:
+        return
+    if now - command.at > MAX_WAIT_SECONDS:
+        raise InputError(f"refused: this {command.action} waited over ten minutes for a controller")
+    if command.place <= state.overridden_after:
+        raise InputError(f"refused: someone overrode {state.alias} while this {command.action} was waiting")
+
+
+def begin(
+    state: AliasState,
+    command: Command,
+    baseline: ResolvedVersion,
+    candidate: ResolvedVersion,
+    admission: Admission,
+) -> Rollout:
+    state.baseline, state.ownership = baseline, "managed"
+    state.rollout = Rollout(
+        id=digest([state.alias, state.revision, command.at])[:12],
+        baseline=baseline,
+        candidate=candidate,
+        policy={},
+        started_at=command.at,
+        by=command.by,
+        admission=admission,
+    )
+    if admission.basis == "emergency":
+        others = [pending for pending in state.pending_evaluations if pending.hash != candidate.hash]
+        pending = PendingEvaluation(candidate.name, candidate.hash, command.by, command.reason, command.at)
+        state.pending_evaluations = [*others, pending][-MAX_PENDING_EVALUATIONS:]
+    return state.rollout
+
+
+def end(state: AliasState, phase: Phase, reason: str, now: float) -> None:
+    rollout = state.rollout
+    assert rollout
+    promoted = phase is Phase.PROMOTED
+    rollout.phase, rollout.reason, rollout.ended_at = phase, reason, now
+    rollout.weight, rollout.time_left, rollout.awaits_approval = float(promoted), None, False
+    state.baseline, state.ownership = rollout.candidate if promoted else rollout.baseline, "managed"
+
+
+def live_rollout(state: AliasState) -> Rollout:
+    if state.live:
+        return state.live
+    latest = state.rollout
+    hint = f": {latest.candidate.name} was {latest.phase.replace('_', ' ')}" if latest else ""
+    raise InputError(f"{state.alias} has no live rollout{hint}")
+
+
+def credit(deed: str, command: Command) -> str:
+    return f"{deed} by {command.by}" + (f": {command.reason}" if command.reason else "")
+
+
+def effect_of(state: AliasState, event: str, command: Command) -> Effect:
+    transition = state.transition(event, command.by, command.reason, command.at)
+    return Effect(transition.headline(), (transition,))
+
+
+def _end_by_hand(state: AliasState, phase: Phase, command: Command) -> Effect:
+    assert state.rollout
+    end(state, phase, _with_caveat(credit(phase.replace("_", " "), command), state.rollout), command.at)
+    effect = effect_of(state, phase, command)
+    return effect._replace(message=f"{effect.message}; {state.baseline.name} takes all traffic")
+
+
+def _with_caveat(reason: str, rollout: Rollout) -> str:
+    return f"{reason} ({UNMEASURED})" if UNMEASURED in rollout.reason else reason

@@ -1,0 +1,1 @@
+"""What is stored or sent. The rules are elsewhere."""

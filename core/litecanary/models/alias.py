@@ -1,0 +1,110 @@
+"""What is kept about an alias."""
+
+from copy import deepcopy
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from litecanary.common.serialization import Stored
+from litecanary.models.history import Transition
+from litecanary.models.phase import Phase
+from litecanary.models.rollout import Rollout
+from litecanary.models.route import Route
+from litecanary.models.traffic_rates import TrafficRates
+from litecanary.models.version import ResolvedVersion, Version
+
+MAX_LINEAGE = 32
+ALIAS_EVENTS = ("configured", "releasing", "released", "recovered")  # these concern no one rollout
+
+
+class AliasSettings(Stored, kw_only=True):
+    """Set only by `litecanary apply`."""
+
+    policy: dict[str, Any] = field(default_factory=dict)
+    require_gate: bool = False
+    approvers: list[str] = field(default_factory=list)
+
+
+class PendingEvaluation(Struct, frozen=True):
+    """A version that went live in an emergency, and owes an evaluation until a record names it."""
+
+    version: str
+    hash: str
+    by: str
+    reason: str
+    at: float
+
+
+class AliasState(Stored, kw_only=True):
+    alias: str
+    baseline: ResolvedVersion
+    revision: int = 0
+    rollout: Rollout | None = None  # the latest, live or not
+    policy: dict[str, Any] = field(default_factory=dict)  # in force between rollouts
+    ownership: Literal["managed", "releasing", "released"] = field(default="managed", name="custody")
+    awaited_entry: str = ""  # while releasing, the hash that the alias's own entry must come to have
+    lineage: list[int] = field(default_factory=list)
+    applied: bool = False  # `apply` has set it up
+    awaits_apply: bool = False  # and Redis may have lost that since
+    overridden_after: tuple[int, int] = (0, 0)  # the newest command when the CLI last acted by itself
+    recovered_at: float | None = None  # when state that Redis had lost was last put back
+    pending_evaluations: list[PendingEvaluation] = field(default_factory=list, name="debts")
+    traffic: TrafficRates = field(default_factory=TrafficRates)
+    served: dict[str, int] = field(default_factory=dict)  # every outcome, evidence or not, by version
+
+    @classmethod
+    def new(cls, alias: str) -> "AliasState":
+        return cls(alias=alias, baseline=ResolvedVersion(Version.plain(alias)))
+
+    @property
+    def live(self) -> Rollout | None:
+        return self.rollout if self.rollout and self.rollout.phase.live else None
+
+    @property
+    def differs_from_config(self) -> bool:
+        return self.baseline.version != Version.plain(self.alias)
+
+    def revise(self, now: float) -> None:
+        """Marks the route as changed. Revisions follow the clock, so they keep rising if Redis is emptied."""
+        self.lineage = [*self.lineage, self.revision][-MAX_LINEAGE:]
+        milliseconds = int(now * 1000)
+        # Behind a slow clock the step varies, so that a change that was lost and its successor still differ.
+        self.revision = max(self.revision + 1 + milliseconds % 100, milliseconds)
+
+    def transition(self, event: str, by: str, reason: str, now: float) -> Transition:
+        """Revises the route, and describes the alias as it now is."""
+        self.revise(now)
+        rollout = None if event in ALIAS_EVENTS else deepcopy(self.rollout)
+        arms = [rollout.baseline, rollout.candidate] if rollout else [self.baseline]
+        return Transition(
+            alias=self.alias,
+            at=now,
+            event=str(event),
+            by=by,
+            reason=reason,
+            baseline=self.baseline,
+            rollout=rollout,
+            hashes={arm.name: arm.hash for arm in arms},
+        )
+
+    def route(self) -> Route:
+        rollout, live = self.rollout, self.live
+        # Feedback for a rollout's requests keeps coming after it has ended, under that rollout's names.
+        latest = rollout.policy if rollout and not rollout.pinned else self.policy
+        return Route(
+            alias=self.alias,
+            revision=self.revision,
+            baseline=self.baseline,
+            rollout=rollout.id if rollout else "",
+            candidate=live.candidate if live else None,
+            weight=live.weight if live else 0.0,
+            shadow=bool(live and live.stage < 0),
+            background=bool(live and not live.spending.capped),
+            policy=live.policy if live else self.policy or latest,
+            released=self.ownership == "released",
+            reverted=rollout.candidate.version.model
+            if rollout and rollout.phase is Phase.ROLLED_BACK
+            else "",
+            applied=self.applied,
+            lineage=self.lineage,
+        )

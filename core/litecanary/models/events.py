@@ -1,0 +1,99 @@
+"""What the gateways emit. Rows are JSON arrays, so a new field goes at the end, with a default."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from litecanary.common.serialization import Stored
+
+Amount = Annotated[float, Meta(ge=0, le=1e12)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Tokens = Annotated[int, Meta(ge=0, le=10**12)]
+Unit = Annotated[int, Meta(ge=0, le=2**63 - 1)]  # a session's salted hash; 0 without a session
+
+Failure = Literal[
+    "",  # a usable answer
+    "rate_limit",
+    "timeout",
+    "rejected",  # any other 4xx from the provider
+    "provider_error",
+    "broken_stream",
+    "empty",
+    "bad_tool_call",
+    "abandoned",  # the caller gave up before the first content
+]
+
+
+class OutcomeRow(Struct, array_like=True, gc=False):
+    """One client request, charged to the version that was assigned."""
+
+    alias: str
+    version: str
+    rollout: str  # empty unless the request was randomised, and so is evidence
+    revision: int
+    weight: Share
+    candidate: bool
+    started: Amount
+    failure: Failure
+    latency: Amount
+    first_content: Amount | None = None
+    input_tokens: Tokens = 0
+    output_tokens: Tokens = 0
+    cost: Amount | None = None  # dollars before the provider's cache discount; None without a price
+    refused: bool = False
+    unit: Unit = 0
+    slice: str = ""
+    rescued: bool = False
+    client_left: bool = False  # the caller cut a stream after its first content, which is no failure
+    request_id: str = ""  # only for a failure or a refusal
+
+
+class FeedbackRow(Struct, array_like=True, gc=False):
+    """A score for one request, from the application or from the judge."""
+
+    alias: str
+    version: str
+    rollout: str  # empty unless the score is evidence
+    weight: Share
+    candidate: bool
+    started: Amount  # the request's
+    name: str
+    score: Share
+    request_id: str
+    unit: Unit = 0
+    slice: str = ""
+
+
+class PairRow(Struct, array_like=True, gc=False):
+    """A request and its shadow copy. Each pair is the baseline's value, then the candidate's."""
+
+    alias: str
+    rollout: str
+    started: Amount
+    failed: tuple[bool, bool]
+    refused: tuple[bool, bool]
+    score: tuple[Share | None, Share | None]
+    latency: tuple[Amount, Amount]
+    cost: tuple[Amount | None, Amount | None]
+
+
+class CallRow(Struct, array_like=True, gc=False):
+    """A call that we made ourselves, for the judge or the shadow stage."""
+
+    alias: str
+    rollout: str
+    purpose: Literal["judge", "shadow"]
+    result: Literal["done", "failed", "shed"]
+    cost: Amount = 0.0
+
+
+class Batch(Stored, kw_only=True):
+    """Numbered from 1 at each boot, so a retried write counts once and a gap shows a loss."""
+
+    worker: str
+    number: int
+    sent_at: Amount
+    outcomes: list[OutcomeRow] = field(default_factory=list)
+    feedback: list[FeedbackRow] = field(default_factory=list)
+    pairs: list[PairRow] = field(default_factory=list)
+    calls: list[CallRow] = field(default_factory=list)

@@ -1,0 +1,64 @@
+"""What the gateway workers report, one by one and taken together."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from litecanary.common.serialization import Stored
+from litecanary.errors import InputError
+from litecanary.models.route import Route
+from litecanary.models.version import Catalog, ModelEntry, ResolvedVersion, Version
+
+WORKER_SECONDS = 10.0  # a worker that has not reported for this long counts as gone
+
+
+class Worker(Stored, kw_only=True):
+    """A gateway worker's report."""
+
+    id: str  # new at each boot
+    reported_at: float
+    catalog: str  # the hash of its Catalog
+    revisions: dict[str, int]  # of the routes that it serves, by alias
+    ahead: list[Route] = msgspec.field(default_factory=list)  # routes that it serves and Redis has lost
+    dropped: int = 0  # outcomes given up since boot
+    unrouted: int = 0  # requests served by the config, before it had routes from Redis or from disk
+
+
+@dataclass(frozen=True)
+class Fleet:
+    workers: list[Worker] = field(default_factory=list)
+    catalogs: list[Catalog] = field(default_factory=list)  # each different one, once
+
+    def entries(self, model: str) -> list[ModelEntry | None]:
+        return [catalog.models.get(model) for catalog in self.catalogs]
+
+    def entry(self, model: str) -> ModelEntry:
+        """The entry that every worker has."""
+        entries = self.entries(model)
+        found = [entry for entry in entries if entry]
+        if not entries:
+            raise InputError("no gateway worker has reported: is the plugin attached, with this Redis?")
+        if not found:
+            raise InputError(f"the gateway has no model or version named {model!r}{self._near(model)}")
+        if len(found) < len(entries):
+            raise InputError(f"only some gateway workers have {model!r}: wait until all have the same config")
+        if len({entry.hash for entry in found}) > 1:
+            raise InputError(f"the gateway workers differ on what {model!r} is: wait until all agree")
+        return found[0]
+
+    def arm(self, version: Version) -> ResolvedVersion:
+        return ResolvedVersion(version, self.entry(version.model).hash)
+
+    def has_changed(self, arm: ResolvedVersion) -> bool:
+        """Whether any worker has lost or edited the entry behind this version."""
+        entries = self.entries(arm.version.model) if arm.entry else []
+        return any(entry is None or entry.hash != arm.entry for entry in entries)
+
+    def behind(self, alias: str, revision: int) -> int:
+        return sum(worker.revisions.get(alias, 0) < revision for worker in self.workers)
+
+    def _near(self, model: str) -> str:
+        from difflib import get_close_matches
+
+        near = get_close_matches(model, self.catalogs[0].models, n=1)
+        return f"; did you mean {near[0]!r}?" if near else ""

@@ -1,0 +1,62 @@
+"""One attempt to put a candidate in the baseline's place."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from litecanary.models.check_result import CheckResult
+from litecanary.models.phase import Phase
+from litecanary.models.version import ResolvedVersion
+
+
+class Admission(Struct, frozen=True):
+    """On what grounds a version was let in."""
+
+    basis: Literal["passed", "approved", "waived", "ungated", "emergency"]
+    record: str = ""  # the release record's hash
+    note: str = ""
+
+
+class Agreement(Struct):
+    """Requests that both the judge and a user scored."""
+
+    compared: int = 0
+    agreed: int = 0
+
+
+class Spending(Struct):
+    """The calls that the judge and the shadow stage made."""
+
+    dollars: float = 0.0
+    calls: int = 0
+    failed: int = 0
+    shed: int = 0
+    capped: bool = False
+
+
+def _no_requests() -> dict[str, int]:
+    return {"baseline": 0, "candidate": 0}
+
+
+class Rollout(Struct, kw_only=True):
+    id: str
+    baseline: ResolvedVersion
+    candidate: ResolvedVersion
+    policy: dict[str, Any]
+    started_at: float
+    by: str
+    admission: Admission
+    phase: Phase = Phase.RUNNING
+    stage: int = 0  # an index into the policy's stages; -1 is the shadow stage
+    weight: float = 0.0
+    reason: str = ""
+    ended_at: float | None = None
+    pinned: bool = False  # put in place at once, with no stages
+    awaits_approval: bool = False
+    time_left: float | None = None
+    requests: dict[str, int] = field(default_factory=_no_requests)
+    stage_requests: dict[str, int] = field(default_factory=_no_requests)
+    checks: list[CheckResult] = field(default_factory=list)
+    judge: str | None = None  # the hash of the judge's settings
+    spending: Spending = field(default_factory=Spending)
+    agreement: dict[str, Agreement] = field(default_factory=dict)  # by version

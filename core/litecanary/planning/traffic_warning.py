@@ -1,0 +1,85 @@
+"""Whether traffic can verify a policy's margins in time, by formula."""
+
+import math
+from dataclasses import replace
+
+from litecanary.analysis.checks.factory import is_labelled
+from litecanary.analysis.sample_size import USUAL_COST_SPREAD, Need, seconds_to_promotion, wait_variance
+from litecanary.common.durations import format_duration
+from litecanary.config.policy import JUDGE_SIGNAL, Policy
+
+USUAL_QUALITY, USUAL_FAILURES = 0.8, 0.005
+HEADROOM = 1.5  # about four in five rollouts finish within this multiple of the formula's time
+_MARGINS = (0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+_RELATIVE = ("latency", "cost")
+
+
+def needs(policy: Policy, request_rate: float, label_rate: float, quality: float) -> dict[str, Need]:
+    """What each check in force has to prove, by name."""
+    checks = policy.checks
+    always = {
+        "errors": (checks.errors, checks.errors.margin, USUAL_FAILURES),
+        "refusals": (checks.refusals, checks.refusals.margin, USUAL_FAILURES),
+        "latency": (checks.latency, checks.latency.max_increase, wait_variance(checks.latency.quantile)),
+        "cost": (checks.cost, checks.cost.max_increase, USUAL_COST_SPREAD),
+    }
+    found = {
+        name: Need(margin, variance, request_rate)
+        for name, (check, margin, variance) in always.items()
+        if check.mode == "enforce"
+    }
+    for name, signal in policy.signals.items():
+        need = Need(signal.margin, quality * (1 - quality), label_rate, delay=policy.feedback_delay)
+        if policy.judge and name == JUDGE_SIGNAL:
+            need = replace(need, rate=request_rate, sample_rate=policy.judge.sample_rate)
+        in_use = name == "quality" and is_labelled(request_rate, label_rate)
+        if signal.mode == "enforce" and (signal.required or in_use):
+            found[name] = need
+    return found
+
+
+def thin_traffic_warning(
+    policy: Policy, request_rate: float, label_rate: float, quality: float = USUAL_QUALITY
+) -> str | None:
+    """Says so if a good candidate is likely to be held at `max_duration`. Rates are per second."""
+
+    def seconds(*some: Need) -> float:
+        return seconds_to_promotion(policy, request_rate, list(some))
+
+    def fits(need: Need) -> bool:
+        return seconds() + HEADROOM * (seconds(need) - seconds()) <= policy.max_duration
+
+    traffic = f"{request_rate * 86_400:,.0f} requests and {label_rate * 86_400:,.0f} labels a day"
+    limit = f"max_duration ({format_duration(policy.max_duration)})"
+    if request_rate <= 0:
+        return f"With no traffic, nothing can be verified within {limit}."
+    if seconds() > policy.max_duration:
+        return (
+            f"Traffic of {traffic} is too thin to verify any margin within {limit}: min_stage_requests alone "
+            f"takes {format_duration(seconds())}. Start at a higher weight, or allow more time."
+        )
+    every = needs(policy, request_rate, label_rate, quality)
+    slow = sorted((name for name in every if not fits(every[name])), key=lambda name: -seconds(every[name]))
+    if not slow:
+        return None
+    name, need = slow[0], every[slow[0]]
+    if seconds(need) == math.inf:
+        return f"The {name} check is required, but there are no labels: the rollout would be held at {limit}."
+
+    def advice(name: str) -> str:
+        wider = (margin for margin in _MARGINS if margin > every[name].margin)
+        margin = next((margin for margin in wider if fits(replace(every[name], margin=margin))), None)
+        return f"{_worded(name, margin)}" if margin else f"no useful {name} margin"
+
+    return (
+        f"Traffic of {traffic} is too thin to verify {_worded(name, need.margin)} within {limit}: "
+        f"a good candidate needs about {format_duration(seconds(need))}, and some far longer. "
+        f"It could verify {' and '.join(map(advice, slow))}."
+    )
+
+
+def _worded(name: str, margin: float) -> str:
+    if name in _RELATIVE:
+        return f"a {name} limit of +{margin:.0%}"
+    article = "an" if name[0] in "aeiou" else "a"
+    return f"{article} {name} margin of {margin * 100:g} point{'' if margin == 0.01 else 's'}"

@@ -1,0 +1,1 @@
+"""Pure views of an alias, for the CLI and the status page."""

@@ -1,0 +1,175 @@
+"""What `litecanary doctor` makes of Redis, the controller, the workers and their models."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+
+from litecanary.models.alias import AliasState
+from litecanary.models.fleet import Fleet
+from litecanary.models.version import ModelEntry
+
+OLDEST_REDIS = (7, 0)
+FULL_SHARE = 0.9
+CLOCK_SECONDS = 2.0
+SWITCH_SECONDS = 5.0  # a worker may take this long to report a new route
+RETIREMENT_NOTICE = timedelta(days=30)
+MAX_NAMES = 8
+
+_MOVING = re.compile(r"(?<![a-z])latest(?![a-z])", re.IGNORECASE)
+_TEXT_MODES = ("chat", "completion", "responses")
+
+
+class Diagnostic(Struct, frozen=True):
+    level: Literal["ok", "warning", "fault"]
+    topic: str
+    text: str
+
+
+class Server(NamedTuple):
+    """What Redis says of itself. None stands for an answer that it refused."""
+
+    info: Mapping[str, Any] | None
+    snapshots: str | None  # the `save` setting
+    clock_ahead: float | None  # of ours, in seconds
+    eviction_risk: str | None
+
+
+def of_redis(server: Server) -> Iterator[Diagnostic]:
+    info = server.info
+    if info is None:
+        yield Diagnostic("ok", "redis", "answers")
+        text = (
+            "INFO is refused, so see for yourself that data is persisted and maxmemory-policy is noeviction"
+        )
+        yield Diagnostic("warning", "persistence", text)
+    else:
+        yield _version(info)
+        yield _persistence(info, server.snapshots)
+        yield _memory(info, server.eviction_risk)
+    if server.clock_ahead is not None and abs(server.clock_ahead) > CLOCK_SECONDS:
+        text = f"Redis's clock and this machine's differ by {abs(server.clock_ahead):.0f} s: synchronise them"
+        yield Diagnostic("warning", "clock", text)
+
+
+def of_controller(leader: str | None, caught_up: bool) -> Diagnostic:
+    if leader is None:
+        return Diagnostic("fault", "controller", "none is running: start `litecanary controller`")
+    if not caught_up:
+        return Diagnostic(
+            "fault", "controller", f"{leader} leads but is behind, so candidates get no traffic"
+        )
+    return Diagnostic("ok", "controller", f"{leader} leads")
+
+
+def of_workers(fleet: Fleet, states: Sequence[AliasState], now: float) -> Iterator[Diagnostic]:
+    workers = fleet.workers
+    if not workers:
+        yield Diagnostic("fault", "workers", "none is reporting: is the plugin attached, with this Redis?")
+        return
+    yield Diagnostic("ok", "workers", f"{len(workers)} reporting")
+    settled = [state for state in states if state.revision / 1000 < now - SWITCH_SECONDS]
+    if stale := [state.alias for state in settled if fleet.behind(state.alias, state.revision)]:
+        yield Diagnostic("fault", "workers", f"some serve an older route of {_listed(stale)}")
+    if lost := {route.alias for worker in workers for route in worker.ahead}:
+        yield Diagnostic(
+            "fault", "workers", f"Redis has lost what {_listed(lost)} serves; a controller puts it back"
+        )
+    if len(fleet.catalogs) > 1:
+        yield Diagnostic("warning", "workers", f"they have {len(fleet.catalogs)} different model lists")
+    if dropped := sum(worker.dropped for worker in workers):
+        yield Diagnostic("warning", "workers", f"{dropped:,} outcomes were dropped since they booted")
+    if unrouted := sum(worker.unrouted for worker in workers):
+        yield Diagnostic("warning", "workers", f"{unrouted:,} requests were served before they had routes")
+
+
+def of_aliases(fleet: Fleet, states: Sequence[AliasState]) -> Iterator[Diagnostic]:
+    for state in states:
+        if state.ownership != "released" and None in fleet.entries(model := state.baseline.version.model):
+            yield Diagnostic(
+                "fault", "aliases", f"{state.alias} serves {model}, which a worker does not have"
+            )
+    if differing := [state.alias for state in states if state.differs_from_config]:
+        text = f"Redis and the LiteLLM config disagree on {_listed(differing)}: see `litecanary release`"
+        yield Diagnostic("warning", "aliases", text)
+
+
+def of_models(fleet: Fleet, states: Sequence[AliasState], now: float) -> list[Diagnostic]:
+    entries = [(name, entry) for catalog in fleet.catalogs for name, entry in catalog.models.items()]
+    found = list(_retiring(fleet, states, datetime.fromtimestamp(now, UTC)))
+    if unpriced := {name for name, entry in entries if _lacks_price(entry)}:
+        text = f"none for {_listed(unpriced)}: set input_cost_per_token and output_cost_per_token"
+        found.append(Diagnostic("warning", "prices", text))
+    behind = [(name, str(one.get("model", ""))) for name, entry in entries for one in entry.deployments]
+    if moving := {f"{name} ({model})" for name, model in behind if _MOVING.search(model)}:
+        text = f"{_listed(moving)} can change with no rollout: name a dated snapshot"
+        found.append(Diagnostic("warning", "models", text))
+    if entries and not found:
+        return [Diagnostic("ok", "models", "all are priced, none is a -latest name, and none retires soon")]
+    return found
+
+
+def retirements(fleet: Fleet) -> dict[str, datetime]:
+    """The earliest day that any worker gives, by model_name."""
+    days: dict[str, datetime] = {}
+    for catalog in fleet.catalogs:
+        for name, entry in catalog.models.items():
+            with suppress(ValueError):  # no date, or none that we can read
+                day = datetime.fromisoformat(entry.retires or "").replace(tzinfo=UTC)
+                days[name] = min(day, days.get(name, day))
+    return days
+
+
+def _version(info: Mapping[str, Any]) -> Diagnostic:
+    version = str(info.get("redis_version", ""))
+    numbers = tuple(map(int, re.findall(r"\d+", version)))
+    if numbers and numbers < OLDEST_REDIS:
+        return Diagnostic("fault", "redis", f"version {version} is too old: litecanary needs 7.0 or later")
+    if info.get("role") == "slave":
+        return Diagnostic("fault", "redis", "this server is a replica: name its primary")
+    return Diagnostic("ok", "redis", f"version {info.get('valkey_version') or version or 'unknown'}")
+
+
+def _persistence(info: Mapping[str, Any], snapshots: str | None) -> Diagnostic:
+    if "err" in (info.get("aof_last_write_status"), info.get("rdb_last_bgsave_status")):
+        return Diagnostic("fault", "persistence", "Redis's last write to disk failed")
+    if info.get("aof_enabled"):
+        return Diagnostic("ok", "persistence", "the append-only file is on")
+    if snapshots == "" and not info.get("connected_slaves"):
+        return Diagnostic("fault", "persistence", "none, so a restart loses everything: set `appendonly yes`")
+    return Diagnostic("warning", "persistence", "no append-only file, so a restart may lose the latest steps")
+
+
+def _memory(info: Mapping[str, Any], eviction_risk: str | None) -> Diagnostic:
+    if eviction_risk:
+        return Diagnostic("fault", "memory", eviction_risk)
+    share = info.get("used_memory", 0) / info["maxmemory"] if info.get("maxmemory") else 0
+    if share >= FULL_SHARE:
+        text = f"{share:.0%} of maxmemory is used, and a full Redis takes no outcomes"
+        return Diagnostic("fault" if share >= 1 else "warning", "memory", text)
+    return Diagnostic("ok", "memory", "no state can be evicted")
+
+
+def _retiring(fleet: Fleet, states: Sequence[AliasState], today: datetime) -> Iterator[Diagnostic]:
+    in_use = {state.baseline.version.model for state in states}
+    in_use |= {state.live.candidate.version.model for state in states if state.live}
+    for name, day in sorted(retirements(fleet).items()):
+        if day <= today:
+            yield Diagnostic(
+                "fault" if name in in_use else "warning", "models", f"{name} retired on {day:%F}"
+            )
+        elif day - today < RETIREMENT_NOTICE:
+            yield Diagnostic("warning", "models", f"{name} retires on {day:%F}: roll out its successor")
+
+
+def _lacks_price(entry: ModelEntry) -> bool:
+    return entry.mode in _TEXT_MODES and None in (entry.input_price, entry.output_price)
+
+
+def _listed(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    more = f" and {len(ordered) - MAX_NAMES:,} more" if len(ordered) > MAX_NAMES else ""
+    return ", ".join(ordered[:MAX_NAMES]) + more

@@ -1,0 +1,97 @@
+"""An alias's status, as the CLI and the status page show it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from litecanary.common.durations import format_duration
+from litecanary.models.alias import AliasState
+from litecanary.models.fleet import Fleet
+from litecanary.models.rollout import Rollout
+
+
+def observed_share(rollout: Rollout) -> float | None:
+    """The candidate's share of this stage's requests."""
+    total = sum(rollout.stage_requests.values())
+    return rollout.stage_requests["candidate"] / total if total else None
+
+
+def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
+    """`baseline` and `candidate` are the latest rollout's; `serving` is the alias's baseline now."""
+    rollout = state.rollout
+    about = {
+        "alias": state.alias,
+        "serving": state.baseline.name,
+        "custody": state.ownership,
+        "served": state.served,
+        "notes": notes,
+    }
+    if rollout is None:
+        idle = {"phase": "idle", "baseline": state.baseline.name, "candidate": None, "weight": 0.0}
+        return (
+            about
+            | idle
+            | {"reason": "no rollout on record", "checks": [], "requests": {"baseline": 0, "candidate": 0}}
+        )
+    arms = {"baseline": rollout.baseline, "candidate": rollout.candidate}
+    return {
+        **about,
+        **msgspec.structs.asdict(rollout),
+        **{role: arm.name for role, arm in arms.items()},
+        "hashes": {role: arm.hash for role, arm in arms.items()},
+        "observed_share": observed_share(rollout),
+    }
+
+
+def headline(state: AliasState) -> str:
+    rollout = state.rollout
+    if rollout is None:
+        return f"{state.alias}: serves {state.baseline.name}; no rollout on record"
+    if not rollout.phase.live:
+        deed = "pinned" if rollout.pinned and rollout.weight else rollout.phase.replace("_", " ")
+        return f"{state.alias}: {deed} {rollout.candidate.name}; serves {state.baseline.name}"
+    share = observed_share(rollout)
+    observed = "" if share is None else f" (observed {share:.1%})"
+    where = "in shadow" if rollout.stage < 0 else f"at {rollout.weight * 100:g}%{observed}"
+    left = f"; about {format_duration(rollout.time_left)} left" if rollout.time_left else ""
+    trial = f"{rollout.candidate.name} {rollout.phase} {where} against {rollout.baseline.name}"
+    return f"{state.alias}: {trial}{left}"
+
+
+def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
+    """What a person should know beside the checks."""
+    found = _background_notes(state.rollout) if state.rollout else []
+    if state.awaits_apply:
+        found.append("Redis lost data: run `litecanary apply` again before the next start")
+    if state.live and not controlled:
+        found.append("no controller is running: after 30 s without one, the baseline takes all traffic")
+    if not fleet.workers and state.ownership != "released":
+        found.append("no gateway worker is reporting")
+    if behind := fleet.behind(state.alias, state.revision):
+        found.append(f"{behind} of {len(fleet.workers)} workers serve an older route")
+    if state.ownership == "releasing":
+        found.append("being released: waiting for every worker to have the new model_list")
+    elif state.ownership == "released":
+        found.append("released: the LiteLLM config decides what it serves")
+    elif state.differs_from_config:
+        found.append(
+            f"Redis says {state.baseline.name} and the LiteLLM config does not: "
+            f"`litecanary release {state.alias}` prints the change"
+        )
+    return found
+
+
+def _background_notes(rollout: Rollout) -> list[str]:
+    spent, found = rollout.spending, []
+    if rollout.policy.get("judge") or rollout.policy.get("shadow"):
+        cap = rollout.policy["background"]["max_spend"]
+        found.append(
+            f"judge and shadow: ${spent.dollars:.2f} of ${cap:.2f} spent; "
+            f"{spent.calls:,} calls, {spent.failed:,} failed, {spent.shed:,} shed"
+            + ("; the cap is reached" if spent.capped else "")
+        )
+    return found + [
+        f"the judge agrees with users on {tally.agreed:,} of {tally.compared:,} answers of {version}"
+        for version, tally in rollout.agreement.items()
+    ]

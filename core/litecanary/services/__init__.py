@@ -1,0 +1,1 @@
+"""Use cases over the store, on behalf of an actor."""

@@ -1,0 +1,67 @@
+"""Registering versions and the aliases' settings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from litecanary.common.serialization import encode
+from litecanary.errors import InputError
+from litecanary.models.alias import AliasSettings
+from litecanary.models.version import Version
+from litecanary.store import keys
+from litecanary.store.commit import Commit
+from litecanary.store.store import Store
+
+ATTEMPTS = 20
+
+
+def register(
+    store: Store, versions: Sequence[Version], aliases: Mapping[str, Mapping[str, Any]], by: str, now: float
+) -> list[str]:
+    """Stores all of it or none of it, and says what changed."""
+    ahead = {route.alias for worker in store.fleet().workers for route in worker.ahead}
+    if lost := ahead & aliases.keys():
+        raise InputError(f"Redis has lost what {min(lost)} serves: first let a controller put it back")
+    for _ in range(ATTEMPTS):
+        commit = Commit()
+        changes = [
+            f"version {version.name} registered" for version in versions if _add(commit, store, version)
+        ]
+        changes += [
+            f"alias {alias} configured"
+            for alias, settings in aliases.items()
+            if _configure(commit, store, alias, settings, by, now)
+        ]
+        if not changes or commit.apply(store.redis):
+            return changes
+    raise InputError("the aliases kept changing meanwhile; nothing was applied, so try again")
+
+
+def _add(commit: Commit, store: Store, version: Version) -> bool:
+    registered = store.field(keys.VERSIONS, version.name, Version)
+    if registered and registered != version:
+        raise InputError(
+            f"version {version.name} is already registered with other content: give it a new name"
+        )
+    if not registered:
+        commit.expect(keys.VERSIONS, "", version.name)
+        commit.write("HSET", keys.VERSIONS, version.name, encode(version))
+    return not registered
+
+
+def _configure(
+    commit: Commit, store: Store, alias: str, stated: Mapping[str, Any], by: str, now: float
+) -> bool:
+    stored = store.field(keys.SETTINGS, alias, AliasSettings)
+    settings = replace(stored or AliasSettings(), **stated)
+    known = store.state(alias)
+    if settings == stored and known and not known.awaits_apply:
+        return False
+    state = store.state_to_change(alias, commit)
+    read_at = state.revision
+    state.policy, state.applied, state.awaits_apply = settings.policy, True, False
+    commit.write("HSET", keys.SETTINGS, alias, encode(settings))
+    commit.record(state.transition("configured", by, encode(settings).decode(), now))
+    commit.save(state, read_at=read_at)
+    return True

@@ -1,0 +1,73 @@
+"""Sending commands and finding their replies. A reply has its command's stream id."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import chain
+
+from msgspec.structs import replace
+
+from litecanary.errors import InputError
+from litecanary.models.command import Command, Reply
+from litecanary.store import keys
+from litecanary.store.commit import Commit
+from litecanary.store.connection import Connection, Entry
+from litecanary.store.leadership import Cursor
+from litecanary.store.store import Store
+
+MAX_REPLIES = 10_000
+
+
+def queue(redis: Connection, fields: Mapping[str, str]) -> str:
+    """The command's id."""
+    command_id: bytes = redis.call("XADD", keys.COMMANDS, "*", *chain.from_iterable(fields.items()))
+    return command_id.decode()
+
+
+def reply_to(redis: Connection, command_id: str, timeout: float = 0) -> Reply | None:
+    """None if no reply came in time; the command is then still queued."""
+    position = str(place_of(command_id)[0] - 1)  # a millisecond before the command
+    deadline = time.monotonic() + timeout
+    while True:
+        left = deadline - time.monotonic()
+        for entry in redis.read({keys.REPLIES: position}, wait=left).get(keys.REPLIES, []):
+            if entry.id == command_id:
+                reply = text_fields(entry)
+                return Reply(reply["ok"] == "yes", reply["message"], int(reply["revision"]), reply["rollout"])
+            position = entry.id
+        if left <= 0:
+            return None
+
+
+def answer(commit: Commit, command_id: str, reply: Reply) -> None:
+    fields = ("ok", "yes" if reply.ok else "no", "message", reply.message)
+    details = ("revision", reply.revision, "rollout", reply.rollout)
+    commit.write("XADD", keys.REPLIES, "MAXLEN", "~", MAX_REPLIES, command_id, *fields, *details)
+
+
+def unanswered(store: Store) -> list[Command]:
+    cursor = store.field(keys.CURSOR, "cursor", Cursor) or Cursor()
+    commands = []
+    for entry in store.redis.read({keys.COMMANDS: cursor.commands}).get(keys.COMMANDS, []):
+        with suppress(InputError):
+            commands.append(command_in(entry, time.time()))
+    return commands
+
+
+def command_in(entry: Entry, now: float) -> Command:
+    return replace(Command.parse(text_fields(entry), min(entry.at, now)), place=place_of(entry.id))
+
+
+def newest_place(redis: Connection) -> tuple[int, int]:
+    return place_of(redis.last_id(keys.COMMANDS))
+
+
+def place_of(entry_id: str) -> tuple[int, int]:
+    milliseconds, _, number = entry_id.partition("-")
+    return int(milliseconds), int(number)
+
+
+def text_fields(entry: Entry) -> dict[str, str]:
+    return {
+        name.decode(errors="replace"): value.decode(errors="replace") for name, value in entry.fields.items()
+    }

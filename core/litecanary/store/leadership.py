@@ -1,0 +1,140 @@
+"""A controller's side of the store: the lease, the streams that it follows, and its checkpoint."""
+
+import secrets
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from litecanary.common.serialization import Stored, decode, encode
+from litecanary.errors import InputError, StoreError
+from litecanary.models.fleet import Worker
+from litecanary.models.route import HEARTBEAT_SECONDS, Route
+from litecanary.models.timeline import Timeline
+from litecanary.store import keys
+from litecanary.store.commit import Commit
+from litecanary.store.connection import Entry
+from litecanary.store.store import Store
+
+LEASE_SECONDS = 5
+KEPT_OUTCOME_SECONDS = 60  # after they are counted, for people to look at
+KEPT_COMMAND_SECONDS = 3600
+FORGET_WORKER_SECONDS = 600
+
+
+class Sender(Struct, array_like=True):
+    """The last batch counted from one worker boot."""
+
+    number: int
+    sent_at: float
+
+
+class Cursor(Stored, kw_only=True):
+    outcomes: str = "0-0"
+    commands: str = "0-0"
+    senders: dict[str, Sender] = field(default_factory=dict)
+    label_hours: set[int] = field(default_factory=set)
+    watched_at: float = 0.0  # the last heartbeat
+
+
+class News(NamedTuple):
+    batches: list[Entry]
+    commands: list[Entry]
+    routes: list[Route]
+
+
+class Superseded(Exception):
+    """Redis no longer holds what this controller last read or wrote."""
+
+
+class Leadership:
+    """One unbroken term of one controller. Every write is refused once another has begun."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self._redis, self._name = store, store.redis, name
+        self._serial = (self._redis.call("HGET", keys.CURSOR, "serial") or b"").decode()
+        self._changes = self._redis.last_id(keys.CHANGES)
+        self.cursor = store.field(keys.CURSOR, "cursor", Cursor) or Cursor()
+
+    @classmethod
+    def claim(cls, store: Store, name: str) -> "Leadership | None":
+        holder = (store.redis.call("GET", keys.LEADER) or b"").decode()
+        if holder not in ("", name):
+            return None
+        commit = Commit()
+        commit.expect(keys.LEADER, holder)
+        commit.write("SET", keys.LEADER, name, "EX", LEASE_SECONDS)
+        commit.write("SET", keys.SECRET, secrets.token_hex(32), "NX")
+        return cls(store, name) if commit.apply(store.redis) else None
+
+    def resign(self) -> None:
+        commit = Commit()
+        commit.expect(keys.LEADER, self._name)
+        commit.write("DEL", keys.LEADER)
+        with suppress(StoreError):  # the lease then lapses by itself
+            commit.apply(self._redis)
+
+    def checkpoints(self) -> dict[str, bytes]:
+        return self._redis.hash(keys.EVIDENCE)
+
+    def timelines(self) -> dict[str, Timeline]:
+        timelines = {}
+        for alias, payload in self._redis.hash(keys.TIMELINES).items():
+            with suppress(InputError):  # it is only a plot
+                timelines[alias] = decode(payload, Timeline)
+        return timelines
+
+    def read(self, wait: float, count: int) -> News:
+        after = {
+            keys.OUTCOMES: self.cursor.outcomes,
+            keys.COMMANDS: self.cursor.commands,
+            keys.CHANGES: self._changes,
+        }
+        found = self._redis.read(after, wait=wait, count=count)
+        after |= {stream: entries[-1].id for stream, entries in found.items()}
+        self.cursor.outcomes, self.cursor.commands, self._changes = after.values()
+        routes = []
+        for entry in found.get(keys.CHANGES, []):
+            with suppress(InputError):
+                routes.append(decode(entry.fields.get(b"route", b""), Route))
+        return News(found.get(keys.OUTCOMES, []), found.get(keys.COMMANDS, []), routes)
+
+    def commit(self, commit: Commit, *, heartbeat: bool) -> None:
+        """Counts and stream position move together, so a crash cannot count a batch twice."""
+        serial = secrets.token_hex(8)
+        commit.expect(keys.LEADER, self._name)
+        commit.expect(keys.CURSOR, self._serial, "serial")  # a replica that took over may be behind us
+        commit.write("HSET", keys.CURSOR, "serial", serial, "cursor", encode(self.cursor))
+        commit.write("EXPIRE", keys.LEADER, LEASE_SECONDS)
+        if heartbeat:
+            commit.write("SET", keys.HEARTBEAT, self._name, "EX", int(HEARTBEAT_SECONDS))
+        commit.write("XTRIM", keys.OUTCOMES, "MINID", _earlier(self.cursor.outcomes, KEPT_OUTCOME_SECONDS))
+        commit.write("XTRIM", keys.COMMANDS, "MINID", _earlier(self.cursor.commands, KEPT_COMMAND_SECONDS))
+        if not commit.apply(self._redis):
+            raise Superseded
+        self._serial = serial
+
+    def forget_workers(self, now: float) -> None:
+        """Drops the reports of workers that died, and the catalogs that no worker has."""
+        unused = {name.decode() for name in self._redis.call("HKEYS", keys.CATALOGS)}
+        for worker_id, payload in self._redis.hash(keys.WORKERS).items():
+            with suppress(InputError):
+                worker = decode(payload, Worker)
+                if worker.reported_at > now - FORGET_WORKER_SECONDS:
+                    unused.discard(worker.catalog)
+                    continue
+            self._redis.call("HDEL", keys.WORKERS, worker_id)
+        if unused:
+            self._redis.call("HDEL", keys.CATALOGS, *unused)
+
+
+def keep_evidence(commit: Commit, alias: str, checkpoint: bytes) -> None:
+    commit.write("HSET", keys.EVIDENCE, alias, checkpoint)
+
+
+def keep_timeline(commit: Commit, alias: str, timeline: Timeline) -> None:
+    commit.write("HSET", keys.TIMELINES, alias, encode(timeline))
+
+
+def _earlier(entry_id: str, seconds: float) -> int:
+    return max(0, int(entry_id.partition("-")[0]) - int(seconds * 1000))

@@ -1,0 +1,109 @@
+"""Published records, approvals and waivers. Each alias has its own keys."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+import msgspec
+
+from litecanary.common.hashing import digest
+from litecanary.common.serialization import decode, encode
+from litecanary.errors import InputError
+from litecanary.lifecycle.admission import OpenException, open_exceptions
+from litecanary.lifecycle.release_records import Approval, Publication, PublishedRecord, Waiver, unseal
+from litecanary.models.alias import AliasState
+from litecanary.store import keys
+from litecanary.store.store import Store
+
+MIN_PREFIX = 8
+
+
+def publish(store: Store, sealed: bytes, now: float) -> bool:
+    """False if the record was there already. A damaged copy is replaced, where the ACL allows that."""
+    record = unseal(sealed)
+    key, name = keys.records(record.alias), f"{record.candidate.hash}:{record.hash}"
+    raw = msgspec.Raw(msgspec.json.format(sealed, indent=-1))
+    payload = encode(Publication(record=raw, by=store.identity(), at=now))
+    # HSETNX is all that a publisher needs, so an ACL can make records impossible to change or delete.
+    if store.redis.call("HSETNX", key, name, payload):
+        return True
+    if find(store, record.alias, record.hash).damage:
+        store.redis.call("HSET", key, name, payload)
+        return True
+    return False
+
+
+def sign(store: Store, alias: str, approval: Approval) -> None:
+    """Stores an approval or a waiver."""
+    kind = "waiver" if isinstance(approval, Waiver) else "approval"
+    if isinstance(approval, Waiver):
+        store.redis.call("HSETNX", keys.APPROVALS, alias, "")
+    store.redis.call("HSETNX", keys.approvals(alias), f"{kind}:{digest(approval)}", encode(approval))
+
+
+def published_records(store: Store, alias: str, candidate: str | None = None) -> list[PublishedRecord]:
+    """An alias's records. Given a candidate's hash, only that version's are fetched."""
+    return _fetch(store, alias, f"{candidate}:*" if candidate else "*")
+
+
+def find(store: Store, alias: str, prefix: str) -> PublishedRecord:
+    """The record whose hash starts so."""
+    if len(prefix) < MIN_PREFIX or prefix.lower().strip("0123456789abcdef") or not prefix.isalnum():
+        raise InputError(f"{prefix!r} is not a record: give at least {MIN_PREFIX} characters of its hash")
+    found = _fetch(store, alias, f"*:{prefix.lower()}*")
+    if len(found) != 1:
+        count = "several records" if found else "no published record"
+        raise InputError(f"{alias} has {count} with the hash {prefix}: `litecanary records` lists them")
+    return found[0]
+
+
+def aliases_with_waivers(store: Store) -> Collection[str]:
+    return store.redis.hash(keys.APPROVALS).keys()
+
+
+def read_open_exceptions(store: Store, states: Iterable[AliasState], now: float) -> list[OpenException]:
+    """An alias with no debt and no waiver costs no call to Redis."""
+    waived = aliases_with_waivers(store)
+    concerned = [state for state in states if state.pending_evaluations or state.alias in waived]
+    wanted: list[PublishedRecord] = []
+    for state in concerned:
+        patterns = {f"{pending.hash}:*" for pending in state.pending_evaluations}
+        patterns |= {f"*:{record}" for record in _signatures(store, state.alias)[1]}
+        found = {one.hash: one for pattern in sorted(patterns) for one in _fetch(store, state.alias, pattern)}
+        wanted += found.values()
+    settings = {state.alias: store.alias_settings(state.alias) for state in concerned}
+    return open_exceptions(concerned, wanted, settings, now)
+
+
+def _fetch(store: Store, alias: str, pattern: str) -> list[PublishedRecord]:
+    payloads: dict[bytes, bytes] = {}
+    cursor = None
+    while cursor != 0:
+        cursor, page = store.redis.call(
+            "HSCAN", keys.records(alias), cursor or 0, "MATCH", pattern, "COUNT", 2000
+        )
+        payloads |= page
+    approvals, waivers = _signatures(store, alias) if payloads else ({}, {})
+    found = []
+    for name, payload in payloads.items():
+        candidate, _, record = name.decode(errors="replace").rpartition(":")
+        found.append(
+            PublishedRecord(
+                alias, candidate, record, payload, approvals.get(record, []), waivers.get(record, [])
+            )
+        )
+    return found
+
+
+def _signatures(store: Store, alias: str) -> tuple[dict[str, list[Approval]], dict[str, list[Waiver]]]:
+    """Approvals and waivers, by the record's hash."""
+    approvals, waivers = defaultdict(list), defaultdict(list)
+    for name, payload in sorted(store.redis.call("HGETALL", keys.approvals(alias)).items()):
+        with suppress(InputError):  # one that cannot be read permits nothing
+            if name.startswith(b"waiver:"):
+                waiver = decode(payload, Waiver)
+                waivers[waiver.record].append(waiver)
+            else:
+                approval = decode(payload, Approval)
+                approvals[approval.record].append(approval)
+    return approvals, waivers

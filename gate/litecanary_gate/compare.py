@@ -1,0 +1,177 @@
+"""The gate itself: read both runs, pair them, run every check."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from litecanary.errors import InputError
+from litecanary.lifecycle.release_records import COMPLETE
+from litecanary.models.check_result import CheckResult, Verdict, overall
+from litecanary_gate.analysis.cost_latency_checks import resource_findings
+from litecanary_gate.analysis.judge_audit import judge_audit
+from litecanary_gate.analysis.pairing import PairedResults, pair
+from litecanary_gate.analysis.quality_checks import quality_findings
+from litecanary_gate.analysis.scales import refuse_idle_pass_mark, rescaled, scale_note
+from litecanary_gate.output.report import Regression, Report, Run
+from litecanary_gate.policy import GatePolicy
+from litecanary_gate.readers import read_results
+from litecanary_gate.readers.audit_labels import with_audit
+from litecanary_gate.readers.tabular.column_roles import SPELLINGS
+from litecanary_gate.readers.tabular.table import key
+from litecanary_gate.results import Floats, Results, Selection
+from litecanary_gate.text import brief, counted
+
+MAX_REGRESSIONS = 1_000
+
+Source = str | PathLike[str] | Results
+
+
+def gate(
+    baseline: Source,
+    candidate: Source | None = None,
+    policy: GatePolicy | None = None,
+    *,
+    baseline_system: str | None = None,
+    candidate_system: str | None = None,
+    scorer: str | None = None,
+    fields: dict[str, str] | None = None,
+    audit: str | PathLike[str] | None = None,
+) -> Report:
+    """Hold the candidate's results against the baseline's. Raises `InputError` if they cannot be compared.
+
+    With no `candidate`, both systems are in the first file.
+    `fields` maps a role, such as "slice" or "must_pass", to the column or metadata key that holds it.
+    `audit` is a table of trusted labels: id, baseline, candidate.
+    """
+    policy = policy or GatePolicy()
+    shared = not isinstance(baseline, Results) and candidate in (None, baseline)
+    selection = Selection(scorer=scorer, fields=fields or {}, shared=shared)
+    runs = [
+        _load(baseline, replace(selection, side="baseline", system=baseline_system)),
+        _load(candidate or baseline, replace(selection, side="candidate", system=candidate_system)),
+    ]
+    # A system held against itself would pass, and say nothing of the candidate.
+    if (candidate is None or (shared and candidate_system)) and runs[0].system == runs[1].system:
+        raise InputError(
+            f"{brief(runs[0].system)} would be compared with itself; "
+            "name a second file, or another system with --candidate-system"
+        )
+    if not (shared or baseline_system or candidate_system or isinstance(baseline, Results)):
+        _refuse_mix_ups(*runs)
+    if audit is not None:
+        runs = with_audit(Path(audit), *runs)
+    refuse_idle_pass_mark(runs[0], runs[1], policy.pass_mark)
+    runs = _audited_alike([rescaled(run, policy) for run in runs])
+    return _report(pair(*runs), policy)
+
+
+def _load(source: Source, selection: Selection) -> Results:
+    return source if isinstance(source, Results) else read_results(Path(source), selection)
+
+
+def _refuse_mix_ups(baseline: Results, candidate: Results) -> None:
+    """Slips that the names give away, and that could pass a worse candidate."""
+    sides = {"baseline", "candidate"}
+    runs = baseline, candidate
+    claimed = [sides.intersection(key(Path(run.source).stem).split("_")) for run in runs]
+    if claimed == [{"candidate"}, {"baseline"}]:
+        raise InputError(f"the baseline comes first: swap {baseline.source} and {candidate.source}")
+    scorers = {"_".join(word for word in key(run.scorer).split("_") if word not in sides) for run in runs}
+    if len(scorers) > 1 and baseline.format == candidate.format and not scorers <= set(SPELLINGS["score"]):
+        raise InputError(
+            f"the baseline is scored by {brief(baseline.scorer)!r} and the candidate by "
+            f"{brief(candidate.scorer)!r}, so no comparison is made; if they are the same, name them alike"
+        )
+
+
+def _audited_alike(runs: list[Results]) -> list[Results]:
+    audited = [judge_audit(run) is not None for run in runs]
+    if audited[0] != audited[1]:
+        raise InputError(
+            f"only the {'baseline' if audited[0] else 'candidate'} has trusted labels, and a judge may err "
+            "differently on each system: label both, or pass --audit-field none"
+        )
+    return runs if audited[0] else [replace(run, audit=None) for run in runs]
+
+
+def _report(pairs: PairedResults, policy: GatePolicy) -> Report:
+    findings = [*quality_findings(pairs, policy), *resource_findings(pairs, policy)]
+    checks = [finding.check for finding in findings]
+    if gaps := pairs.gaps():
+        checks.insert(0, CheckResult(name=COMPLETE, verdict=Verdict.INCONCLUSIVE, detail="; ".join(gaps)))
+    before, after = (arm.mean(arm.results.scores).round(9) for arm in (pairs.baseline, pairs.candidate))
+    baseline, candidate = _run(pairs.baseline.results), _run(pairs.candidate.results)
+    return Report(
+        verdict=overall(checks),
+        checks=checks,
+        policy=policy,
+        dataset=pairs.dataset(),
+        judge=pairs.candidate.results.judge or pairs.baseline.results.judge,
+        baseline=baseline,
+        candidate=candidate,
+        examples=int(pairs.scored.sum()),
+        clusters=None if pairs.clusters is None else len(np.unique(pairs.clusters[pairs.scored])),
+        needed={check.name: needed for check, needed in findings if needed is not None},
+        better=int((after > before).sum()),
+        worse=int((after < before).sum()),
+        regressions=_regressions(pairs, checks, before, after),
+        notes=[
+            *dict.fromkeys(pairs.baseline.results.notes + pairs.candidate.results.notes),
+            *_notes(baseline, candidate, policy, float((after - before)[pairs.scored].mean())),
+        ],
+    )
+
+
+def _run(results: Results) -> Run:
+    return Run(
+        system=results.system,
+        alias=results.alias,
+        version_hash=results.version_hash,
+        source=results.source,
+        format=results.format,
+        scorer=results.scorer,
+        rows=len(results.ids),
+        errors=0 if results.errors is None else int((results.errors & ~np.isnan(results.scores)).sum()),
+        audit=judge_audit(results),
+    )
+
+
+def _regressions(
+    pairs: PairedResults, checks: list[CheckResult], before: Floats, after: Floats
+) -> list[Regression]:
+    worse = np.flatnonzero(after < before)
+    passed = {check.name for check in checks if check.verdict is Verdict.PASS}
+    settled = np.ones(len(pairs.ids), bool)
+    for name, examples in pairs.slices.items():
+        settled[examples] = f"slice {name}" in passed
+    worse = worse[np.lexsort(((after - before)[worse], settled[worse], ~pairs.must_pass[worse]))]
+    return [
+        Regression(
+            id=pairs.ids[example],
+            slice=pairs.labels["slice"][example] or None if "slice" in pairs.labels else None,
+            must_pass=bool(pairs.must_pass[example]),
+            baseline=float(before[example]),
+            candidate=float(after[example]),
+        )
+        for example in worse[:MAX_REGRESSIONS]
+    ]
+
+
+def _notes(baseline: Run, candidate: Run, policy: GatePolicy, judged: float) -> list[str]:
+    notes = [scale_note(policy)]
+    if baseline.audit and candidate.audit:
+        notes += [
+            f"The judge alone reports {judged * 100:+.1f} points; the checks are corrected by the audit.",
+            f"On the baseline it {baseline.audit.text()}.",
+            f"On the candidate it {candidate.audit.text()}.",
+        ]
+    if candidate.errors:
+        notes.append(f"The candidate has {counted(candidate.errors, 'failed call')}, scored as failing.")
+    if baseline.errors:
+        notes.append(
+            f"The baseline has {counted(baseline.errors, 'failed call')}, scored as failing "
+            "but given full marks for the low end of each interval."
+        )
+    return [note for note in notes if note]

@@ -1,0 +1,93 @@
+"""The results that `litecanary eval` writes."""
+
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from math import nan
+from sys import intern
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from litecanary.errors import InputError
+from litecanary_gate.readers.files import CutShort
+from litecanary_gate.readers.samples import convert
+from litecanary_gate.readers.tabular.column_roles import option
+from litecanary_gate.results import Results, Selection
+
+FORMAT_KEY = "litecanary_eval"
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Amount = Annotated[float, Meta(ge=0, le=1e15)]
+
+
+class _Header(Struct):
+    version: str
+    dataset: str
+    examples: int
+    repeats: int
+    alias: str | None = None
+    version_hash: str | None = None
+    judge: str | None = None
+
+
+class _Row(Struct):
+    id: str | int
+    score: Share | None
+    repeat: int = 0
+    content: str | None = None
+    slice: str | None = None
+    cluster: str | None = None
+    must_pass: bool | None = None
+    cost: Amount | None = None
+    latency: Amount | None = None
+    audit: Share | None = None
+    error: str | None = None
+
+
+def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selection: Selection) -> Results:
+    if first[FORMAT_KEY] != 1:
+        raise InputError(f"is in format {first[FORMAT_KEY]!r}, which this release of litecanary cannot read")
+    # The set's version goes into a record, so its slices and must-pass cases may not be switched off.
+    if named := sorted(
+        selection.fields.keys() & {"slice", "cluster", "must_pass", "audit", "cost", "latency"}
+    ):
+        raise InputError(
+            f"was written by `litecanary eval`, whose fields are fixed; leave out {option(named[0])}"
+        )
+    header = convert(first, _Header, "line 1")
+    # Columns, not a list of rows: a million rows must fit in memory beside the other run's.
+    latest: dict[int, dict[str, int]] = {}
+    texts: dict[str, list[str]] = {role: [] for role in ("content", "slice", "cluster", "must_pass")}
+    figures = array("d")
+    with suppress(CutShort):  # a run that was killed: the count below reports it
+        for position, (line, content) in enumerate(rest):
+            row = convert(content, _Row, f"line {line}")
+            latest.setdefault(row.repeat, {})[intern(str(row.id))] = position  # on resume, the later stands
+            labels = row.content, row.slice, row.cluster, "1" if row.must_pass else "0"
+            for column, label in zip(texts.values(), labels, strict=True):
+                column.append(intern(label or ""))
+            values = row.score, row.cost, row.latency, row.audit, bool(row.error)
+            figures.extend([nan if value is None else value for value in values])
+    kept = [position for repeat in latest.values() for position in repeat.values()]
+    planned = header.examples * header.repeats
+    if len(kept) > planned:
+        raise InputError(f"has {len(kept):,} results, though its first line announces {planned:,}")
+    scores, cost, latency, audit, errors = np.array(figures).reshape(-1, 5)[kept].T
+    return Results(
+        format="litecanary",
+        system=header.version,
+        alias=header.alias,
+        version_hash=header.version_hash,
+        dataset=header.dataset,
+        judge=header.judge,
+        ids=[name for repeat in latest.values() for name in repeat],
+        scores=scores,
+        labels={role: [column[position] for position in kept] for role, column in texts.items()},
+        cost=cost,
+        latency=latency,
+        audit=audit,
+        errors=errors > 0,
+        gaps=[f"was cut short at {len(kept):,} of {planned:,} results"] if len(kept) < planned else [],
+    )

@@ -1,0 +1,1 @@
+"""Everything that patches or depends on LiteLLM's internals."""

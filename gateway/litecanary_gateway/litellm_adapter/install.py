@@ -1,0 +1,68 @@
+"""Attaches a Gateway to the running LiteLLM proxy."""
+
+from functools import cache
+from typing import Any
+
+from litellm.integrations.custom_logger import CustomLogger
+
+from litecanary.errors import InputError
+from litecanary.store.connection import find_url
+from litecanary_gateway.litellm_adapter import internals, middleware
+from litecanary_gateway.logs import log
+from litecanary_gateway.protocols.request import Api, Data
+from litecanary_gateway.scoring import feedback
+from litecanary_gateway.serving.attempt import Attempt
+from litecanary_gateway.worker import GatewayWorker
+
+
+class Hooks(CustomLogger):  # type: ignore[misc]
+    async def async_pre_call_deployment_hook(self, kwargs: Data, call_type: Any) -> None:
+        """Books the call to the name that was called: per-model budgets and token limits are kept by it."""
+        if attempt := _attempt(kwargs):
+            metadata = kwargs.get(attempt.request.metadata_key) or {}
+            if metadata.get("model_group") == attempt.version.model and "model" in attempt.request.data:
+                metadata["model_group"] = attempt.request.data["model"]
+
+    async def async_post_call_success_deployment_hook(
+        self, request_data: Data, response: Any, call_type: Any
+    ) -> None:
+        """A chat completion's refusal is lost when LiteLLM translates it into another API."""
+        if (attempt := _attempt(request_data)) and attempt.request.api is not Api.CHAT:
+            attempt.tap(response, "stop")
+
+    async def log_success_fallback_event(
+        self, original_model_group: str, kwargs: Data, original_exception: Exception
+    ) -> None:
+        attempt = _attempt(kwargs)
+        # A move to another deployment of the same model is reported here too, and is no failure.
+        if attempt and not attempt.fallback_model and kwargs["model"] != attempt.data["model"]:
+            attempt.fall_back(kwargs["model"], original_exception)
+
+    async def async_post_call_failure_hook(
+        self, request_data: Data, original_exception: Exception, user_api_key_dict: Any, **_: Any
+    ) -> None:
+        if (current := middleware.current.get()) and current.observer:
+            current.observer.on_error(original_exception)
+
+
+def _attempt(kwargs: Data) -> Attempt | None:
+    return getattr(kwargs.get("litellm_logging_obj"), internals.ATTEMPT, None)
+
+
+@cache  # LiteLLM asks again whenever it reloads its config
+def attach() -> Hooks:
+    internals.check()
+    try:
+        url = find_url()
+    except (InputError, OSError) as error:
+        log.error("litecanary: every alias is served by the LiteLLM config (%s)", error)
+        url = None
+    gateway = GatewayWorker(url)
+    internals.wrap_routing(gateway.route)
+    internals.wrap_app(lambda app: middleware.with_http_context(app, gateway.on_request))
+    internals.tap_chat_streams()
+    internals.drop_stream_finalizer()
+    internals.add_endpoint(feedback.PATH, feedback.endpoint(gateway.sync, internals.key_check))
+    internals.before_shutdown(gateway.stop)
+    gateway.start()
+    return Hooks()

@@ -1,0 +1,1 @@
+"""Evidence that is gathered after the response."""

@@ -1,0 +1,166 @@
+"""One call to one version, and what came of it."""
+
+from collections.abc import Awaitable, Callable
+from time import monotonic
+from typing import Any
+
+from litecanary.grading.refusals import is_refusal
+from litecanary.models.events import Failure
+from litecanary.models.version import Version
+from litecanary_gateway.litellm_adapter import internals
+from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy
+from litecanary_gateway.logs import log_fault, never_raises
+from litecanary_gateway.protocols import READERS
+from litecanary_gateway.protocols.apply_version import apply_version
+from litecanary_gateway.protocols.openai_chat import ChatAnswer, has_refusal
+from litecanary_gateway.protocols.request import Api, Data, Request, texts
+from litecanary_gateway.protocols.response import fields
+from litecanary_gateway.routing.catalog import Models
+
+Dispatch = Callable[[Data], Awaitable[Awaitable[Any]]]  # picks LiteLLM's call, which is then awaited
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+class Attempt:
+    def __init__(self, request: Request, version: Version) -> None:
+        self.request, self.version = request, version
+        self.data = apply_version(request, version)
+        self.answer = READERS[request.api]()
+        self.failure: Failure = ""
+        self.is_blocked = False  # for its content, by a guardrail or by the provider
+        self.is_cached = False
+        self.is_unreadable = False  # through a fault of ours, so it says nothing of the version
+        self.fallback_model = ""  # the model that answered, if it was one of the operator's fallbacks
+        self.has_returned = False
+        self.first_content: float | None = None  # these are seconds since the start
+        self.last_chunk_at = 0.0
+        self.duration: float | None = None
+        self._started = monotonic()
+        self._saw_ending: bool | None = None  # None unless the provider's own chunks pass by `tap`
+        self._last_chunk: Any = None
+
+    @property
+    def elapsed(self) -> float:
+        return monotonic() - self._started
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.first_content is None and self.duration is None
+
+    async def call(self, dispatch: Dispatch) -> Any:
+        """The response, with a stream wrapped in a Relay."""
+        if logging := self.data.get("litellm_logging_obj"):
+            setattr(logging, internals.ATTEMPT, self)
+        try:
+            pending = await dispatch(self.data)
+        except Exception:
+            self.end("rejected")
+            raise
+        try:
+            response = await pending
+        except Exception as error:
+            self.fail(error)
+            raise
+        self.is_cached = internals.was_cached(logging)
+        if hasattr(response, "__aiter__"):
+            return StreamProxy(response, self)
+        self.on_chunk(response, whole=True)
+        self.end()
+        return response
+
+    def on_chunk(self, piece: Any, *, whole: bool = False) -> None:
+        self.last_chunk_at = monotonic() - self._started
+        self._last_chunk = piece
+        try:
+            (self.answer.read if whole else self.answer.read_chunk)(piece)
+            if self.version.prompt and self.request.api is Api.RESPONSES:
+                self._hide_prompt(piece if whole else fields(piece).get("response"))
+        except Exception as error:
+            log_fault(error)
+            self.is_unreadable = self.answer.has_begun = True
+        if self.first_content is None and self.answer.has_begun:
+            self.first_content = self.last_chunk_at
+
+    def tap(self, piece: Any, finish_reason: str | None) -> None:
+        """Takes a chat completion, or a chunk of one, before LiteLLM has translated it."""
+        if not self._saw_ending:
+            self._saw_ending = bool(finish_reason)
+        if not self.answer.has_begun and _is_refused(piece):
+            self.answer.refuse()
+
+    def end(self, failure: Failure = "") -> None:
+        if self.duration is not None:
+            return
+        self.duration = self.elapsed
+        if self._saw_ending is False:
+            self.answer.is_finished = False
+        if not (self.is_blocked or self.is_unreadable):
+            self.failure = self.failure or failure or self.answer.failure()
+
+    def fail(self, error: Exception) -> None:
+        self._note(error)
+        self.end()
+
+    def fall_back(self, model: str, error: Exception) -> None:
+        self._note(error)
+        self.fallback_model = model
+
+    def is_refusal(self, patterns: list[str]) -> bool:
+        if self.failure or self.is_blocked:
+            return self.is_blocked
+        return self.answer.is_refused or is_refusal(self.answer.text, patterns)
+
+    def tokens(self) -> tuple[int, int]:
+        """The provider's count, else LiteLLM's, else an estimate."""
+        answer = self.answer
+        if not answer.output_tokens and isinstance(answer, ChatAnswer):
+            answer.read_usage(getattr(self._last_chunk, "_hidden_params", {}).get("usage"))
+        if answer.input_tokens and answer.output_tokens:
+            return answer.input_tokens, answer.output_tokens
+        sent = Request(self.request.api, self.data).conversation()
+        asked = sum(len(text) for message in sent for text in texts(message.get("content")))
+        said = len(answer.text) + len(answer.tool_calls)
+        return (
+            answer.input_tokens or -(-asked // _CHARACTERS_PER_TOKEN),
+            answer.output_tokens or -(-said // _CHARACTERS_PER_TOKEN),
+        )
+
+    def cost(self, models: Models) -> float | None:
+        """At list price: a small arm's prompt cache is cold, so the discount would tell against it."""
+        metadata = self.data.get(self.request.metadata_key) or {}
+        price = models.prices.get(internals.deployment_used(self.data.get("litellm_logging_obj"), metadata))
+        if price is None:
+            return None
+        input_tokens, output_tokens = self.tokens()
+        return input_tokens * price.input + output_tokens * price.output
+
+    def _note(self, error: Exception) -> None:
+        cause = getattr(error, "original_exception", None) or error
+        if internals.is_content_block(cause):
+            self.is_blocked = True
+        elif not self.failure:
+            self.failure = "broken_stream" if self.first_content is not None else _failure(cause)
+
+    def _hide_prompt(self, response: Any) -> None:
+        """The Responses API repeats its instructions, and a version's prompt is not the caller's to read."""
+        own = self.request.data.get("instructions")
+        if isinstance(response, dict):
+            response["instructions"] = own
+        elif response is not None:
+            response.instructions = own
+
+
+@never_raises
+def _is_refused(piece: Any) -> bool:
+    choice = fields(next(iter(getattr(piece, "choices", None) or ()), None))
+    return has_refusal(fields(choice.get("delta") or choice.get("message")))
+
+
+def _failure(error: Exception) -> Failure:
+    status = getattr(error, "status_code", None)
+    if status == 429 or "RateLimit" in type(error).__name__:
+        return "rate_limit"
+    if status in (408, 504) or isinstance(error, TimeoutError):
+        return "timeout"
+    return "rejected" if isinstance(status, int) and 400 <= status < 500 else "provider_error"

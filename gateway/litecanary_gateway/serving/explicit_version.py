@@ -1,0 +1,58 @@
+"""A request that names its version, as `litecanary eval` sends. It is never evidence."""
+
+import asyncio
+from typing import Any
+
+from fastapi import HTTPException
+
+from litecanary.errors import InputError, StoreError
+from litecanary.models.version import Version
+from litecanary_gateway.litellm_adapter import internals
+from litecanary_gateway.litellm_adapter.call_options import isolate, label, version_hash
+from litecanary_gateway.litellm_adapter.middleware import HttpContext
+from litecanary_gateway.protocols.apply_version import fits
+from litecanary_gateway.protocols.request import Request
+from litecanary_gateway.routing.catalog import Models
+from litecanary_gateway.serving.attempt import Attempt, Dispatch
+from litecanary_gateway.sync.route_sync import RouteSync
+
+HEADER = "x-litecanary-version"
+
+
+async def serve_explicit_version(
+    name: str,
+    request: Request,
+    key: Any,
+    http: HttpContext,
+    models: Models,
+    sync: RouteSync | None,
+    dispatch: Dispatch,
+) -> Any:
+    if not internals.is_admin(key):
+        raise HTTPException(403, f"only an admin key may send {HEADER}")
+    try:
+        registered = await asyncio.to_thread(sync.store.version, name) if sync else None
+    except (StoreError, InputError) as error:
+        raise HTTPException(503, f"cannot look up the version {name!r}: {error}") from None
+    version = registered or Version.plain(name)
+    if version.model not in models.hashes:
+        raise HTTPException(400, f"the gateway has no model or version named {version.model!r}")
+    if not fits(request, version):
+        raise HTTPException(400, f"the prompt of {name!r} edits text that this request does not have")
+    http.observer = _VersionHeaders({HEADER: name, f"{HEADER}-hash": version_hash(version, models)})
+    label(request)["litecanary_version"] = name
+    attempt = Attempt(request, version)
+    attempt.data = isolate(attempt.data)
+    return await attempt.call(dispatch)
+
+
+class _VersionHeaders:
+    def __init__(self, headers: dict[str, str]) -> None:
+        self._headers = headers
+
+    def headers(self) -> dict[str, str]:
+        return self._headers
+
+    def on_caller_left(self) -> None: ...
+    def on_error(self, error: Exception) -> None: ...
+    def on_end(self) -> None: ...

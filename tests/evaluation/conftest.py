@@ -1,1 +1,0 @@
-from tests.releases.inprocess import cli  # noqa: F401
