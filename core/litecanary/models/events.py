@@ -46,6 +46,7 @@ class OutcomeRow(Struct, array_like=True, gc=False):
     rescued: bool = False
     client_left: bool = False  # the caller cut a stream after its first content, which is no failure
     request_id: str = ""  # only for a failure or a refusal
+    flags: dict[str, bool] = field(default_factory=dict)  # by name; one that was not measured is absent
 
 
 class FeedbackRow(Struct, array_like=True, gc=False):
@@ -75,6 +76,7 @@ class PairRow(Struct, array_like=True, gc=False):
     score: tuple[Share | None, Share | None]
     latency: tuple[Amount, Amount]
     cost: tuple[Amount | None, Amount | None]
+    flags: dict[str, tuple[bool, bool]] = field(default_factory=dict)  # those measured on both answers
 
 
 class CallRow(Struct, array_like=True, gc=False):
