@@ -19,6 +19,7 @@ def test_a_quick_error_is_a_failure_and_not_a_fast_answer(stack, control, status
     assert ask(stack).version == "support"
     row = control.outcome()
     assert (row.failure, row.first_content, row.cost) == (failure, None, None)
+    assert (row.status_code, row.flags["shared_failure"]) == (status, False)
 
 
 def test_retries_are_one_outcome(stack, control):
@@ -49,6 +50,7 @@ def test_when_the_rescue_fails_too_the_error_shows_no_prompt(stack, control, str
         False,
         response.headers["x-litecanary-request-id"],
     )
+    assert row.flags["shared_failure"]
 
 
 def test_a_silent_candidate_is_cut_off_and_a_silent_baseline_is_charged_alike(stack, control):
@@ -83,7 +85,9 @@ def test_a_request_with_server_side_tools_is_never_repeated(stack, control):
         ask(stack, "responses", tools=[{"type": "web_search"}])
 
     assert [sent["model"] for sent in stack.provider_requests()] == ["support-v2"]
-    assert control.outcome().failure == "provider_error"
+    row = control.outcome()
+    assert row.failure == "provider_error"
+    assert "shared_failure" not in row.flags
 
 
 def test_a_request_that_was_blocked_for_its_content_is_never_repeated(stack, control):
@@ -106,6 +110,7 @@ def test_the_operators_fallbacks_come_after_the_rescue(stack, control):
     assert (reply.text, reply.version) == ("This is backup.", "backup")
     row = control.outcome()
     assert (row.version, row.failure, row.rescued) == ("support-v2", "provider_error", True)
+    assert row.flags["shared_failure"]
 
 
 @pytest.mark.parametrize("stream", [False, True])

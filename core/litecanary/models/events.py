@@ -47,6 +47,7 @@ class OutcomeRow(Struct, array_like=True, gc=False):
     client_left: bool = False  # the caller cut a stream after its first content, which is no failure
     request_id: str = ""  # only for a failure or a refusal
     flags: dict[str, bool] = field(default_factory=dict)  # by name; one that was not measured is absent
+    status_code: int = 0  # the HTTP status of a failed call, if it had one
 
 
 class FeedbackRow(Struct, array_like=True, gc=False):

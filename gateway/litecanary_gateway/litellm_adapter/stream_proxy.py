@@ -1,22 +1,27 @@
-"""A stream on its way from LiteLLM's router to the proxy, which an attempt listens to."""
+"""A stream on its way from LiteLLM's router to the proxy, with a listener."""
 
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from litecanary_gateway.serving.attempt import Attempt
+from typing import Any, Protocol
 
 MAX_HELD_CHUNKS = 1000
+
+
+class StreamListener(Protocol):
+    @property
+    def is_waiting(self) -> bool: ...
+    def on_chunk(self, piece: Any) -> None: ...
+    def end(self) -> None: ...
+    def fail(self, error: Exception) -> None: ...
 
 
 class StreamProxy:
     """Stands in for one of LiteLLM's streams, whose class and attributes the proxy looks at."""
 
-    __slots__ = ("_attempt", "_held", "_next", "_stream")
+    __slots__ = ("_held", "_listener", "_next", "_stream")
 
-    def __init__(self, stream: Any, attempt: "Attempt") -> None:
-        own = {"_stream": stream, "_attempt": attempt, "_held": None, "_next": aiter(stream).__anext__}
+    def __init__(self, stream: Any, listener: StreamListener) -> None:
+        own = {"_stream": stream, "_listener": listener, "_held": None, "_next": aiter(stream).__anext__}
         for name, value in own.items():
             object.__setattr__(self, name, value)
 
@@ -39,19 +44,19 @@ class StreamProxy:
         try:
             chunk = await self._next()
         except StopAsyncIteration:
-            self._attempt.end()
+            self._listener.end()
             raise
         except Exception as error:
-            self._attempt.fail(error)
+            self._listener.fail(error)
             raise
-        self._attempt.on_chunk(chunk)
+        self._listener.on_chunk(chunk)
         return chunk
 
     async def hold_until_content(self) -> None:
         """While the caller has seen nothing, another version can still answer."""
         held: deque[Any] = deque()
         with suppress(StopAsyncIteration):
-            while self._attempt.is_waiting and len(held) < MAX_HELD_CHUNKS:
+            while self._listener.is_waiting and len(held) < MAX_HELD_CHUNKS:
                 held.append(await anext(self))
         object.__setattr__(self, "_held", held)
 

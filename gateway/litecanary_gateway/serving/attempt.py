@@ -28,6 +28,7 @@ class Attempt:
         self.data = apply_version(request, version)
         self.answer = READERS[request.api]()
         self.failure: Failure = ""
+        self.status_code = 0  # of the error behind the failure
         self.is_blocked = False  # for its content, by a guardrail or by the provider
         self.is_cached = False
         self.is_unreadable = False  # through a fault of ours, so it says nothing of the version
@@ -49,7 +50,7 @@ class Attempt:
         return self.first_content is None and self.duration is None
 
     async def call(self, dispatch: Dispatch) -> Any:
-        """The response, with a stream wrapped in a Relay."""
+        """The response, with a stream wrapped in a StreamProxy."""
         if logging := self.data.get("litellm_logging_obj"):
             setattr(logging, internals.ATTEMPT, self)
         try:
@@ -141,6 +142,7 @@ class Attempt:
             self.is_blocked = True
         elif not self.failure:
             self.failure = "broken_stream" if self.first_content is not None else _failure(cause)
+            self.status_code = _status_code(cause)
 
     def _hide_prompt(self, response: Any) -> None:
         """The Responses API repeats its instructions, and a version's prompt is not the caller's to read."""
@@ -157,10 +159,15 @@ def _is_refused(piece: Any) -> bool:
     return has_refusal(fields(choice.get("delta") or choice.get("message")))
 
 
-def _failure(error: Exception) -> Failure:
+def _status_code(error: Exception) -> int:
     status = getattr(error, "status_code", None)
+    return int(status) if isinstance(status, int) and 100 <= status < 600 else 0
+
+
+def _failure(error: Exception) -> Failure:
+    status = _status_code(error)
     if status == 429 or "RateLimit" in type(error).__name__:
         return "rate_limit"
     if status in (408, 504) or isinstance(error, TimeoutError):
         return "timeout"
-    return "rejected" if isinstance(status, int) and 400 <= status < 500 else "provider_error"
+    return "rejected" if 400 <= status < 500 else "provider_error"

@@ -97,6 +97,8 @@ class RequestHandler:
             raise HTTPException(499, "the caller left before the first content")
         self._last = self._attempt(failover, is_last=True)
         response = await self._finish(dispatch)
+        if type(response) is StreamProxy:
+            await response.hold_until_content()  # only then is it known whether the baseline failed too
         self._settle()  # the failure must not wait for the end of a long stream
         return response
 
@@ -213,6 +215,7 @@ class RequestHandler:
         refused = first.is_refusal(routing.policy.checks.refusals.patterns)
         if first.failure and not first.has_returned:
             self._sign()
+        has_rescue_ended = last is not first and not last.is_waiting
         input_tokens, output_tokens = first.tokens() if is_whole else (0, 0)
         self.context.sync.outbox.put(
             OutcomeRow(
@@ -236,5 +239,7 @@ class RequestHandler:
                 or (last is not first and last.has_returned and not last.failure),
                 client_left=is_cut,
                 request_id=self.request_id if first.failure or refused else "",
+                flags={"shared_failure": bool(last.failure or last.is_blocked)} if has_rescue_ended else {},
+                status_code=first.status_code,
             )
         )
