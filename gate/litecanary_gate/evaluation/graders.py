@@ -9,7 +9,9 @@ from typing import NamedTuple
 import msgspec
 
 from litecanary.errors import InputError
+from litecanary.grading.completion import NOT_JSON, parse_json
 from litecanary.grading.refusals import is_refusal
+from litecanary.grading.schemas import compile_schema
 
 REVISION = 1  # part of every set's hash: raise it when a grader, or `is_refusal`, would score differently
 JUDGE = "judge"
@@ -49,27 +51,11 @@ def _regex(expected: str) -> Grader:
 
 
 def _json_schema(expected: str) -> Grader:
-    from jsonschema import Draft202012Validator, SchemaError, validators
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
     try:
-        schema = msgspec.json.decode(expected, type=dict)
-        kind = validators.validator_for(schema, Draft202012Validator)
-        kind.check_schema(schema)
-    except (msgspec.DecodeError, SchemaError, RecursionError, TypeError, AttributeError) as error:
-        raise InputError(f"`expected` is not a JSON schema: {str(error).splitlines()[0]}") from None
-    validator = kind(schema, registry=Registry())  # an empty registry, so that a $ref fetches nothing
-
-    def fits(answer: GradedAnswer) -> bool:
-        try:
-            return bool(validator.is_valid(msgspec.json.decode(answer.text)))
-        except (msgspec.DecodeError, RecursionError):
-            return False
-        except Unresolvable as error:
-            raise InputError(f"the schema refers to {error.ref!r}, which is not inside it") from None
-
-    return fits
+        fits = compile_schema(msgspec.json.decode(expected, type=dict))
+    except (msgspec.DecodeError, RecursionError, InputError) as error:
+        raise InputError(f"`expected` is not a JSON schema: {error}") from None
+    return lambda answer: (value := parse_json(answer.text)) is not NOT_JSON and fits(value)
 
 
 def _refuses(answer: GradedAnswer) -> bool:

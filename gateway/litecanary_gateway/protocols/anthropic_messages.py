@@ -59,6 +59,15 @@ class MessagesAnswer(Answer):
     def _read_usage(self, usage: Any) -> None:
         usage = fields(usage)
         # Anthropic leaves what its cache served, or stored, out of `input_tokens`.
-        parts = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-        total = sum(usage.get(part) or 0 for part in parts)
-        self.count(max(total, self.input_tokens), usage.get("output_tokens"))
+        # A stream's last count may repeat only some parts of its first.
+        uncached = (
+            usage.get("input_tokens") or self.input_tokens - self.cached_tokens - self.cache_write_tokens
+        )
+        self._count(
+            output_tokens=usage.get("output_tokens"),
+            cached_tokens=usage.get("cache_read_input_tokens"),
+            cache_write_tokens=usage.get("cache_creation_input_tokens"),
+            reasoning_tokens=fields(usage.get("output_tokens_details")).get("thinking_tokens"),
+            total_tokens=usage.get("total_tokens"),
+        )
+        self._count(input_tokens=uncached + self.cached_tokens + self.cache_write_tokens)

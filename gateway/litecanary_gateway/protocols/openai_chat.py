@@ -29,37 +29,42 @@ class ChatAnswer(Answer):
             index = choice.get("index")
             message = fields(choice.get("delta") or choice.get("message"))
             text = message.get("content") or choice.get("text")
-            if not index:
-                self._append_text(text)
-            elif text:
-                self._more()
+            if index:  # the first choice stands for all
+                if text or message.get("tool_calls"):
+                    self._more()
+                self.is_finished = self.is_finished or bool(choice.get("finish_reason"))
+                continue
+            self._append_text(text)
             if not (text and self.has_begun) or message.get("tool_calls"):
-                self._read_rest(index, message)
+                self._read_rest(message)
             if reason := choice.get("finish_reason"):
                 self._finish(reason)
+                self.note_finish_reason(native_finish_reason(choice))
         if usage := whole.get("usage"):
             self.read_usage(usage)
 
     def read_usage(self, usage: Any) -> None:
-        usage = fields(usage)
-        self.count(usage.get("prompt_tokens"), usage.get("completion_tokens"))
+        self._count_as_openai(usage, "prompt_tokens", "completion_tokens")
 
-    def _read_rest(self, choice: object, message: dict[str, Any]) -> None:
+    def _read_rest(self, message: dict[str, Any]) -> None:
         for position, call in enumerate(map(fields, message.get("tool_calls") or ())):
             if function := fields(call.get("function")):
-                self._call(
-                    (choice, call.get("index", position)), function.get("name"), function.get("arguments")
-                )
+                self._call(call.get("index", position), function.get("name"), function.get("arguments"))
             else:
                 self._more()
         if function := fields(message.get("function_call")):
-            self._call(choice, function.get("name"), function.get("arguments"))
+            self._call(None, function.get("name"), function.get("arguments"))
         if has_refusal(message):
             self.refuse()
         if message.get("audio") or message.get("images"):
             self._more()
         if message.get("reasoning_content"):
             self.has_begun = True
+
+
+def native_finish_reason(choice: dict[str, Any]) -> object:
+    """LiteLLM turns a reason that OpenAI does not have, such as "error", into "stop"."""
+    return fields(choice.get("provider_specific_fields")).get("native_finish_reason")
 
 
 def has_refusal(message: dict[str, Any]) -> bool:

@@ -4,11 +4,19 @@ from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
-import msgspec
-
+from litecanary.grading.completion import (
+    CUT_OFF,
+    FILTERED,
+    MAX_CALLS,
+    MAX_PARSED,
+    NOT_JSON,
+    Completion,
+    ToolCall,
+    parse_arguments,
+)
 from litecanary.models.events import Failure
 
-_FILTERED = ("content_filter", "refusal")
+_ERRORS = ("error", "network_error", "malformed_response", "malformed_function_call")  # finish reasons
 _MAX_TOKENS = 10**9
 
 
@@ -18,10 +26,16 @@ class Answer:
         self.is_finished = False  # the provider said that it was done
         self.is_refused = False  # by the provider's own signal
         self.is_error = False
-        self.input_tokens = 0
+        self.is_cut_off = False  # it ended at a limit on its length
+        self.input_tokens = 0  # with those that the provider's cache served or stored
         self.output_tokens = 0
+        self.cached_tokens = 0  # read from the provider's cache
+        self.cache_write_tokens = 0
+        self.reasoning_tokens = 0  # most providers count these in `output_tokens`, some only in the total
+        self.total_tokens = 0  # the provider's own sum; 0 if it gave none
         self._words: list[str] = []
-        self._arguments: defaultdict[Hashable, str] = defaultdict(str)  # of each tool call
+        self._last_message = 0  # where it begins in `_words`, if there are several
+        self._arguments: defaultdict[Hashable, list[str]] = defaultdict(list)  # of each tool call
         self._tools: dict[Hashable, str] = {}
         self._has_more = False  # audio, an image, or the work of another kind of tool
 
@@ -37,7 +51,12 @@ class Answer:
 
     @property
     def tool_calls(self) -> str:
-        return "\n".join(f"{self._tools.get(call)}({text})" for call, text in self._arguments.items())
+        return "\n".join(f"{name}({arguments})" for name, arguments in self._calls())
+
+    def completion(self) -> Completion:
+        """Of several messages, the last is the answer: those before it only say what is being done."""
+        text = "".join(self._words[self._last_message :])
+        return Completion(text, self._calls(), self.is_cut_off, self.is_refused, self._has_more)
 
     def failure(self) -> Failure:
         if self.is_refused:
@@ -46,18 +65,47 @@ class Answer:
             return "provider_error"
         if not self.is_finished:
             return "broken_stream"
-        if not all(map(_is_json, self._arguments.values())):
+        if self._arguments and self._has_unreadable_call():
             return "bad_tool_call"
         return "" if self._arguments or self._has_more or self.text.strip() else "empty"
 
     def refuse(self) -> None:
         self.is_refused = self.has_begun = True
 
-    def count(self, input_tokens: object, output_tokens: object) -> None:
-        if isinstance(input_tokens, int) and 0 < input_tokens < _MAX_TOKENS:
-            self.input_tokens = input_tokens
-        if isinstance(output_tokens, int) and 0 < output_tokens < _MAX_TOKENS:
-            self.output_tokens = output_tokens
+    def note_finish_reason(self, reason: object) -> None:
+        """In any provider's words."""
+        reason = str(reason).lower()
+        if reason in FILTERED:
+            self.refuse()
+        elif reason in CUT_OFF:
+            self.is_cut_off = True
+        elif reason in _ERRORS:
+            self.is_error = True
+
+    def _count(self, **tokens: object) -> None:
+        for name, count in tokens.items():
+            if isinstance(count, int) and 0 < count < _MAX_TOKENS:
+                setattr(self, name, count)
+
+    def _count_as_openai(self, usage: Any, input_name: str, output_name: str) -> None:
+        usage = fields(usage)
+        of_input, of_output = (fields(usage.get(f"{name}_details")) for name in (input_name, output_name))
+        self._count(
+            input_tokens=usage.get(input_name),
+            output_tokens=usage.get(output_name),
+            cached_tokens=of_input.get("cached_tokens"),
+            cache_write_tokens=of_input.get("cache_write_tokens") or of_input.get("cache_creation_tokens"),
+            reasoning_tokens=of_output.get("reasoning_tokens"),
+            total_tokens=usage.get("total_tokens"),
+        )
+
+    def _calls(self) -> tuple[ToolCall, ...]:
+        calls = self._arguments.items()
+        return tuple(ToolCall(self._tools.get(call, ""), "".join(parts)) for call, parts in calls)
+
+    def _has_unreadable_call(self) -> bool:
+        checked = (call.arguments for call in self._calls()[:MAX_CALLS] if len(call.arguments) <= MAX_PARSED)
+        return any(parse_arguments(arguments) is NOT_JSON for arguments in checked)
 
     def _append_text(self, text: str | None) -> None:
         if text:
@@ -66,7 +114,7 @@ class Answer:
 
     def _call(self, call: Hashable, tool: str | None, arguments: str | None) -> None:
         self.has_begun = True
-        self._arguments[call] += arguments or ""
+        self._arguments[call].append(arguments or "")
         if tool:
             self._tools[call] = tool
 
@@ -75,8 +123,7 @@ class Answer:
 
     def _finish(self, reason: object) -> None:
         self.is_finished = True
-        if reason in _FILTERED:
-            self.refuse()
+        self.note_finish_reason(reason)
 
 
 def fields(thing: Any) -> dict[str, Any]:
@@ -88,11 +135,3 @@ def fields(thing: Any) -> dict[str, Any]:
     extra = getattr(thing, "__pydantic_extra__", None)
     own: dict[str, Any] = thing.__dict__
     return {**own, **extra} if extra else own
-
-
-def _is_json(arguments: str) -> bool:
-    try:
-        msgspec.json.decode(arguments.strip() or "{}")
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return False
-    return True

@@ -1,0 +1,107 @@
+"""What an answer looks like, in the respects that the code which reads it is likely to depend on."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from hashlib import blake2b
+from typing import NamedTuple
+
+import msgspec
+
+from litecanary.grading.completion import (
+    MAX_CALLS,
+    MAX_PARSED,
+    NOT_JSON,
+    Completion,
+    parse_arguments,
+    parse_json,
+)
+from litecanary.grading.expectations import Expectations
+from litecanary.models.answers import SCRIPTS, TOOL_PLACES, TRAIT_BITS, VALUE_BUCKETS, VALUE_HASHES
+
+SHORT = 32  # characters: an answer up to this long is taken for a label
+OPENING = 200  # characters that decide the script
+
+# By the first word of a letter's name in Unicode.
+_SCRIPTS = {name.upper(): name for name in SCRIPTS} | {
+    "CJK": "Chinese",
+    "HIRAGANA": "Japanese",
+    "KATAKANA": "Japanese",
+    "HANGUL": "Korean",
+    "LATIN": "",
+}
+_OPENINGS = {"{": "opens_json", "[": "opens_bracket", "(": "opens_bracket"}
+
+
+class Description(NamedTuple):
+    traits: int  # a bit for each of `litecanary.models.answers.TRAITS`
+    characters: int  # of a text answer; 0 for one that calls a tool
+
+
+def describe(expected: Expectations, answer: Completion, salt: str = "") -> Description:
+    """Answers can be compared if they were described with the same salt."""
+    # Applications act on a tool call, and seldom read the words that come with it.
+    text = "" if answer.tool_calls else answer.text
+    names = {*_of_calls(expected, answer), *_of_text(text, salt)}
+    return Description(sum(TRAIT_BITS[name] for name in names if name), len(text))
+
+
+def _of_calls(expected: Expectations, answer: Completion) -> Iterator[str]:
+    calls = answer.tool_calls
+    if not calls:
+        yield "no_call" if expected.tools and not answer.has_other_output else ""
+        return
+    yield "several_calls" if calls[1:] else "one_call"
+    offered, room = list(expected.tools), MAX_PARSED
+    for name, arguments in calls[:MAX_CALLS]:
+        if name not in expected.tools:
+            continue
+        if offered[1:]:
+            yield f"tool_{offered.index(name) % TOOL_PLACES}"
+        schema = expected.tools[name]
+        declared = schema.get("properties") if isinstance(schema, dict) else None
+        if (room := room - len(arguments)) >= 0 and isinstance(declared, dict):
+            given = parse_arguments(arguments)
+            if isinstance(given, dict) and given.keys() - declared and not schema.get("additionalProperties"):
+                yield "undeclared_argument"
+
+
+def _of_text(whole: str, salt: str) -> Iterator[str]:
+    if not (text := whole[:MAX_PARSED].strip()):
+        return
+    if text.startswith("```"):
+        yield "opens_fence"
+    else:
+        first = text[0]
+        plain = "opens_word" if first.isalpha() else "opens_digit" if first.isdigit() else "opens_symbol"
+        yield _OPENINGS.get(first, plain)
+        yield "later_fence" if "```" in text else ""
+    yield _script(text[:OPENING])
+    if value := _value(text):
+        digest = blake2b(f"{salt}\0{value}".encode(errors="replace"), digest_size=VALUE_HASHES).digest()
+        for number, byte in enumerate(digest):
+            yield f"value_{number * VALUE_BUCKETS + byte % VALUE_BUCKETS}"
+
+
+def _script(text: str) -> str:
+    """The script of most letters, unless it is Latin."""
+    if text.isascii():
+        return ""
+    letters: Counter[str] = Counter()
+    for letter, count in Counter(filter(str.isalpha, text)).items():
+        script = _SCRIPTS.get(unicodedata.name(letter, "").partition(" ")[0], "other_script")
+        # One of these does the work of several Latin letters.
+        letters[script] += count * (3 if script in ("Chinese", "Japanese", "Korean") else 1)
+    if letters["Japanese"]:  # it is written with Chinese characters too
+        letters["Japanese"] += letters.pop("Chinese", 0)
+    return max(letters, key=letters.__getitem__, default="")
+
+
+def _value(text: str) -> str:
+    """What a program would match on: a label exactly as it is written, or the keys of a JSON object."""
+    parsed = parse_json(text) if text[0] in "{[" else NOT_JSON
+    if parsed is not NOT_JSON and len(text) <= 4 * SHORT:
+        text = msgspec.json.encode(parsed, order="sorted").decode()
+    if len(text) <= SHORT:
+        return text
+    return "\0".join(sorted(parsed)) if isinstance(parsed, dict) else ""
