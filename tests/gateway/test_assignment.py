@@ -1,7 +1,10 @@
 import pytest
+from msgspec import convert
+from msgspec.structs import replace
 from scipy.stats import binomtest
 
 from litecanary.config.policy import judged_share
+from litecanary.models.policy import GatewayPolicy
 from litecanary.models.route import Route
 from litecanary.models.version import Catalog, ResolvedVersion, Version
 from litecanary_gateway.protocols.request import Api, Request
@@ -20,9 +23,8 @@ ANSWER = {"role": "assistant", "content": "Hi"}
 
 
 def routing(weight, rollout="first", **policy):
-    return Routing.of(
-        Route(alias="support", revision=1, rollout=rollout, weight=weight, policy=policy, **ARMS)
-    )
+    policy = convert(policy, GatewayPolicy)
+    return Routing(Route(alias="support", revision=1, rollout=rollout, weight=weight, policy=policy, **ARMS))
 
 
 def assigned(routed, messages=(QUESTION,), *, caller="key", user="", **data):
@@ -96,12 +98,17 @@ def test_a_callers_own_credentials_never_go_to_the_candidate():
     assert (draw.version.name, draw.is_evidence) == ("support", False)
 
 
-def test_a_policy_from_a_newer_release_gets_only_the_baseline():
-    assert assigned(routing(1.0, invented_later=1)).version.name == "support"
+def test_a_rollout_that_needs_a_newer_release_gets_only_the_baseline():
+    published = replace(routing(1.0).route, needs=["invented_later"]).published()
+
+    draw = assigned(Routing(published.for_worker([])))
+
+    assert (draw.version.name, draw.is_evidence) == ("support", False)
+    assert assigned(Routing(published.for_worker(["invented_later"]))).version.name == "support-v2"
 
 
 def test_a_baseline_whose_entry_has_gone_leaves_the_alias_to_the_config():
-    promoted = Routing.of(
+    promoted = Routing(
         Route(alias="support", revision=1, baseline=ResolvedVersion(Version.plain("removed"), "c"))
     )
 

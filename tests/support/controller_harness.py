@@ -8,6 +8,7 @@ import numpy as np
 
 from litecanary.common.hashing import digest
 from litecanary.common.serialization import encode
+from litecanary.config.capabilities import CAPABILITIES
 from litecanary.config.manifest import Manifest
 from litecanary.models.command import Reply
 from litecanary.models.events import Batch, FeedbackRow, OutcomeRow
@@ -50,6 +51,7 @@ class FakeWorker:
             "reported_at": time.time(),
             "catalog": digest(catalog),
             "revisions": revisions,
+            "capabilities": list(CAPABILITIES),
         }
         self.store.report(Worker(**facts | more), catalog)
 

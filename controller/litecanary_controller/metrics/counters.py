@@ -43,8 +43,10 @@ class AliasCounts:
         rollout = state.rollout
         arms = [state.baseline, *((rollout.baseline, rollout.candidate) if rollout else ())]
         policy = rollout.policy if rollout else {}
-        named = [each.get("checks", {}).get("signals", ()) for each in (state.policy, policy)]
-        self.signals = {"quality"}.union(*named, [JUDGE_SIGNAL] if policy.get("judge") else [])
+        self.signals = {
+            *state.gateway_policy().user_signals,
+            *([JUDGE_SIGNAL] if policy.get("judge") else []),
+        }
         if policy.get("judge") or policy.get("shadow"):
             self.calls.update(dict.fromkeys(CALL_KINDS, 0))
         for arm in arms:

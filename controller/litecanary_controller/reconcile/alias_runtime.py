@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from litecanary.analysis.canary import Canary
+from litecanary.config.capabilities import needs_of
 from litecanary.lifecycle import actions
 from litecanary.models.alias import AliasState
 from litecanary.models.history import Transition
@@ -89,7 +90,7 @@ class AliasRuntime:
         canary, rollout = self.canary, self.state.rollout
         assert canary and rollout
         rollout.phase, rollout.stage, rollout.weight = canary.phase, canary.stage, canary.weight
-        rollout.awaits_approval = canary.awaits_approval
+        rollout.awaits_approval, rollout.needs = canary.awaits_approval, needs_of(canary.policy)
         self.refresh_status(now)
         if not canary.phase.live:
             actions.end(self.state, canary.phase, canary.reason, now)

@@ -1,5 +1,7 @@
 """What the workers' reports call for: a hold, the end of a release, or putting back what Redis lost."""
 
+from msgspec import to_builtins
+
 from litecanary.lifecycle import handback
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
@@ -73,4 +75,4 @@ def _restore(runtime: AliasRuntime, route: Route, now: float) -> None:
     if not state.live and state.baseline != route.baseline:
         state.rollout = None  # it no longer says what came before this baseline
     state.baseline, state.ownership = route.baseline, "released" if route.released else "managed"
-    state.policy = state.policy or route.policy
+    state.policy = state.policy or to_builtins(route.policy)

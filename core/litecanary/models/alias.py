@@ -3,11 +3,13 @@
 from copy import deepcopy
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, convert, field
+from msgspec.structs import replace
 
 from litecanary.common.serialization import Stored
 from litecanary.models.history import Transition
 from litecanary.models.phase import Phase
+from litecanary.models.policy import MAX_SIGNALS, GatewayPolicy, Signal
 from litecanary.models.rollout import Rollout
 from litecanary.models.route import Route
 from litecanary.models.traffic_rates import TrafficRates
@@ -51,6 +53,7 @@ class AliasState(Stored, kw_only=True):
     pending_evaluations: list[PendingEvaluation] = field(default_factory=list, name="debts")
     traffic: TrafficRates = field(default_factory=TrafficRates)
     served: dict[str, int] = field(default_factory=dict)  # every outcome, evidence or not, by version
+    recent_signals: list[str] = field(default_factory=list)  # named by this or an earlier policy; newest last
 
     @classmethod
     def new(cls, alias: str) -> "AliasState":
@@ -67,6 +70,7 @@ class AliasState(Stored, kw_only=True):
     def revise(self, now: float) -> None:
         """Marks the route as changed. Revisions follow the clock, so they keep rising if Redis is emptied."""
         self.lineage = [*self.lineage, self.revision][-MAX_LINEAGE:]
+        self.recent_signals = list(self.gateway_policy().checks.signals)
         milliseconds = int(now * 1000)
         # Behind a slow clock the step varies, so that a change that was lost and its successor still differ.
         self.revision = max(self.revision + 1 + milliseconds % 100, milliseconds)
@@ -87,10 +91,19 @@ class AliasState(Stored, kw_only=True):
             hashes={arm.name: arm.hash for arm in arms},
         )
 
+    def gateway_policy(self) -> GatewayPolicy:
+        own = convert(self.policy, GatewayPolicy)
+        latest = convert(self.rollout.policy, GatewayPolicy) if self.rollout else own
+        policy = latest if self.live or not self.policy else own
+        # Feedback for a rollout's requests keeps coming after it has ended, under that rollout's names.
+        names = [*self.recent_signals, *own.checks.signals, *latest.checks.signals, *policy.checks.signals]
+        newest = list(dict.fromkeys(reversed(names)))[:MAX_SIGNALS]
+        return replace(
+            policy, checks=replace(policy.checks, signals=dict.fromkeys(reversed(newest), Signal()))
+        )
+
     def route(self) -> Route:
         rollout, live = self.rollout, self.live
-        # Feedback for a rollout's requests keeps coming after it has ended, under that rollout's names.
-        latest = rollout.policy if rollout and not rollout.pinned else self.policy
         return Route(
             alias=self.alias,
             revision=self.revision,
@@ -100,7 +113,8 @@ class AliasState(Stored, kw_only=True):
             weight=live.weight if live else 0.0,
             shadow=bool(live and live.stage < 0),
             background=bool(live and not live.spending.capped),
-            policy=live.policy if live else self.policy or latest,
+            policy=self.gateway_policy(),
+            needs=live.needs if live else [],
             released=self.ownership == "released",
             reverted=rollout.candidate.version.model
             if rollout and rollout.phase is Phase.ROLLED_BACK

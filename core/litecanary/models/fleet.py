@@ -22,6 +22,14 @@ class Worker(Stored, kw_only=True):
     ahead: list[Route] = msgspec.field(default_factory=list)  # routes that it serves and Redis has lost
     dropped: int = 0  # outcomes given up since boot
     unrouted: int = 0  # requests served by the config, before it had routes from Redis or from disk
+    capabilities: list[str] = msgspec.field(default_factory=list)
+    clock_offset: float | None = None  # Redis's clock minus its own; None if Redis does not tell it the time
+
+    def silent_for(self, now: float, clock_offset: float | None) -> float:
+        """Seconds since this report, by Redis's clock. `now` and `clock_offset` are the reader's."""
+        if clock_offset is None or self.clock_offset is None:
+            return now - self.reported_at
+        return now + clock_offset - (self.reported_at + self.clock_offset)
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,10 @@ class Fleet:
 
     def behind(self, alias: str, revision: int) -> int:
         return sum(worker.revisions.get(alias, 0) < revision for worker in self.workers)
+
+    def lacking(self, needs: list[str]) -> list[Worker]:
+        """The workers that are too old for a rollout with these needs."""
+        return [worker for worker in self.workers if not set(needs) <= set(worker.capabilities)]
 
     def _near(self, model: str) -> str:
         from difflib import get_close_matches

@@ -57,6 +57,7 @@ class Rollout(Struct, kw_only=True):
     requests: dict[str, int] = field(default_factory=_no_requests)
     stage_requests: dict[str, int] = field(default_factory=_no_requests)
     checks: list[CheckResult] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)  # the capabilities that a worker must have to take part
     judge: str | None = None  # the hash of the judge's settings
     spending: Spending = field(default_factory=Spending)
     agreement: dict[str, Agreement] = field(default_factory=dict)  # by version

@@ -1,10 +1,12 @@
 """What the gateways are told."""
 
-from typing import Any
+from collections.abc import Collection
 
-from msgspec import field
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from litecanary.common.serialization import Stored
+from litecanary.models.policy import GatewayPolicy
 from litecanary.models.version import ResolvedVersion
 
 HEARTBEAT_SECONDS = 30.0  # a canary gets no traffic once nothing has watched it for this long
@@ -16,8 +18,15 @@ def descends(revision: int, lineage: list[int], ancestor: int) -> bool:
     return revision == ancestor or (revision > ancestor and (ancestor in lineage or is_beyond_memory))
 
 
+class Exposure(Struct, frozen=True):
+    """How much traffic a candidate gets."""
+
+    weight: float
+    shadow: bool
+
+
 class Route(Stored, kw_only=True):
-    """How to serve one alias."""
+    """How to serve one alias. A worker ignores the fields that its release does not know."""
 
     alias: str
     revision: int  # only ever rises, also after Redis has lost its data
@@ -27,8 +36,22 @@ class Route(Stored, kw_only=True):
     weight: float = 0.0
     shadow: bool = False  # copy a sample of requests to the candidate
     background: bool = True  # false once the judge and the shadow stage have reached their cap
-    policy: dict[str, Any] = field(default_factory=dict)
+    policy: GatewayPolicy = field(default_factory=GatewayPolicy)
     released: bool = False  # the LiteLLM config rules again
     applied: bool = False  # `litecanary apply` has set the alias up
     lineage: list[int] = field(default_factory=list)  # the newest of the revisions that came before
     reverted: str = ""  # the model_name that the latest rollout took back; no fallback may reach it
+    needs: list[str] = field(default_factory=list)  # the capabilities that a worker must have to take part
+    if_capable: Exposure | None = None  # `weight` and `shadow`, for a worker that has them
+
+    def published(self) -> "Route":
+        """As Redis holds it: a worker that has never heard of `needs` finds no traffic for the candidate."""
+        if not self.needs:
+            return self
+        return replace(self, weight=0.0, shadow=False, if_capable=Exposure(self.weight, self.shadow))
+
+    def for_worker(self, capabilities: Collection[str]) -> "Route":
+        """A published route, as a worker with these capabilities is to serve it."""
+        if self.if_capable is None or any(need not in capabilities for need in self.needs):
+            return self
+        return replace(self, weight=self.if_capable.weight, shadow=self.if_capable.shadow, if_capable=None)

@@ -73,10 +73,10 @@ def of_workers(fleet: Fleet, states: Sequence[AliasState], now: float) -> Iterat
     yield Diagnostic("ok", "workers", f"{len(workers)} reporting")
     settled = [state for state in states if state.revision / 1000 < now - SWITCH_SECONDS]
     if stale := [state.alias for state in settled if fleet.behind(state.alias, state.revision)]:
-        yield Diagnostic("fault", "workers", f"some serve an older route of {_listed(stale)}")
+        yield Diagnostic("fault", "workers", f"some serve an older route of {listed(stale)}")
     if lost := {route.alias for worker in workers for route in worker.ahead}:
         yield Diagnostic(
-            "fault", "workers", f"Redis has lost what {_listed(lost)} serves; a controller puts it back"
+            "fault", "workers", f"Redis has lost what {listed(lost)} serves; a controller puts it back"
         )
     if len(fleet.catalogs) > 1:
         yield Diagnostic("warning", "workers", f"they have {len(fleet.catalogs)} different model lists")
@@ -93,7 +93,7 @@ def of_aliases(fleet: Fleet, states: Sequence[AliasState]) -> Iterator[Diagnosti
                 "fault", "aliases", f"{state.alias} serves {model}, which a worker does not have"
             )
     if differing := [state.alias for state in states if state.differs_from_config]:
-        text = f"Redis and the LiteLLM config disagree on {_listed(differing)}: see `litecanary release`"
+        text = f"Redis and the LiteLLM config disagree on {listed(differing)}: see `litecanary release`"
         yield Diagnostic("warning", "aliases", text)
 
 
@@ -101,11 +101,11 @@ def of_models(fleet: Fleet, states: Sequence[AliasState], now: float) -> list[Di
     entries = [(name, entry) for catalog in fleet.catalogs for name, entry in catalog.models.items()]
     found = list(_retiring(fleet, states, datetime.fromtimestamp(now, UTC)))
     if unpriced := {name for name, entry in entries if _lacks_price(entry)}:
-        text = f"none for {_listed(unpriced)}: set input_cost_per_token and output_cost_per_token"
+        text = f"none for {listed(unpriced)}: set input_cost_per_token and output_cost_per_token"
         found.append(Diagnostic("warning", "prices", text))
     behind = [(name, str(one.get("model", ""))) for name, entry in entries for one in entry.deployments]
     if moving := {f"{name} ({model})" for name, model in behind if _MOVING.search(model)}:
-        text = f"{_listed(moving)} can change with no rollout: name a dated snapshot"
+        text = f"{listed(moving)} can change with no rollout: name a dated snapshot"
         found.append(Diagnostic("warning", "models", text))
     if entries and not found:
         return [Diagnostic("ok", "models", "all are priced, none is a -latest name, and none retires soon")]
@@ -169,7 +169,7 @@ def _lacks_price(entry: ModelEntry) -> bool:
     return entry.mode in _TEXT_MODES and None in (entry.input_price, entry.output_price)
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     ordered = sorted(names)
     more = f" and {len(ordered) - MAX_NAMES:,} more" if len(ordered) > MAX_NAMES else ""
     return ", ".join(ordered[:MAX_NAMES]) + more

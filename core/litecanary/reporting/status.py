@@ -9,6 +9,7 @@ from litecanary.common.durations import format_duration
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Rollout
+from litecanary.reporting.diagnostics import listed
 
 
 def observed_share(rollout: Rollout) -> float | None:
@@ -70,6 +71,12 @@ def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
         found.append("no gateway worker is reporting")
     if behind := fleet.behind(state.alias, state.revision):
         found.append(f"{behind} of {len(fleet.workers)} workers serve an older route")
+    if state.live and (too_old := fleet.lacking(state.live.needs)):
+        found.append(
+            f"{len(too_old)} of {len(fleet.workers)} workers are too old for this rollout, which needs "
+            f"{listed(state.live.needs)}. They serve {state.baseline.name}, uncounted. "
+            f"Upgrade litecanary on {listed(worker.id for worker in too_old)}"
+        )
     if state.ownership == "releasing":
         found.append("being released: waiting for every worker to have the new model_list")
     elif state.ownership == "released":

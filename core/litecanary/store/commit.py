@@ -50,7 +50,7 @@ class Commit:
         self.expect(keys.REVISIONS, str(read_at or ""), state.alias)
         self.write("HSET", keys.STATES, state.alias, encode(state))
         if state.revision != read_at:
-            route = encode(state.route())
+            route = encode(state.route().published())
             self.write("HSET", keys.REVISIONS, state.alias, state.revision)
             self.write("HSET", keys.ROUTES, state.alias, route)
             self.append(keys.CHANGES, MAX_CHANGES, "route", route)

@@ -1,6 +1,7 @@
 """A connection to a single server, a Sentinel group or a Cluster."""
 
 import os
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -92,6 +93,11 @@ class Connection:
             if not isinstance(error.__cause__, ResponseError):
                 raise
         return None
+
+    def clock_offset(self) -> float | None:
+        """Seconds by which Redis's clock is ahead of ours, or None if it refuses to say."""
+        clock = self.call_if_allowed("TIME")
+        return clock[0] + clock[1] / 1e6 - time.time() if clock else None
 
     def read(self, after: Mapping[str, str], *, wait: float = 0, count: int = 1000) -> dict[str, list[Entry]]:
         """New entries by stream, waiting up to `wait` seconds for the first."""

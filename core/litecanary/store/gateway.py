@@ -1,7 +1,10 @@
 """A gateway's side of the store: it reads routes and appends outcomes, and nothing else."""
 
+from msgspec.structs import replace
+
 from litecanary.common.hashing import digest
 from litecanary.common.serialization import decode, encode
+from litecanary.config.capabilities import CAPABILITIES
 from litecanary.errors import InputError
 from litecanary.models.fleet import Worker
 from litecanary.models.route import Route
@@ -49,7 +52,8 @@ class GatewayStore:
         """Leave out a catalog that Redis is known to have, to save a round trip."""
         if catalog and not self._redis.call("HEXISTS", keys.CATALOGS, worker.catalog):
             self._redis.call("HSET", keys.CATALOGS, digest(catalog), encode(catalog))
-        self._redis.call("HSET", keys.WORKERS, worker.id, encode(worker))
+        stamped = replace(worker, clock_offset=self._redis.clock_offset())
+        self._redis.call("HSET", keys.WORKERS, worker.id, encode(stamped))
 
     def leave(self, worker_id: str) -> None:
         self._redis.call("HDEL", keys.WORKERS, worker_id)
@@ -60,7 +64,7 @@ def _readable(payloads: list[bytes]) -> list[Route]:
     routes = []
     for payload in payloads:
         try:
-            routes.append(decode(payload, Route))
+            routes.append(decode(payload, Route).for_worker(CAPABILITIES))
         except InputError:
             continue
     return routes

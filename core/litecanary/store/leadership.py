@@ -117,10 +117,11 @@ class Leadership:
     def forget_workers(self, now: float) -> None:
         """Drops the reports of workers that died, and the catalogs that no worker has."""
         unused = {name.decode() for name in self._redis.call("HKEYS", keys.CATALOGS)}
+        offset = self._redis.clock_offset()
         for worker_id, payload in self._redis.hash(keys.WORKERS).items():
             with suppress(InputError):
                 worker = decode(payload, Worker)
-                if worker.reported_at > now - FORGET_WORKER_SECONDS:
+                if worker.silent_for(now, offset) < FORGET_WORKER_SECONDS:
                     unused.discard(worker.catalog)
                     continue
             self._redis.call("HDEL", keys.WORKERS, worker_id)

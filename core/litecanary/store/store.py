@@ -1,6 +1,5 @@
 """Reading what is stored."""
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -53,9 +52,10 @@ class Store:
         for payload in self.redis.hash(keys.WORKERS).values():
             with suppress(InputError):  # an unreadable report must not stop a rollback
                 workers.append(decode(payload, Worker))
-        latest = max((worker.reported_at for worker in workers), default=0) if last_known else math.inf
-        oldest = min(latest, time.time()) - WORKER_SECONDS
-        workers = [worker for worker in workers if worker.reported_at > oldest]
+        offset, now = self.redis.clock_offset(), time.time()
+        silences = [worker.silent_for(now, offset) for worker in workers]
+        longest = WORKER_SECONDS + (max(0.0, min(silences, default=0.0)) if last_known else 0.0)
+        workers = [worker for worker, silence in zip(workers, silences, strict=True) if silence < longest]
         wanted = {worker.catalog for worker in workers}
         found = {name: self._catalogs.get(name) or self._catalog(name) for name in wanted}
         self._catalogs = {name: catalog for name, catalog in found.items() if catalog}

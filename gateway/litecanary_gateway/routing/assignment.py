@@ -60,7 +60,6 @@ def _is_on_trial(request: Request, routing: Routing, models: Models) -> bool:
     route = routing.route
     return bool(
         route.candidate
-        and routing.is_understood
         and models.is_intact(route.baseline)
         and models.is_intact(route.candidate)
         and not request.is_tied

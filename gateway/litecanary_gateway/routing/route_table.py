@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from msgspec import field
 
 from litecanary.common.serialization import Stored
-from litecanary.config.policy import Policy
-from litecanary.errors import InputError
+from litecanary.models.policy import GatewayPolicy
 from litecanary.models.route import Route, descends
-from litecanary_gateway.logs import log
 
 
 class RouteSnapshot(Stored, kw_only=True):
@@ -22,18 +20,10 @@ class RouteSnapshot(Stored, kw_only=True):
 @dataclass(frozen=True, slots=True)
 class Routing:
     route: Route
-    policy: Policy
-    is_understood: bool = True  # false if the policy is from a newer release
 
-    @classmethod
-    def of(cls, route: Route) -> "Routing":
-        try:
-            return cls(route, Policy.parse(route.policy))
-        except InputError as error:
-            log.error(
-                "litecanary: %r gets only its baseline here; upgrade the plugin (%s)", route.alias, error
-            )
-            return cls(route, Policy(), is_understood=False)
+    @property
+    def policy(self) -> GatewayPolicy:
+        return self.route.policy
 
 
 class RouteTable:
@@ -41,7 +31,7 @@ class RouteTable:
 
     def __init__(self, saved: RouteSnapshot | None = None) -> None:
         snapshot = saved or RouteSnapshot()
-        self.routings = {route.alias: Routing.of(route) for route in snapshot.routes}
+        self.routings = {route.alias: Routing(route) for route in snapshot.routes}
         self.secrets = snapshot.secrets
         self.is_loaded = saved is not None
         self.lost: set[str] = set()  # aliases whose route in Redis is missing, or does not descend from ours
@@ -53,7 +43,7 @@ class RouteTable:
                 self.lost.add(route.alias)
                 continue
             if not held or route != held.route:
-                self.routings[route.alias] = Routing.of(route)
+                self.routings[route.alias] = Routing(route)
             self.lost.discard(route.alias)
 
     def offer_all(self, routes: list[Route]) -> None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from threading import Event, Thread
 
 from litecanary.common.hashing import digest
+from litecanary.config.capabilities import CAPABILITIES
 from litecanary.errors import InputError, StoreError
 from litecanary.models.fleet import Worker
 from litecanary.models.route import HEARTBEAT_SECONDS
@@ -124,5 +125,6 @@ class RouteSync:
             ahead=self.table.ahead(),
             dropped=self.outbox.dropped,
             unrouted=self.unrouted,
+            capabilities=list(CAPABILITIES),
         )
         self.store.report(worker, catalog if with_catalog else None)
