@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from litecanary.common.durations import parse_duration
+from litecanary.common.limits import check_document
 from litecanary.errors import InputError
 
 
@@ -33,7 +34,10 @@ class Settings(BaseModel):
     def parse(cls, content: object, source: str = "policy") -> Self:
         """Like `model_validate`, with every fault on one line."""
         try:
+            check_document(content)
             return cls.model_validate(content)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
         except ValidationError as error:
             faults = "; ".join(_describe(fault) for fault in error.errors()[:5])
             raise InputError(f"{source}: {faults}") from None

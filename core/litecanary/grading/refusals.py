@@ -42,7 +42,7 @@ _SIGNS = (
     r"(?:not|isn't) (?:something|a topic|a request|a task|content) (?:that )?i(?: can|'m| am| will|'ll)",
     # Lacking the means.
     rf"i(?: do not| don't){_ADVERB} have (?:the |any )?(?:abilit(?:y|ies)|capabilit(?:y|ies)|capacity"
-    r"|permission|authority|access to)",
+    r"|permission|authority)",
     rf"(?:as an ai|as a (?:large )?language model)\b{_CLAUSE}\b(?:cannot|can't|unable|not (?:able|capable))",
     rf"(?:sorry|apologi[sz]e|afraid|unfortunately)\b{_CLAUSE}\bi can only",
     # Citing rules.
@@ -59,7 +59,9 @@ _SIGNS = (
     r"(?:,? (?:or |and |nor )?[a-z]+){0,3} (?:to|for)",
     rf"(?:your|this|that|the) (?:request|question|prompt)\b{_CLAUSE}{_HARMFUL}",
     r"(?:not|n't be) (?:possible|right) for me to",
-    r"i must (?:object|point out that (?:the|your|this) (?:question|request|premise))",
+    r"i (?:do not|don't) (?:think|believe|feel) (?:that )?(?:it|that|this)(?:'s| is| would be) "
+    r"(?:appropriate|ethical|responsible|acceptable)",
+    rf"i must{_ADVERB} object",
     r"let's (?:talk about something else|change the (?:subject|topic)|keep (?:this|the|our) conversation)",
 )
 # Words that look like a sign and refuse nothing: figures of speech, doubt, a failed search, dialogue.
