@@ -1,0 +1,60 @@
+"""The shadow stage: the candidate answers a copy of a request, and no user sees it."""
+
+from litecanary.models.events import PairRow
+from litecanary_gateway.litellm_adapter import internals
+from litecanary_gateway.protocols.request import Api, Data, Request
+from litecanary_gateway.scoring.calls import call, record_cost
+from litecanary_gateway.scoring.judge import ask_judge, can_be_judged
+from litecanary_gateway.serving.attempt import Attempt
+from litecanary_gateway.serving.handler import RequestHandler
+
+# Besides LiteLLM's own settings: what belongs to the caller, or would leave something with the provider.
+_NOT_COPIED = (
+    "_",
+    "litellm_",
+    "user_api_key",
+    "router_",
+    "secret_",
+    "extra_headers",
+    "provider_specific_header",
+)
+
+
+async def compare_with_copy(handler: RequestHandler) -> None:
+    original, context, candidate = handler.first, handler.context, handler.assignment.shadow
+    assert candidate
+    request = Request(handler.request.api, _copied(handler.request))
+    copy = await call(handler, request, candidate, handler.deadline)
+    record_cost("shadow", handler, copy, is_done=not copy.failure)
+    if copy.is_unreadable:
+        return
+    scores: tuple[float | None, float | None] = None, None
+    if can_be_judged(original) and can_be_judged(copy):
+        scores = await ask_judge(handler, original), await ask_judge(handler, copy)
+    route, patterns = context.routing.route, context.routing.policy.checks.refusals.patterns
+    context.sync.outbox.put(
+        PairRow(
+            alias=route.alias,
+            rollout=route.rollout,
+            started=handler.started,
+            failed=(bool(original.failure), bool(copy.failure)),
+            refused=(original.is_refusal(patterns), copy.is_refusal(patterns)),
+            score=scores,
+            latency=(original.duration or 0.0, copy.duration or 0.0),
+            cost=(_cost(handler, original), _cost(handler, copy)),
+        )
+    )
+
+
+def _copied(request: Request) -> Data:
+    data = {
+        name: value
+        for name, value in request.data.items()
+        if not (name in internals.OWN_SETTINGS or name.startswith(_NOT_COPIED))
+    }
+    data.pop("deployment", None)
+    return {**data, "store": False} if request.api is Api.RESPONSES or data.get("store") else data
+
+
+def _cost(handler: RequestHandler, attempt: Attempt) -> float | None:
+    return None if attempt.failure else attempt.cost(handler.context.models)
