@@ -16,16 +16,19 @@ from typing import Any
 
 from benchmarks.small_model import serving
 from litecanary.config.manifest import Manifest
+from litecanary.models.actor import Actor
+from litecanary.models.command import Action
 from litecanary.models.phase import Phase
-from litecanary.services.apply import register
+from litecanary.services.apply import apply_manifest
+from litecanary.services.rollouts import StartRequest, start, steer
 from litecanary.services.status import known_state, overview
 from litecanary.store import Store
 from litecanary_cli.demo.system import throwaway_system
 from litecanary_cli.demo.traffic import Application, Question
-from litecanary_cli.dispatch import dispatch
 from litecanary_cli.local.stack import interruptible
 from litecanary_cli.output.status import status_text
 
+ACTOR = Actor("benchmark", verified=True)
 ALIAS = "tutor"
 APPLICATION_PROMPT = "You are a helpful assistant."
 PROMPTS = {
@@ -85,7 +88,7 @@ def litellm_config(api_base: str) -> dict[str, Any]:
 
 def roll_out(store: Store, candidate: str, application: Application, minutes: float) -> Phase:
     began = time.monotonic()
-    dispatch(store, {"action": "start", "alias": ALIAS, "candidate": candidate})
+    start(store, ACTOR, StartRequest(ALIAS, candidate))
     with application.busy(users=1):
         while known_state(store, ALIAS).live and time.monotonic() - began < minutes * 60:
             time.sleep(1)
@@ -93,7 +96,7 @@ def roll_out(store: Store, candidate: str, application: Application, minutes: fl
     print(status_text(overview(store, ALIAS)), flush=True)
     rollout = known_state(store, ALIAS).rollout
     assert rollout
-    dispatch(store, {"action": "rollback", "alias": ALIAS})  # so that each prompt meets the same baseline
+    steer(store, ACTOR, Action.ROLLBACK, ALIAS)  # so that each prompt meets the same baseline
     return rollout.phase
 
 
@@ -112,7 +115,7 @@ def main() -> None:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         api_base = stack.enter_context(serving(options.model, folder / "llama.log"))
         gateway, key, _, store = stack.enter_context(throwaway_system(folder, litellm_config(api_base)))
-        register(store, manifest.bundles(), manifest.alias_settings(), "benchmark", time.time())
+        apply_manifest(store, ACTOR, manifest)
         ends = {
             name: roll_out(store, name, Application(gateway, key, ALIAS, capital), options.minutes)
             for name in PROMPTS

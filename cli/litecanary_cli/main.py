@@ -11,6 +11,7 @@ from typing import cast
 import typer
 
 from litecanary.errors import InputError
+from litecanary_cli.output.terminal import warn
 
 BAD_INPUT = 2
 
@@ -75,5 +76,5 @@ def main() -> None:
     try:
         build(called or COMMANDS)()
     except (InputError, OSError, UnicodeError) as error:
-        print(f"litecanary: {error}", file=sys.stderr)
+        warn(f"litecanary: {error}")
         sys.exit(BAD_INPUT)

@@ -10,11 +10,12 @@ from litecanary.common.hashing import digest
 from litecanary.common.serialization import encode
 from litecanary.config.capabilities import CAPABILITIES
 from litecanary.config.manifest import Manifest
+from litecanary.models.actor import Actor
 from litecanary.models.command import Reply
 from litecanary.models.events import Batch, FeedbackRow, OutcomeRow
 from litecanary.models.fleet import Worker
 from litecanary.models.version import Catalog, ModelEntry
-from litecanary.services.apply import register
+from litecanary.services.apply import apply_manifest
 from litecanary.store import connect, keys
 from litecanary.store.command_queue import text_fields
 from litecanary.store.gateway import GatewayStore
@@ -159,8 +160,7 @@ class ControllerHarness:
         return reply
 
     def apply(self, **content):
-        manifest = Manifest.parse(content)
-        return register(self.store, manifest.bundles(), manifest.alias_settings(), "admin", time.time())
+        return apply_manifest(self.store, Actor("admin", verified=True), Manifest.parse(content))
 
     def state(self):
         return self.store.state("support")

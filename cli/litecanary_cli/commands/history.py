@@ -1,32 +1,29 @@
 """`litecanary history`."""
 
-from itertools import islice
 from typing import Annotated
 
-from msgspec import Raw
-from typer import Argument, Option
+from typer import Option
 
-from litecanary.common.serialization import encode
+from litecanary.common.durations import format_time
 from litecanary.models.history import Transition
-from litecanary.services.status import known_state
+from litecanary.services.status import transitions
 from litecanary.store import connect
-from litecanary_cli.output.formatting import moment, transition_lines
+from litecanary_cli.options import Alias
+from litecanary_cli.output.formatting import transition_lines
 from litecanary_cli.output.terminal import say, say_json
 
 
 def history(
-    alias: Annotated[str, Argument(help="The model_name that applications call.")],
+    alias: Alias,
     as_json: Annotated[bool, Option("--json", help="With the policy, hashes and evidence.")] = False,
     last: Annotated[int | None, Option(min=1, help="Only this many of the newest entries.")] = None,
 ) -> None:
     """List every transition of ALIAS, oldest first."""
-    store = connect()
-    known_state(store, alias)
-    steps = islice(store.history(alias), last)
+    steps = transitions(connect(), alias, last)
     if as_json:
-        say_json([Raw(encode(step)) for step in steps][::-1])
+        say_json(steps)
     else:
-        say("\n".join([_entry(step) for step in steps][::-1]))
+        say("\n".join(map(_entry, steps)))
 
 
 def _entry(step: Transition) -> str:
@@ -35,4 +32,4 @@ def _entry(step: Transition) -> str:
         admission = step.rollout.admission
         details.append(f"{admission.basis} {admission.record[:12]}".strip())
         details.append(", ".join(f"{name} is {content[:12]}" for name, content in step.hashes.items()))
-    return "\n    ".join([f"{moment(step.at)}  {headline}  ({step.by})", *details])
+    return "\n    ".join([f"{format_time(step.at)}  {headline}  ({step.by})", *details])

@@ -6,16 +6,14 @@ import os
 import re
 import signal
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import msgspec
 import typer
 
 from litecanary.common.durations import format_duration
 from litecanary.errors import InputError
+from litecanary_cli.options import PolicyChanges, policy_changes
 from litecanary_cli.output.terminal import console, say, say_json
-from litecanary_cli.yaml_files import read_yaml
 
 if TYPE_CHECKING:
     from litecanary.planning.simulation import Ending
@@ -29,7 +27,7 @@ _PERIODS |= {"d": 86_400, "day": 86_400, "week": 7 * 86_400}
 
 def plan(
     alias: Annotated[str | None, typer.Argument(help="Take this alias's policy and recent traffic.")] = None,
-    policy: Annotated[str, typer.Option(help="A YAML file, or JSON, laid over the alias's policy.")] = "",
+    policy: PolicyChanges = "",
     requests: Annotated[str | None, typer.Option(metavar="RATE", help="Such as 2000/day or 10/s.")] = None,
     labels: Annotated[str | None, typer.Option(metavar="RATE", help="Such as 200/day or 10%.")] = None,
     quality: Annotated[float, typer.Option(help="The baseline's mean score, from 0 to 1.")] = 0.8,
@@ -47,7 +45,7 @@ def plan(
     if not 0 < quality < 1:
         raise InputError(f"--quality should be between 0 and 1, as in 0.8, not {quality:g}")
     stored, recent = _stored(alias) if alias else ({}, None)
-    settings = Policy.parse(overlay(stored, _changes(policy)))
+    settings = Policy.parse(overlay(stored, policy_changes(policy)))
     request_rate, label_rate = _rates(alias, recent, requests, labels)
     trials = Trials.of(settings, request_rate, label_rate, quality)
     rounds = _simulate(trials, rollouts)
@@ -67,22 +65,10 @@ def plan(
 
 
 def _stored(alias: str) -> tuple[dict[str, Any], tuple[float, float] | None]:
+    from litecanary.services.status import plan_inputs
     from litecanary.store import connect
 
-    store = connect()
-    state = store.state(alias)
-    return store.alias_settings(alias).policy, state.traffic.rates(time.time()) if state else None
-
-
-def _changes(policy: str) -> dict[str, Any]:
-    try:
-        inline = not policy or policy.lstrip().startswith("{")
-        content = msgspec.json.decode(policy or "{}") if inline else read_yaml(Path(policy))
-    except msgspec.DecodeError as error:
-        raise InputError(f"--policy: {error}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{policy}: should be a mapping of keys to values")
-    return content
+    return plan_inputs(connect(), alias)
 
 
 def _rates(

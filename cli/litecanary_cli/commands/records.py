@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from litecanary.common.durations import format_time
 from litecanary.common.serialization import encode
-from litecanary.lifecycle.admission import date
 from litecanary.lifecycle.release_records import SHORT, PublishedRecord, Record, unseal
-from litecanary.store import connect, release_records
+from litecanary.services import publishing
+from litecanary.services.identity import redis_actor
+from litecanary.store import connect
 from litecanary_cli.output.terminal import say, say_json
 
 RecordFile = Annotated[Path, typer.Argument(help="A record, from `litecanary gate --record`.")]
@@ -16,11 +18,11 @@ RecordFile = Annotated[Path, typer.Argument(help="A record, from `litecanary gat
 
 def publish(file: RecordFile) -> None:
     """Publish a release record to Redis, where `start` looks for it."""
-    from litecanary_cli.release_record import publish_record
     from litecanary_gate.output.release_record import read_record
 
-    sealed = read_record(file)
-    say(f"{unseal(sealed).line()}; {publish_record(connect(), sealed)}")
+    sealed, store = read_record(file), connect()
+    result = publishing.publish(store, redis_actor(store), sealed)
+    say(f"{result.record.line()}; {result.line()}")
 
 
 def verify(file: RecordFile) -> None:
@@ -38,26 +40,28 @@ def records(
 ) -> None:
     """List an alias's published records, or show one with its approvals and waivers."""
     if record:
-        published = release_records.find(connect(), alias, record)
-        verified = published.record
+        published = publishing.find_record(connect(), alias, record)
         if as_json:
             return say_json(published.publication.record)
-        _show(verified)
+        _show(published.record)
         return _show_signatures(published)
-    found = release_records.published_records(connect(), alias)
-    sound = sorted((one for one in found if not one.damage), key=lambda one: one.publication.at)
+    found = publishing.list_records(connect(), alias)
     if as_json:
-        return say_json([one.publication.record for one in sound])
-    lines = [f"{date(one.publication.at)}  {one.record.line()}" for one in sound]
-    lines += [f"record {one.hash[:SHORT]} is DAMAGED: {one.damage}" for one in found if one.damage]
-    return say("\n".join(lines) or f"{alias} has no published record")
+        return say_json([one.publication.record for one in found if not one.damage])
+    return say("\n".join(map(_line, found)) or f"{alias} has no published record")
+
+
+def _line(published: PublishedRecord) -> str:
+    if published.damage:
+        return f"record {published.hash[:SHORT]} is DAMAGED: {published.damage}"
+    return f"{format_time(published.publication.at)}  {published.record.line()}"
 
 
 def _show(record: Record) -> None:
     say(record.line())
     for name, value in (
         ("hash", record.hash),
-        ("made", date(record.created_at)),
+        ("made", format_time(record.created_at)),
         ("baseline", f"{record.baseline.hash}  {record.baseline.name}"),
         ("candidate", f"{record.candidate.hash}  {record.candidate.name}"),
         ("dataset", record.dataset or "none"),
@@ -70,9 +74,9 @@ def _show(record: Record) -> None:
 
 
 def _show_signatures(published: PublishedRecord) -> None:
-    say(f"published by {published.publication.by}, {date(published.publication.at)}")
+    say(f"published by {published.publication.by}, {format_time(published.publication.at)}")
     for approval in published.approvals:
-        say(f"approved by {approval.by}, {date(approval.at)}: {approval.reason}")
+        say(f"approved by {approval.by}, {format_time(approval.at)}: {approval.reason}")
     for waiver in published.waivers:
-        terms = f"until {date(waiver.expires_at)}, owner {waiver.owner}"
+        terms = f"until {format_time(waiver.expires_at)}, owner {waiver.owner}"
         say(f"{', '.join(waiver.checks)} waived by {waiver.by} {terms}: {waiver.reason}")

@@ -1,41 +1,36 @@
 """The commands that move a rollout."""
 
-import time
-from pathlib import Path
 from typing import Annotated
 
-import msgspec
 from typer import Argument, Exit, Option
 
-from litecanary.errors import InputError
-from litecanary.models.command import Reply
+from litecanary.models.command import Action, Reply
 from litecanary.models.phase import Phase
+from litecanary.services import rollouts
+from litecanary.services.identity import redis_actor
+from litecanary.services.rollouts import StartRequest
 from litecanary.store import Store, connect
-from litecanary_cli.dispatch import author, dispatch
+from litecanary_cli.options import Alias, PolicyChanges, policy_changes
 from litecanary_cli.output.terminal import say
 
-SWITCH_SECONDS = 3.0
 EXIT_CODES = {Phase.PROMOTED: 0, Phase.ROLLED_BACK: 1, Phase.HELD: 3}
 
-Alias = Annotated[str, Argument(help="The model_name that applications call.")]
 Reason = Annotated[str, Option(help="Why; it goes into the history.")]
 
 
 def start(
     alias: Alias,
     candidate: Annotated[str, Argument(help="A registered version, or any model_name.")],
-    policy: Annotated[str, Option(help="A YAML file, or JSON, laid over the alias's policy.")] = "",
+    policy: PolicyChanges = "",
     reason: Reason = "",
     emergency: Annotated[bool, Option("--emergency", help="Skip the gate, and owe an evaluation.")] = False,
     wait: Annotated[bool, Option("--wait", help="Exit 0 if promoted, 1 if rolled back, 3 if held.")] = False,
 ) -> None:
     """Start a canary of CANDIDATE behind ALIAS."""
-    fields = {
-        "candidate": candidate,
-        "policy": _policy_json(policy),
-        "emergency": "yes" if emergency else "no",
-    }
-    store, reply = _send("start", alias, reason, **fields)
+    request = StartRequest(alias, candidate, policy_changes(policy), emergency, reason)
+    store = connect()
+    reply = rollouts.start(store, redis_actor(store), request)
+    say(reply.message)
     if wait:
         from litecanary_cli.commands.wait import follow_to_end
 
@@ -44,27 +39,27 @@ def start(
 
 def pause(alias: Alias, reason: Reason = "") -> None:
     """Keep the weight where it is. A breach still rolls back."""
-    _send("pause", alias, reason)
+    _steer(Action.PAUSE, alias, reason)
 
 
 def resume(alias: Alias, reason: Reason = "") -> None:
     """Go on with a paused rollout, or give a held one more time."""
-    _send("resume", alias, reason)
+    _steer(Action.RESUME, alias, reason)
 
 
 def advance(alias: Alias, reason: Reason = "") -> None:
     """Approve the next stage that the policy marks as waiting for a person."""
-    _send("advance", alias, reason)
+    _steer(Action.ADVANCE, alias, reason)
 
 
 def promote(alias: Alias, reason: Reason = "") -> None:
     """Promote the candidate now, whatever the evidence. Needs --reason."""
-    _confirm_switch(alias, *_send("promote", alias, reason))
+    _confirm_switch(alias, *_steer(Action.PROMOTE, alias, reason))
 
 
 def rollback(alias: Alias, reason: Reason = "") -> None:
     """Undo the latest rollout, live or promoted. Works with no controller."""
-    _confirm_switch(alias, *_send("rollback", alias, reason))
+    _confirm_switch(alias, *_steer(Action.ROLLBACK, alias, reason))
 
 
 def pin(
@@ -73,41 +68,29 @@ def pin(
     reason: Reason = "",
 ) -> None:
     """Send all traffic to VERSION at once. Needs --reason; works with no controller."""
-    _confirm_switch(alias, *_send("pin", alias, reason, version=version))
+    store = connect()
+    reply = rollouts.pin(store, redis_actor(store), alias, version, reason)
+    say(reply.message)
+    _confirm_switch(alias, store, reply)
 
 
 def release(alias: Alias, reason: Reason = "") -> None:
     """Hand ALIAS back to the LiteLLM config, and print the change to make there."""
-    _send("release", alias, reason)
+    _steer(Action.RELEASE, alias, reason)
 
 
-def _send(action: str, alias: str, reason: str, **fields: str) -> tuple[Store, Reply]:
+def _steer(action: Action, alias: str, reason: str) -> tuple[Store, Reply]:
     store = connect()
-    reply = dispatch(
-        store, {"action": action, "alias": alias, "by": author(store), "reason": reason, **fields}
-    )
+    reply = rollouts.steer(store, redis_actor(store), action, alias, reason)
     say(reply.message)
     return store, reply
 
 
 def _confirm_switch(alias: str, store: Store, reply: Reply) -> None:
-    deadline = time.monotonic() + SWITCH_SECONDS
-    while (behind := (fleet := store.fleet()).behind(alias, reply.revision)) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    if behind:
-        say(f"{behind} of {len(fleet.workers)} workers have not switched yet")
-    elif fleet.workers:
-        say(f"every worker has switched ({len(fleet.workers)} of {len(fleet.workers)})")
+    switch = rollouts.await_switchover(store, alias, reply.revision)
+    if switch.behind:
+        say(f"{switch.behind} of {switch.workers} workers have not switched yet")
+    elif switch.workers:
+        say(f"every worker has switched ({switch.workers} of {switch.workers})")
     else:
         say("no gateway worker is reporting")
-
-
-def _policy_json(policy: str) -> str:
-    if not policy or policy.lstrip().startswith("{"):
-        return policy or "{}"
-    from litecanary_cli.yaml_files import read_yaml
-
-    try:
-        return msgspec.json.encode(read_yaml(Path(policy))).decode()
-    except (TypeError, RecursionError) as error:
-        raise InputError(f"{policy}: {error}") from None

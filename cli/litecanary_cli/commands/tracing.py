@@ -2,20 +2,16 @@
 
 import csv
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from typer import Argument, Option
 
-from litecanary.errors import InputError
-from litecanary.models.request_id import RequestClaims
-from litecanary.models.request_id import read as read_claims
-from litecanary.models.version import ResolvedVersion
-from litecanary.services.status import known_state
-from litecanary.store import Store, connect
-from litecanary.store.failed_requests import read_failures
-from litecanary.store.gateway import GatewayStore
-from litecanary_cli.output.formatting import columns, moment
+from litecanary.common.durations import format_time
+from litecanary.services import tracing
+from litecanary.store import connect
+from litecanary_cli.options import Alias
+from litecanary_cli.output.formatting import columns
 from litecanary_cli.output.terminal import say, say_json
 
 FAILURE_FIELDS = ("request_id", "time", "version", "slice", "cause", "score")
@@ -26,24 +22,7 @@ def trace(
     as_json: Annotated[bool, Option("--json")] = False,
 ) -> None:
     """Say which version, prompt and rollout produced an answer."""
-    store = connect()
-    secret = GatewayStore(store.redis).secret()
-    if secret is None:
-        raise InputError("this Redis has no key for request ids: no controller has run on it")
-    served = read_claims(request_id.strip(), secret)
-    arm = _arm_of(store, served)
-    facts: dict[str, Any] = {
-        "alias": served.alias,
-        "time": moment(served.started),
-        "version": served.version,
-        "model": arm.version.model,
-        "version_hash": arm.hash if arm.entry else None,
-        "prompt_hash": arm.prompt_hash,
-        "rollout": served.rollout or None,
-        "role": "candidate" if served.candidate else "baseline",
-        "weight": served.weight,
-        "slice": served.slice or None,
-    }
+    facts = msgspec.structs.asdict(tracing.trace(connect(), request_id))
     if as_json:
         say_json(facts)
     else:
@@ -55,34 +34,20 @@ def trace(
 
 
 def failures(
-    alias: Annotated[str, Argument(help="The model_name that applications call.")],
+    alias: Alias,
     version: Annotated[str | None, Option(help="Only this version's.")] = None,
     as_csv: Annotated[bool, Option("--csv", help="CSV in place of JSON Lines.")] = False,
 ) -> None:
     """Export the newest failed, refused and badly rated requests, to join with your logs."""
-    store = connect()
-    known_state(store, alias)
     rows = (
-        (bad.request_id, moment(bad.started), bad.version, bad.slice, bad.cause, bad.score)
-        for bad in read_failures(store, alias)
-        if version in (None, bad.version)
+        (bad.request_id, format_time(bad.started), bad.version, bad.slice, bad.cause, bad.score)
+        for bad in tracing.failures(connect(), alias, version)
     )
     if as_csv:
         csv.writer(sys.stdout).writerows([FAILURE_FIELDS, *(map(_inert, row) for row in rows)])
     else:
         for row in rows:
             print(msgspec.json.encode(dict(zip(FAILURE_FIELDS, row, strict=True))).decode())
-
-
-def _arm_of(store: Store, served: RequestClaims) -> ResolvedVersion:
-    """The version as it was when the request came. A registered one never changes, but its entry may."""
-    for step in store.history(served.alias):
-        rollout = step.rollout
-        if rollout and rollout.id == served.rollout:
-            return rollout.candidate if served.version == rollout.candidate.name else rollout.baseline
-        if not served.rollout and step.at <= served.started and step.baseline.name == served.version:
-            return step.baseline
-    return ResolvedVersion(store.version(served.version))
 
 
 def _inert(cell: object) -> object:

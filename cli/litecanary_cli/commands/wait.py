@@ -2,9 +2,9 @@
 
 import time
 
-from litecanary.errors import InputError, StoreError
-from litecanary.models.history import Transition
+from litecanary.errors import StoreError
 from litecanary.models.phase import Phase
+from litecanary.services import rollouts
 from litecanary.store import Store
 from litecanary_cli.output.formatting import transition_lines
 from litecanary_cli.output.terminal import say, warn
@@ -18,7 +18,7 @@ def follow_to_end(store: Store, alias: str, rollout_id: str) -> Phase:
     shown, reached_at = 0, time.monotonic()
     while True:
         try:
-            steps, reached_at = _steps(store, alias, rollout_id), time.monotonic()
+            steps, reached_at = rollouts.steps(store, alias, rollout_id), time.monotonic()
         except StoreError as error:
             if time.monotonic() - reached_at > OUTAGE_SECONDS:
                 raise
@@ -31,14 +31,3 @@ def follow_to_end(store: Store, alias: str, rollout_id: str) -> Phase:
                 return step.rollout.phase
         shown = len(steps)
         time.sleep(POLL_SECONDS)
-
-
-def _steps(store: Store, alias: str, rollout_id: str) -> list[Transition]:
-    """Those after the start, oldest first."""
-    steps: list[Transition] = []
-    for step in store.history(alias):
-        if step.rollout and step.rollout.id == rollout_id:
-            if step.event == "started":
-                return steps
-            steps.insert(0, step)
-    raise InputError(f"Redis lost the rollout of {alias}; see `litecanary history {alias}`")

@@ -11,9 +11,11 @@ import yaml
 
 from litecanary.config.manifest import Manifest
 from litecanary.config.policy import Policy
+from litecanary.models.actor import Actor
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
-from litecanary.services.apply import register
+from litecanary.services.apply import apply_manifest
+from litecanary.services.rollouts import StartRequest, start
 from litecanary.services.status import known_state
 from litecanary.store import Store
 from litecanary_cli.demo import scenario
@@ -22,11 +24,11 @@ from litecanary_cli.demo.provider import scripted_provider
 from litecanary_cli.demo.scenario import ALIAS
 from litecanary_cli.demo.system import throwaway_system
 from litecanary_cli.demo.traffic import Application
-from litecanary_cli.dispatch import dispatch
 from litecanary_cli.local.redis_server import find_server
 
 USERS, PACE_SECONDS = 12, 0.4  # 30 requests a second, whichever version answers
 REFRESH_SECONDS = 0.25
+ACTOR = Actor("demo", verified=True)
 REPLY_SECONDS = 300  # for each release; several times what it takes, for a slow machine
 
 
@@ -52,7 +54,7 @@ def tell(display: Display) -> bool:
             provider = stack.enter_context(scripted_provider(scenario.SCRIPT, log=folder / "provider.log"))
             system = stack.enter_context(throwaway_system(folder, scenario.litellm_config(provider.api_base)))
             manifest = Manifest.parse({"aliases": {ALIAS: {"policy": yaml.safe_load(scenario.POLICY)}}})
-            register(system.store, manifest.bundles(), manifest.alias_settings(), "demo", time.time())
+            apply_manifest(system.store, ACTOR, manifest)
             application = Application(system.gateway, system.key, ALIAS)
             stack.enter_context(application.busy(USERS, PACE_SECONDS))
         display.say(f"While it runs, the status page is at {system.status_page}")
@@ -80,7 +82,7 @@ def _release(release: Release, store: Store, application: Application, display: 
     display.say(f"\n{release.candidate} {release.about}.", "bold")
     display.say(f"$ litecanary start {ALIAS} {release.candidate}", "cyan")
     shown, deadline = len(list(store.history(ALIAS))), time.monotonic() + REPLY_SECONDS
-    dispatch(store, {"action": "start", "alias": ALIAS, "candidate": release.candidate, "by": "demo"})
+    start(store, ACTOR, StartRequest(ALIAS, release.candidate))
     with display.following(application) as draw:
         while True:
             rollout = known_state(store, ALIAS).rollout

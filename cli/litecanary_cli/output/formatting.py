@@ -1,14 +1,9 @@
 """States and transitions as plain lines."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from litecanary.models.check_result import CheckResult
 from litecanary.models.history import Transition
-
-
-def moment(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:

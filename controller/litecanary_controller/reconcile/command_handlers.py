@@ -2,16 +2,18 @@
 
 from litecanary.analysis.canary import Canary
 from litecanary.config.base import overlay
+from litecanary.config.parameters import check_judge_parameters
 from litecanary.config.policy import Policy
-from litecanary.errors import InputError
+from litecanary.errors import Conflict, InputError
 from litecanary.grading.judge import JudgeSettings
 from litecanary.lifecycle import actions, handback
 from litecanary.lifecycle.actions import Effect
 from litecanary.models.alias import AliasState
-from litecanary.models.command import MAX_WAIT_SECONDS, Command
+from litecanary.models.command import MAX_WAIT_SECONDS, OVERRIDES, Action, Command
 from litecanary.models.fleet import Fleet
 from litecanary.models.phase import Phase
-from litecanary.services.candidates import admission_of, pin_named, resolve
+from litecanary.services.candidates import admission_of, resolve
+from litecanary.services.overrides import override
 from litecanary.store import Store
 from litecanary_controller.reconcile.alias_runtime import AliasRuntime
 from litecanary_controller.reconcile.fleet_checks import edited_entry
@@ -21,46 +23,40 @@ from litecanary_controller.reconcile.start_summary import had_labels, start_summ
 def execute(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, now: float) -> str:
     """The reply's message. An InputError means that nothing has changed."""
     state = runtime.state
-    if command.action == "start" and now - command.at > MAX_WAIT_SECONDS:
+    if command.action is Action.START and now - command.at > MAX_WAIT_SECONDS:
         runtime.start_expired_at = now
-    if command.action == "rollback" and not state.live and command.at < runtime.start_expired_at:
+    if command.action is Action.ROLLBACK and not state.live and command.at < runtime.start_expired_at:
         # Its sender took that start for the latest rollout, not the release before it.
         return f"{state.alias}: the start before this rollback never ran; nothing changed"
     actions.refuse_if_stale(state, command, now)
-    if command.action == "start":
+    if command.action is Action.START:
         return _start(command, runtime, store, fleet, now)
-    if command.action in ("resume", "advance"):
+    if command.action in (Action.RESUME, Action.ADVANCE):
         return _continue(command, runtime, fleet, now)
     if runtime.fresh_evidence:
         with runtime.isolate_faults(now):
             runtime.refresh_status(now)  # the history keeps the evidence that the person overrode
-    effect = _override(command, state, store, fleet)
+    effect = _change(command, state, store, fleet)
     runtime.record(effect.transitions)
-    if command.action == "pause" and effect.transitions and runtime.canary:
+    if command.action is Action.PAUSE and effect.transitions and runtime.canary:
         runtime.canary.pause(now)
     return effect.message
 
 
-def _override(command: Command, state: AliasState, store: Store, fleet: Fleet) -> Effect:
-    match command.action:
-        case "rollback":
-            return actions.rollback(state, command, fleet if state.live else store.fleet(last_known=True))
-        case "pause":
-            return actions.pause(state, command)
-        case "promote":
-            return actions.promote(state, command, fleet)
-        case "pin":
-            return pin_named(store, state, command)
-        case _:
-            return handback.release(state, command, fleet)
+def _change(command: Command, state: AliasState, store: Store, fleet: Fleet) -> Effect:
+    if command.action in OVERRIDES:
+        return override(store, state, command)
+    if command.action is Action.PROMOTE:
+        return actions.promote(state, command, fleet)
+    return handback.release(state, command, fleet)
 
 
 def _continue(command: Command, runtime: AliasRuntime, fleet: Fleet, now: float) -> str:
     rollout, canary = actions.live_rollout(runtime.state), runtime.canary
     assert canary
     if edited := edited_entry(rollout, fleet):
-        raise InputError(edited)
-    if command.action == "advance":
+        raise Conflict(edited)
+    if command.action is Action.ADVANCE:
         canary.advance(now)
     elif rollout.phase is Phase.RUNNING:
         return f"{command.alias}: already running; nothing changed"
@@ -72,17 +68,19 @@ def _continue(command: Command, runtime: AliasRuntime, fleet: Fleet, now: float)
 def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, now: float) -> str:
     state = runtime.state
     if state.live:
-        raise InputError(
+        raise Conflict(
             f"{state.alias} already has a rollout: {state.live.candidate.name} is {state.live.phase}; "
             "wait for it, or roll it back"
         )
     if state.awaits_apply:
-        raise InputError(
+        raise Conflict(
             f"Redis lost data, and perhaps {state.alias}'s gate and policy: run `litecanary apply`"
         )
     if risk := store.eviction_risk():
-        raise InputError(risk)
-    policy = Policy.parse(overlay(store.alias_settings(state.alias).policy, command.policy))
+        raise Conflict(risk)
+    stated = overlay(store.alias_settings(state.alias).policy, command.policy)
+    check_judge_parameters(stated)
+    policy = Policy.parse(stated)
     baseline, candidate = fleet.arm(state.baseline.version), resolve(store, state, command.version, fleet)
     if candidate.hash == baseline.hash:
         raise InputError(f"{candidate.name} is the same as the baseline, {baseline.name}: nothing to compare")

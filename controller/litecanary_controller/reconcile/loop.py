@@ -142,7 +142,7 @@ class LeaderLoop:
             message = execute(command, runtime, self._store, self._fleet, now)
         except InputError as error:
             log.info("refused a command", command=entry.id, cause=str(error))
-            return Reply(False, str(error))
+            return Reply.refusal(error)
         except StoreError:
             raise
         except Exception as error:  # raised, the same command would stop every controller

@@ -1,6 +1,7 @@
-"""Durations as people write and read them."""
+"""Durations and times as people write and read them."""
 
 import re
+import time
 
 from litecanary.errors import InputError
 
@@ -20,3 +21,7 @@ def format_duration(seconds: float) -> str:
         if seconds / _SECONDS[unit] < up_to:
             return f"{seconds / _SECONDS[unit]:.0f}{unit}"
     return f"{seconds / _SECONDS['d']:.0f}d"
+
+
+def format_time(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%SZ", time.gmtime(at))

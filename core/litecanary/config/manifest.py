@@ -6,31 +6,12 @@ import msgspec
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from litecanary.config.base import Settings
+from litecanary.config.parameters import check_judge_parameters, check_parameters
 from litecanary.config.policy import Policy
 from litecanary.errors import InputError
 from litecanary.models.command import check_name
 from litecanary.models.version import Prompt, Version
 
-# These belong to the application's request, or to the LiteLLM config, where credentials stay out of Redis.
-_NOT_PARAMETERS = {
-    "model",
-    "messages",
-    "prompt",
-    "input",
-    "system",
-    "instructions",
-    "stream",
-    "stream_options",
-}
-_NOT_PARAMETERS |= {"metadata", "litellm_metadata", "fallbacks", "user", "headers", "extra_headers"}
-_NOT_PARAMETERS |= {
-    "api_key",
-    "api_base",
-    "base_url",
-    "client_secret",
-    "azure_ad_token",
-    "vertex_credentials",
-}
 _NUMERIC = ("temperature", "top_p", "top_k", "seed", "_tokens", "_penalty")
 
 
@@ -71,8 +52,7 @@ class VersionSpec(Settings):
         for name, value in params.items():
             if name.endswith(_NUMERIC) and isinstance(value, str | bool):
                 raise InputError(f"{name} should be a number, with no quotes and a decimal point")
-            if name in _NOT_PARAMETERS or name.startswith("aws_"):
-                raise InputError(f"{name} belongs to the request or the LiteLLM config, not to a version")
+        check_parameters(params)
         return params
 
 
@@ -89,7 +69,8 @@ class AliasSpec(Settings):
     @field_validator("policy")
     @classmethod
     def _is_a_policy(cls, policy: dict[str, Any]) -> dict[str, Any]:
-        # Stored in its plain form, so that a command's policy can be laid over any part of it.
+        check_judge_parameters(policy)
+        # Stored in its plain form, so that a command's policy can be merged into any part of it.
         return Policy.model_validate(policy).model_dump(mode="json", exclude_unset=True)
 
 
@@ -108,7 +89,7 @@ class Manifest(Settings):
             raise InputError(f"{min(shared)} names both a version and an alias")
         return self
 
-    def bundles(self) -> list[Version]:
+    def all_versions(self) -> list[Version]:
         return [
             Version(
                 name=name,

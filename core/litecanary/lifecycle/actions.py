@@ -7,7 +7,7 @@ before it has changed anything.
 from typing import NamedTuple
 
 from litecanary.common.hashing import digest
-from litecanary.errors import InputError
+from litecanary.errors import Conflict
 from litecanary.models.alias import AliasState, PendingEvaluation
 from litecanary.models.check_result import UNMEASURED
 from litecanary.models.command import MAX_WAIT_SECONDS, PROTECTIVE, Command
@@ -28,13 +28,13 @@ class Effect(NamedTuple):
 def rollback(state: AliasState, command: Command, fleet: Fleet) -> Effect:
     rollout = state.rollout
     if rollout is None:
-        raise InputError(f"no rollout of {state.alias} is on record, so there is nothing to roll back")
+        raise Conflict(f"no rollout of {state.alias} is on record, so there is nothing to roll back")
     if rollout.phase is Phase.ROLLED_BACK:
         return Effect(f"{state.alias}: {rollout.candidate.name} is already rolled back; nothing changed")
     if rollout.phase is Phase.PROMOTED and command.place <= state.overridden_after:
         return Effect(f"{state.alias} was overridden while this rollback was waiting; nothing changed")
     if rollout.phase is Phase.PROMOTED and fleet.has_changed(rollout.baseline):
-        raise InputError(
+        raise Conflict(
             f"cannot go back to {rollout.baseline.name}: its LiteLLM entry has changed or gone; "
             "pin a version instead"
         )
@@ -44,7 +44,7 @@ def rollback(state: AliasState, command: Command, fleet: Fleet) -> Effect:
 def promote(state: AliasState, command: Command, fleet: Fleet) -> Effect:
     candidate = live_rollout(state).candidate
     if fleet.has_changed(candidate):
-        raise InputError(f"the LiteLLM entry behind {candidate.name} has changed: roll back and start again")
+        raise Conflict(f"the LiteLLM entry behind {candidate.name} has changed: roll back and start again")
     return _end_by_hand(state, Phase.PROMOTED, command)
 
 
@@ -78,9 +78,9 @@ def refuse_if_stale(state: AliasState, command: Command, now: float) -> None:
     if command.action in PROTECTIVE:
         return
     if now - command.at > MAX_WAIT_SECONDS:
-        raise InputError(f"refused: this {command.action} waited over ten minutes for a controller")
+        raise Conflict(f"refused: this {command.action} waited over ten minutes for a controller")
     if command.place <= state.overridden_after:
-        raise InputError(f"refused: someone overrode {state.alias} while this {command.action} was waiting")
+        raise Conflict(f"refused: someone overrode {state.alias} while this {command.action} was waiting")
 
 
 def begin(
@@ -121,11 +121,11 @@ def live_rollout(state: AliasState) -> Rollout:
         return state.live
     latest = state.rollout
     hint = f": {latest.candidate.name} was {latest.phase.replace('_', ' ')}" if latest else ""
-    raise InputError(f"{state.alias} has no live rollout{hint}")
+    raise Conflict(f"{state.alias} has no live rollout{hint}")
 
 
-def credit(deed: str, command: Command) -> str:
-    return f"{deed} by {command.by}" + (f": {command.reason}" if command.reason else "")
+def credit(verb: str, command: Command) -> str:
+    return f"{verb} by {command.by}" + (f": {command.reason}" if command.reason else "")
 
 
 def effect_of(state: AliasState, event: str, command: Command) -> Effect:

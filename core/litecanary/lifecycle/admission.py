@@ -1,14 +1,15 @@
 """Who may start what, and what is owed afterwards."""
 
 import shlex
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from litecanary.errors import InputError
+from litecanary.common.durations import format_time
+from litecanary.errors import Forbidden
 from litecanary.lifecycle.release_records import COMPLETE, SHORT, Approval, PublishedRecord, Waiver
+from litecanary.models.actor import UNVERIFIED
 from litecanary.models.alias import AliasSettings, AliasState, PendingEvaluation
 from litecanary.models.check_result import Verdict
 from litecanary.models.rollout import Admission
@@ -27,16 +28,12 @@ class OpenException(Struct, frozen=True):
 
     def line(self) -> str:
         if self.kind == "owed_evaluation":
-            owed = f"owes an evaluation since {date(self.at)}"
+            owed = f"owes an evaluation since {format_time(self.at)}"
         else:
             ends = "until" if self.kind == "waiver" else "that EXPIRED"
             waived = f"{', '.join(self.checks)} in record {self.record[:SHORT]}"
-            owed = f"has a waiver of {waived} {ends} {date(self.at)}"
+            owed = f"has a waiver of {waived} {ends} {format_time(self.at)}"
         return f"{self.alias}: {self.version} {owed} ({self.owner}: {self.reason})"
-
-
-def date(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
 
 
 def admit(
@@ -49,7 +46,7 @@ def admit(
     emergency: bool,
     now: float,
 ) -> Admission:
-    """The grounds on which the candidate may take traffic; InputError if there are none."""
+    """The grounds on which the candidate may take traffic; Forbidden if there are none."""
     own = [_sound(one) for one in published_records if (one.alias, one.candidate) == (alias, candidate.hash)]
     current = [one for one in own if one.record.baseline.hash == baseline.hash]
     if not current:
@@ -73,13 +70,13 @@ def objection(published: PublishedRecord, approval: Approval, settings: AliasSet
     person, short = approval.by, published.record.short
     if person.casefold() == published.record.author.casefold():
         return f"{person} is the author of record {short}: it takes a second person"
-    if person == published.publication.by:
+    if person == published.publication.by.removesuffix(UNVERIFIED):
         return f"the Redis user {person} published record {short}: it takes a second person's own login"
     if isinstance(approval, Waiver) and person not in settings.approvers:
         return f"{person} may not waive for {published.alias}: {_approvers(settings)}"
     # The examples that are missing might have blocked, so this takes an approver, as a waiver does.
     if _is_partial(published) and person not in settings.approvers:
-        return f"record {short} is of a run that is not whole: {_finish_or_ask(settings)}"
+        return f"record {short} is of an incomplete run: {_finish_or_ask(settings)}"
     return None
 
 
@@ -103,7 +100,7 @@ def open_exceptions(
 def _sound(published: PublishedRecord) -> PublishedRecord:
     # Skipping it would let an edit turn a BLOCK into no record at all.
     if published.damage:
-        raise InputError(
+        raise Forbidden(
             f"record {published.hash[:SHORT]} of {published.alias} cannot be trusted ({published.damage}): "
             "have a Redis administrator publish the original again"
         )
@@ -125,7 +122,7 @@ def _without_record(
     if emergency:
         return Admission("emergency", note=lack)
     if settings.require_gate:
-        raise InputError(f"{alias} requires the gate, and there is {lack}: run `litecanary gate --publish`")
+        raise Forbidden(f"{alias} requires the gate, and there is {lack}: run `litecanary gate --publish`")
     return Admission("ungated", note=lack)
 
 
@@ -135,8 +132,8 @@ def _unapproved(published: PublishedRecord, settings: AliasSettings, emergency: 
     if emergency:
         return Admission("emergency", record.hash, f"{cause}, and was not approved")
     if _is_partial(published):
-        raise InputError(f"{cause}: {_finish_or_ask(settings)}")
-    raise InputError(
+        raise Forbidden(f"{cause}: {_finish_or_ask(settings)}")
+    raise Forbidden(
         f"{cause}: someone other than {record.author} must run "
         f"`litecanary approve {shlex.quote(record.alias)} {record.short} --reason ...`"
     )
@@ -156,14 +153,14 @@ def _waived(published: PublishedRecord, settings: AliasSettings, now: float) -> 
     blocked = record.checks_at(Verdict.BLOCK)
     if unwaived := [name for name in blocked if name not in longest or longest[name].expires_at <= now]:
         lapsed = [longest[name].expires_at for name in unwaived if name in longest]
-        waiver = f"its waiver expired {date(max(lapsed))}" if lapsed else "has no waiver"
-        raise InputError(
+        waiver = f"its waiver expired {format_time(max(lapsed))}" if lapsed else "has no waiver"
+        raise Forbidden(
             f"record {record.short} is BLOCK on {', '.join(unwaived)}, and {waiver}: "
-            f"mend {record.candidate.name}, or have an approver run "
+            f"fix {record.candidate.name}, or have an approver run "
             f"`litecanary waive {shlex.quote(record.alias)} {record.short}` ({_approvers(settings)})"
         )
     notes = [
-        f"{name} waived by {longest[name].by} until {date(longest[name].expires_at)}, "
+        f"{name} waived by {longest[name].by} until {format_time(longest[name].expires_at)}, "
         f"owner {longest[name].owner}: {longest[name].reason}"
         for name in blocked
     ]

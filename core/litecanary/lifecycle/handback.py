@@ -2,7 +2,7 @@
 
 import msgspec
 
-from litecanary.errors import InputError
+from litecanary.errors import Conflict
 from litecanary.lifecycle.actions import Effect, effect_of
 from litecanary.models.alias import AliasState
 from litecanary.models.command import Command
@@ -16,9 +16,9 @@ def release(state: AliasState, command: Command, fleet: Fleet) -> Effect:
     if state.ownership == "released":
         return Effect(f"{alias} is already released; nothing changed")
     if state.live:
-        raise InputError(f"{alias} has a live rollout: promote it or roll it back first")
+        raise Conflict(f"{alias} has a live rollout: promote it or roll it back first")
     if version.prompt:
-        raise InputError(
+        raise Conflict(
             f"{version.name} has a system prompt, which a LiteLLM config cannot hold: "
             f"move the prompt into the application, pin {version.model}, then release"
         )

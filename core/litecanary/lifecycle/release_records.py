@@ -14,7 +14,7 @@ from litecanary.models.check_result import CheckResult, Verdict, overall
 
 MAX_BYTES = 5_000_000
 SHORT = 12  # characters of a hash that people see and type
-COMPLETE = "complete"  # the check that appears when a run is not whole
+COMPLETE = "complete"  # the check that appears when a run is incomplete
 
 Text = Annotated[str, Meta(pattern=r"\S")]
 Moment = Annotated[float, Meta(ge=0, le=1e11)]  # seconds since 1970, within what a date can show
@@ -90,12 +90,12 @@ class Publication(Stored, kw_only=True):
     """A sealed record, as Redis holds it."""
 
     record: msgspec.Raw
-    by: Text  # the Redis user who published it
+    by: Text  # the login that published it
     at: Moment
 
 
 class Approval(Stored, kw_only=True):
-    """A person's leave to start on an INCONCLUSIVE record."""
+    """A person's permission to start on an INCONCLUSIVE record."""
 
     record: str
     by: Text
@@ -104,7 +104,7 @@ class Approval(Stored, kw_only=True):
 
 
 class Waiver(Approval, kw_only=True):
-    """An approver's leave to start despite the named checks' BLOCK."""
+    """An approver's permission to start despite the named checks' BLOCK."""
 
     checks: list[str]
     owner: Text

@@ -2,35 +2,41 @@
 
 import math
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import Any
 
 import msgspec
 
-from litecanary.errors import InputError
+from litecanary.errors import Conflict, Forbidden, InputError, NotFound
 
 MAX_WAIT_SECONDS = 600
 MAX_NAME = 200
 MAX_REASON = 2_000
 MAX_POLICY = 100_000
 
-# Each action's own fields, beside action, alias, by and reason.
-ACTIONS = {
-    "start": ("candidate", "policy", "emergency"),
-    "pause": (),
-    "resume": (),
-    "advance": (),
-    "promote": (),
-    "rollback": (),
-    "pin": ("version", "candidate"),
-    "release": (),
-}
-PROTECTIVE = ("rollback", "pause")  # never refused for their age or for a stray field
 
+class Action(StrEnum):
+    START = "start"
+    PAUSE = "pause"
+    RESUME = "resume"
+    ADVANCE = "advance"
+    PROMOTE = "promote"
+    ROLLBACK = "rollback"
+    PIN = "pin"
+    RELEASE = "release"
+
+
+PROTECTIVE = (Action.ROLLBACK, Action.PAUSE)  # never refused for their age or for a stray field
+OVERRIDES = (*PROTECTIVE, Action.PIN)  # work with no controller
+
+# Beside action, alias, by and reason.
+_OWN_FIELDS = {Action.START: ("candidate", "policy", "emergency"), Action.PIN: ("version", "candidate")}
+_ERRORS = {"not_found": NotFound, "conflict": Conflict, "forbidden": Forbidden, "invalid": InputError}
 _SWITCHES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
 class Command(msgspec.Struct, frozen=True, kw_only=True):
-    action: str
+    action: Action
     alias: str
     at: float
     place: tuple[float, int] = (math.inf, 0)  # its id in the stream, which orders commands with no clock
@@ -42,10 +48,12 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def parse(cls, fields: Mapping[str, str], at: float) -> "Command":
-        action = fields.get("action", "")
-        if action not in ACTIONS:
-            raise InputError(f"unknown action {action[:40]!r}: use {', '.join(ACTIONS)}")
-        known = ("action", "alias", "by", "reason", *ACTIONS[action])
+        name = fields.get("action", "")
+        if name not in list(Action):
+            raise InputError(f"unknown action {name[:40]!r}: use {', '.join(Action)}")
+        action = Action(name)
+        extra = _OWN_FIELDS.get(action, ())
+        known = ("action", "alias", "by", "reason", *extra)
         if action not in PROTECTIVE and (strays := fields.keys() - known):
             raise InputError(f"{action} has no field {min(strays)[:40]!r}: it takes {', '.join(known[1:])}")
         own = {name: value for name, value in fields.items() if name in known}
@@ -54,13 +62,13 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
             action=action,
             alias=check_name("alias", own.get("alias", "")),
             at=at,
-            version=check_name(ACTIONS[action][0], version) if ACTIONS[action] else "",
-            policy=_policy(own.get("policy", "{}")),
+            version=check_name(extra[0], version) if extra else "",
+            policy=parse_policy(own.get("policy", "{}")),
             emergency=_switch(own.get("emergency", "no")),
             by=own.get("by", "")[:MAX_NAME] or "unknown",
             reason=own.get("reason", "").strip()[:MAX_REASON],
         )
-        if not command.reason and (command.emergency or action in ("promote", "pin")):
+        if not command.reason and (command.emergency or action in (Action.PROMOTE, Action.PIN)):
             raise InputError(f"{'an emergency start' if command.emergency else action} needs a reason")
         return command
 
@@ -70,6 +78,16 @@ class Reply(msgspec.Struct, frozen=True):
     message: str
     revision: int = 0  # the route that the workers should now come to serve
     rollout: str = ""
+    error: str = ""  # the kind of a refusal
+
+    @classmethod
+    def refusal(cls, error: InputError) -> "Reply":
+        kind = next(name for name, kind in _ERRORS.items() if isinstance(error, kind))
+        return cls(False, str(error), error=kind)
+
+    def raise_if_refused(self) -> None:
+        if not self.ok:
+            raise _ERRORS.get(self.error, InputError)(self.message)
 
 
 def check_name(kind: str, name: str) -> str:
@@ -83,7 +101,7 @@ def check_name(kind: str, name: str) -> str:
     return name
 
 
-def _policy(text: str) -> dict[str, Any]:
+def parse_policy(text: str) -> dict[str, Any]:
     if len(text) > MAX_POLICY:
         raise InputError(f"policy is longer than the limit of {MAX_POLICY:,} characters")
     try:

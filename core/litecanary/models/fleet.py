@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from litecanary.common.serialization import Stored
-from litecanary.errors import InputError
+from litecanary.errors import Conflict, NotFound
 from litecanary.models.route import Route
 from litecanary.models.version import Catalog, ModelEntry, ResolvedVersion, Version
 
@@ -45,13 +45,13 @@ class Fleet:
         entries = self.entries(model)
         found = [entry for entry in entries if entry]
         if not entries:
-            raise InputError("no gateway worker has reported: is the plugin attached, with this Redis?")
+            raise Conflict("no gateway worker has reported: is the plugin attached, with this Redis?")
         if not found:
-            raise InputError(f"the gateway has no model or version named {model!r}{self._near(model)}")
+            raise NotFound(f"the gateway has no model or version named {model!r}{self._near(model)}")
         if len(found) < len(entries):
-            raise InputError(f"only some gateway workers have {model!r}: wait until all have the same config")
+            raise Conflict(f"only some gateway workers have {model!r}: wait until all have the same config")
         if len({entry.hash for entry in found}) > 1:
-            raise InputError(f"the gateway workers differ on what {model!r} is: wait until all agree")
+            raise Conflict(f"the gateway workers differ on what {model!r} is: wait until all agree")
         return found[0]
 
     def arm(self, version: Version) -> ResolvedVersion:

@@ -18,7 +18,7 @@ class Prompt(Struct, frozen=True):
 
 
 class Version(Stored, kw_only=True):
-    """An immutable bundle. A parameter set to None is taken out of the request."""
+    """An immutable model, prompt and parameters. A parameter set to None is taken out of the request."""
 
     name: str
     model: str  # a LiteLLM model_name
@@ -27,7 +27,7 @@ class Version(Stored, kw_only=True):
 
     @classmethod
     def plain(cls, model: str) -> "Version":
-        """Any model_name is a version as it stands."""
+        """A LiteLLM entry with nothing added."""
         return cls(name=model, model=model)
 
 

@@ -1,12 +1,15 @@
 """Registering versions and the aliases' settings."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from litecanary.common.serialization import encode
-from litecanary.errors import InputError
+from litecanary.config.manifest import Manifest
+from litecanary.errors import Conflict
+from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasSettings
 from litecanary.models.version import Version
 from litecanary.store import keys
@@ -16,13 +19,12 @@ from litecanary.store.store import Store
 ATTEMPTS = 20
 
 
-def register(
-    store: Store, versions: Sequence[Version], aliases: Mapping[str, Mapping[str, Any]], by: str, now: float
-) -> list[str]:
+def apply_manifest(store: Store, actor: Actor, manifest: Manifest) -> list[str]:
     """Stores all of it or none of it, and says what changed."""
+    versions, aliases, by, now = manifest.all_versions(), manifest.alias_settings(), actor.label, time.time()
     ahead = {route.alias for worker in store.fleet().workers for route in worker.ahead}
     if lost := ahead & aliases.keys():
-        raise InputError(f"Redis has lost what {min(lost)} serves: first let a controller put it back")
+        raise Conflict(f"Redis has lost what {min(lost)} serves: first let a controller put it back")
     for _ in range(ATTEMPTS):
         commit = Commit()
         changes = [
@@ -35,15 +37,13 @@ def register(
         ]
         if not changes or commit.apply(store.redis):
             return changes
-    raise InputError("the aliases kept changing meanwhile; nothing was applied, so try again")
+    raise Conflict("the aliases kept changing meanwhile; nothing was applied, so try again")
 
 
 def _add(commit: Commit, store: Store, version: Version) -> bool:
     registered = store.field(keys.VERSIONS, version.name, Version)
     if registered and registered != version:
-        raise InputError(
-            f"version {version.name} is already registered with other content: give it a new name"
-        )
+        raise Conflict(f"version {version.name} is already registered with other content: give it a new name")
     if not registered:
         commit.expect(keys.VERSIONS, "", version.name)
         commit.write("HSET", keys.VERSIONS, version.name, encode(version))

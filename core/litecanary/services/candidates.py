@@ -3,10 +3,9 @@
 import time
 
 from litecanary.errors import InputError
-from litecanary.lifecycle.actions import Effect, pin
 from litecanary.lifecycle.admission import admit
 from litecanary.models.alias import AliasState
-from litecanary.models.command import Command
+from litecanary.models.command import Action, Command
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Admission
 from litecanary.models.version import ResolvedVersion
@@ -36,17 +35,6 @@ def admission_of(
         baseline=baseline,
         candidate=candidate,
         published_records=published_records(store, command.alias, candidate.hash),
-        emergency=command.emergency or command.action == "pin",
+        emergency=command.emergency or command.action is Action.PIN,
         now=time.time(),
     )
-
-
-def pin_named(store: Store, state: AliasState, command: Command) -> Effect:
-    fleet = store.fleet(last_known=True)
-    if not state.revision:
-        fleet.entry(state.alias)  # refuses a mistyped alias
-    arm = resolve(store, state, command.version, fleet)
-    # The baseline's entry may be what broke, so its absence must not stop a pin.
-    entry = next(filter(None, fleet.entries(state.baseline.version.model)), None)
-    baseline = ResolvedVersion(state.baseline.version, entry.hash if entry else state.baseline.entry)
-    return pin(state, command, baseline, arm, admission_of(store, command, baseline, arm))

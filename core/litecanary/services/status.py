@@ -1,10 +1,12 @@
-"""Everything that a status needs, read in one go."""
+"""What an alias serves now, and what has happened to it."""
 
 import time
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
-from litecanary.errors import InputError
+from litecanary.errors import NotFound
 from litecanary.models.alias import AliasState
+from litecanary.models.history import Transition
 from litecanary.reporting import status
 from litecanary.store.release_records import read_open_exceptions
 from litecanary.store.store import Store
@@ -15,11 +17,16 @@ class AliasStatus(NamedTuple):
     notes: list[str]
 
 
+class PlanInputs(NamedTuple):
+    policy: dict[str, Any]
+    rates: tuple[float, float] | None  # recent requests and labels a second
+
+
 def known_state(store: Store, alias: str) -> AliasState:
     if state := store.state(alias):
         return state
     known = ", ".join(other.alias for other in store.states()[:20]) or "none yet"
-    raise InputError(f"litecanary has not been told about {alias!r}; its aliases: {known}")
+    raise NotFound(f"litecanary has not been told about {alias!r}; its aliases: {known}")
 
 
 def overview(store: Store, alias: str | None = None) -> list[AliasStatus]:
@@ -29,3 +36,14 @@ def overview(store: Store, alias: str | None = None) -> list[AliasStatus]:
     for exception in read_open_exceptions(store, states, time.time()):
         statuses[exception.alias].notes.append(exception.line())
     return list(statuses.values())
+
+
+def transitions(store: Store, alias: str, last: int | None = None) -> list[Transition]:
+    """The newest `last` of the history, oldest first."""
+    known_state(store, alias)
+    return list(islice(store.history(alias), last))[::-1]
+
+
+def plan_inputs(store: Store, alias: str) -> PlanInputs:
+    state = store.state(alias)
+    return PlanInputs(store.alias_settings(alias).policy, state.traffic.rates(time.time()) if state else None)

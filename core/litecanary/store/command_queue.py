@@ -33,7 +33,8 @@ def reply_to(redis: Connection, command_id: str, timeout: float = 0) -> Reply | 
         for entry in redis.read({keys.REPLIES: position}, wait=left).get(keys.REPLIES, []):
             if entry.id == command_id:
                 reply = text_fields(entry)
-                return Reply(reply["ok"] == "yes", reply["message"], int(reply["revision"]), reply["rollout"])
+                details = int(reply["revision"]), reply["rollout"], reply.get("error", "")
+                return Reply(reply["ok"] == "yes", reply["message"], *details)
             position = entry.id
         if left <= 0:
             return None
@@ -41,7 +42,7 @@ def reply_to(redis: Connection, command_id: str, timeout: float = 0) -> Reply | 
 
 def answer(commit: Commit, command_id: str, reply: Reply) -> None:
     fields = ("ok", "yes" if reply.ok else "no", "message", reply.message)
-    details = ("revision", reply.revision, "rollout", reply.rollout)
+    details = ("revision", reply.revision, "rollout", reply.rollout, "error", reply.error)
     commit.write("XADD", keys.REPLIES, "MAXLEN", "~", MAX_REPLIES, command_id, *fields, *details)
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from litecanary.common.hashing import digest
 from litecanary.common.serialization import decode, encode
-from litecanary.errors import InputError
+from litecanary.errors import InputError, NotFound
 from litecanary.lifecycle.admission import OpenException, open_exceptions
 from litecanary.lifecycle.release_records import Approval, Publication, PublishedRecord, Waiver, unseal
 from litecanary.models.alias import AliasState
@@ -18,12 +18,12 @@ from litecanary.store.store import Store
 MIN_PREFIX = 8
 
 
-def publish(store: Store, sealed: bytes, now: float) -> bool:
+def publish(store: Store, sealed: bytes, by: str, now: float) -> bool:
     """False if the record was there already. A damaged copy is replaced, where the ACL allows that."""
     record = unseal(sealed)
     key, name = keys.records(record.alias), f"{record.candidate.hash}:{record.hash}"
     raw = msgspec.Raw(msgspec.json.format(sealed, indent=-1))
-    payload = encode(Publication(record=raw, by=store.identity(), at=now))
+    payload = encode(Publication(record=raw, by=by, at=now))
     # HSETNX is all that a publisher needs, so an ACL can make records impossible to change or delete.
     if store.redis.call("HSETNX", key, name, payload):
         return True
@@ -53,7 +53,7 @@ def find(store: Store, alias: str, prefix: str) -> PublishedRecord:
     found = _fetch(store, alias, f"*:{prefix.lower()}*")
     if len(found) != 1:
         count = "several records" if found else "no published record"
-        raise InputError(f"{alias} has {count} with the hash {prefix}: `litecanary records` lists them")
+        raise NotFound(f"{alias} has {count} with the hash {prefix}: `litecanary records` lists them")
     return found[0]
 
 
@@ -62,7 +62,7 @@ def aliases_with_waivers(store: Store) -> Collection[str]:
 
 
 def read_open_exceptions(store: Store, states: Iterable[AliasState], now: float) -> list[OpenException]:
-    """An alias with no debt and no waiver costs no call to Redis."""
+    """An alias with no pending evaluation and no waiver costs no call to Redis."""
     waived = aliases_with_waivers(store)
     concerned = [state for state in states if state.pending_evaluations or state.alias in waived]
     wanted: list[PublishedRecord] = []

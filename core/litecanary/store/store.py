@@ -74,10 +74,10 @@ class Store:
             return f"Redis's maxmemory-policy is {policy}, which could drop a rollout's state: use noeviction"
         return None
 
-    def identity(self) -> str:
-        """The Redis user that this connection is logged in as."""
-        user = self.redis.call("ACL WHOAMI")
-        return user.decode() if isinstance(user, bytes) else str(user)
+    def identity(self) -> str | None:
+        """The Redis user that this connection is logged in as; None where Redis refuses to say."""
+        user: bytes | str | None = self.redis.call_if_allowed("ACL WHOAMI")
+        return user.decode() if isinstance(user, bytes) else user
 
     def field(self, key: str, name: str, kind: type[S]) -> S | None:
         payload = self.redis.call("HGET", key, name)

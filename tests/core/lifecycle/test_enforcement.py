@@ -171,13 +171,13 @@ def test_an_old_record_against_another_baseline_does_not_pay_for_an_emergency(te
     assert "support-v2 owes an evaluation" in team.cli("owed")
 
 
-def test_only_a_listed_approver_may_approve_a_run_that_is_not_whole(team):
+def test_only_a_listed_approver_may_approve_an_incomplete_run(team):
     baseline, candidate = team.results("BLOCK")
     candidate.write_text("".join(line for line in candidate.read_text().splitlines(True) if ",0" not in line))
     names = "--alias", "support", "--candidate-version", "support-v2"
     team.run("ci", "gate", baseline, candidate, "--publish", *names, code=3)
     (published,) = release_records.published_records(team.harness.store, "support")
-    assert "not whole" in team.approve("reviewer", published.hash, code=2)
+    assert "an incomplete run" in team.approve("reviewer", published.hash, code=2)
     release_records.sign(
         team.harness.store, "support", Approval(record=published.hash, by="reviewer", reason="ok", at=0)
     )

@@ -84,7 +84,7 @@ def test_reformatting_is_not_an_edit(cli, tmp_path):
 def test_publishing_is_idempotent_and_fetching_is_by_candidate(store_url):
     store = connect()
     sealed = [seal(record(candidate=Subject("v", f"{n:064x}"))) for n in range(3)]
-    assert [release_records.publish(store, one, 0) for one in [*sealed, sealed[0]]] == [
+    assert [release_records.publish(store, one, "ci", 0) for one in [*sealed, sealed[0]]] == [
         True,
         True,
         True,

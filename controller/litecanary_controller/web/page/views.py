@@ -9,9 +9,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from litecanary.common.durations import format_duration
+from litecanary.common.durations import format_duration, format_time
 from litecanary.errors import InputError, StoreError
-from litecanary.lifecycle.admission import date
 from litecanary.reporting.status import observed_share
 from litecanary.services.status import overview
 from litecanary.store import Store
@@ -31,7 +30,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(wording=formatting, plot_of=plot_of, observed_share=observed_share)
-_templates.filters.update(date=date, duration=format_duration, count="{:,}".format)
+_templates.filters.update(date=format_time, duration=format_duration, count="{:,}".format)
 
 
 def page_views(store: Store) -> dict[str, View]:

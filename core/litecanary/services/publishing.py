@@ -1,0 +1,61 @@
+"""Publishing release records, and reading those that are published."""
+
+import time
+
+from msgspec import Struct
+
+from litecanary.errors import InputError
+from litecanary.lifecycle.release_records import SHORT, PublishedRecord, Record, Subject, unseal
+from litecanary.models.actor import Actor
+from litecanary.models.alias import AliasState
+from litecanary.store import Store, release_records
+
+
+class PublishResult(Struct, frozen=True):
+    record: Record
+    is_new: bool
+    caveat: str = ""  # why the record may admit nothing
+
+    def line(self) -> str:
+        outcome = "published" if self.is_new else "already published"
+        return f"{outcome}, but {self.caveat}" if self.caveat else outcome
+
+
+def publish(store: Store, actor: Actor, sealed: bytes) -> PublishResult:
+    record, fleet = unseal(sealed), store.fleet()
+    if fleet.workers and not (store.state(record.alias) or any(fleet.entries(record.alias))):
+        fleet.entry(record.alias)  # under a mistyped alias, a BLOCK would stop nothing
+    is_new = release_records.publish(store, sealed, actor.login, time.time())
+    return PublishResult(record, is_new, _caveat(store, record))
+
+
+def subject(store: Store, alias: str, name: str | None = None) -> Subject:
+    """What a record would call this version of the alias, or else its baseline."""
+    state = store.state(alias) or AliasState.new(alias)
+    arm = store.fleet().arm(store.version(name) if name else state.baseline.version)
+    return Subject(arm.name, arm.hash)
+
+
+def list_records(store: Store, alias: str) -> list[PublishedRecord]:
+    """Oldest first, and then the damaged ones."""
+    found = release_records.published_records(store, alias)
+    sound = sorted((one for one in found if not one.damage), key=lambda one: one.publication.at)
+    return sound + [one for one in found if one.damage]
+
+
+def find_record(store: Store, alias: str, prefix: str) -> PublishedRecord:
+    published = release_records.find(store, alias, prefix)
+    if published.damage:
+        raise InputError(published.damage)
+    return published
+
+
+def _caveat(store: Store, record: Record) -> str:
+    try:
+        current = subject(store, record.alias)
+    except InputError as error:
+        return f"not compared with what {record.alias} serves: {error}"
+    if current.hash == record.baseline.hash:
+        return ""
+    serving = f"what {record.alias} serves now ({current.name}, {current.hash[:SHORT]})"
+    return f"it admits nothing: its baseline is not {serving}"

@@ -1,0 +1,148 @@
+"""Starting and steering a rollout: through the controller, or in an emergency without one."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from litecanary.config.parameters import check_judge_parameters
+from litecanary.errors import Conflict, NotFound, StoreError
+from litecanary.lifecycle.actions import Effect
+from litecanary.models.actor import Actor
+from litecanary.models.alias import AliasState
+from litecanary.models.command import OVERRIDES, Action, Command, Reply
+from litecanary.models.history import Transition
+from litecanary.services.overrides import override
+from litecanary.store import Store, command_queue
+from litecanary.store.commit import Commit
+from litecanary.store.connection import NotPermitted
+
+REPLY_SECONDS = 15.0
+EMERGENCY_REPLY_SECONDS = 1.5
+SWITCH_SECONDS = 3.0
+ATTEMPTS = 5
+
+
+class StartRequest(Struct, frozen=True):
+    alias: str
+    candidate: str
+    policy: dict[str, Any] = {}  # merged into the alias's
+    emergency: bool = False
+    reason: str = ""
+
+
+class Switchover(Struct, frozen=True):
+    workers: int
+    behind: int  # of them, those that still serve an older route
+
+
+def start(store: Store, actor: Actor, request: StartRequest) -> Reply:
+    check_judge_parameters(request.policy)  # viewers can read the commands, even one that is refused
+    fields = {
+        "candidate": request.candidate,
+        "policy": msgspec.json.encode(request.policy).decode(),
+        "emergency": "yes" if request.emergency else "no",
+    }
+    return _send(store, actor, Action.START, request.alias, request.reason, **fields)
+
+
+def pin(store: Store, actor: Actor, alias: str, version: str, reason: str) -> Reply:
+    return _send(store, actor, Action.PIN, alias, reason, version=version)
+
+
+def steer(store: Store, actor: Actor, action: Action, alias: str, reason: str = "") -> Reply:
+    """Any action that names no version."""
+    return _send(store, actor, action, alias, reason)
+
+
+def await_switchover(store: Store, alias: str, revision: int) -> Switchover:
+    """Returns once every worker serves this revision, or after a few seconds."""
+    deadline = time.monotonic() + SWITCH_SECONDS
+    while (behind := (fleet := store.fleet()).behind(alias, revision)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return Switchover(len(fleet.workers), behind)
+
+
+def steps(store: Store, alias: str, rollout_id: str) -> list[Transition]:
+    """A rollout's transitions after its start, oldest first."""
+    found: list[Transition] = []
+    for step in store.history(alias):
+        if step.rollout and step.rollout.id == rollout_id:
+            if step.event == "started":
+                return found
+            found.insert(0, step)
+    raise NotFound(f"Redis lost the rollout of {alias}; see `litecanary history {alias}`")
+
+
+def _send(store: Store, actor: Actor, action: Action, alias: str, reason: str, **own: str) -> Reply:
+    fields = {"action": action.value, "alias": alias, "by": actor.label, "reason": reason, **own}
+    command = Command.parse(fields, time.time())
+    if action in OVERRIDES:
+        reply = _with_or_without_controller(store, command, fields)
+    elif store.has_leader():
+        reply = _await_reply(store, command_queue.queue(store.redis, fields))
+    else:
+        raise Conflict("no controller is running: start one with `litecanary controller` or `litecanary up`")
+    reply.raise_if_refused()
+    return reply
+
+
+def _await_reply(store: Store, command_id: str, advice: str = "check the status later") -> Reply:
+    if reply := command_queue.reply_to(store.redis, command_id, REPLY_SECONDS):
+        return reply
+    raise Conflict(f"no controller answered, and the command stays queued: {advice}")
+
+
+def _with_or_without_controller(store: Store, command: Command, fields: dict[str, str]) -> Reply:
+    command_id = None
+    with suppress(StoreError):  # a full Redis takes no command, but still takes the commit script
+        if store.has_leader():
+            command_id = command_queue.queue(store.redis, fields)
+            if reply := command_queue.reply_to(store.redis, command_id, EMERGENCY_REPLY_SECONDS):
+                return reply
+    try:
+        return _without_controller(store, command, command_id)
+    except NotPermitted:
+        advice = "your Redis role cannot act without one, and the on-call role can"
+        return _await_reply(store, command_id or command_queue.queue(store.redis, fields), advice)
+
+
+def _without_controller(store: Store, command: Command, command_id: str | None) -> Reply:
+    for _ in range(ATTEMPTS):
+        commit = Commit()
+        state = store.state_to_change(command.alias, commit)
+        if command_id and (reply := command_queue.reply_to(store.redis, command_id)):
+            return reply  # a controller got there after all
+        read_at, cancelled = state.revision, _queued_start(store, state, command)
+        effect = Effect(cancelled) if cancelled else override(store, state, command)
+        # Commands that are still queued, this one's own copy among them, must not undo this.
+        state.overridden_after = command_queue.newest_place(store.redis)
+        state.revise(time.time())
+        commit.save(state, read_at=read_at)
+        for transition in effect.transitions:
+            commit.record(transition)
+        if commit.apply(store.redis):
+            return (
+                Reply.refusal(Conflict(cancelled))
+                if cancelled
+                else Reply(True, effect.message, state.revision)
+            )
+    raise Conflict(f"{command.alias} kept changing meanwhile; try again")
+
+
+def _queued_start(store: Store, state: AliasState, command: Command) -> str | None:
+    """A rollback may mean a start that is waiting, not the release before it. Only the person knows."""
+    if command.action is not Action.ROLLBACK or state.live:
+        return None
+    for other in command_queue.unanswered(store):
+        if (other.action, other.alias) == (
+            Action.START,
+            state.alias,
+        ) and other.place > state.overridden_after:
+            return (
+                f"only cancelled the queued start of {other.version}; {state.alias} still serves "
+                f"{state.baseline.name}: roll back again to undo the rollout before"
+            )
+    return None
