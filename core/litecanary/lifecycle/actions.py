@@ -90,6 +90,7 @@ def begin(
     candidate: ResolvedVersion,
     admission: Admission,
 ) -> Rollout:
+    state.previous, state.left_out = state.earlier_baselines(), {}
     state.baseline, state.ownership = baseline, "managed"
     state.rollout = Rollout(
         id=digest([state.alias, state.revision, command.at])[:12],

@@ -16,6 +16,7 @@ from litecanary.models.traffic_rates import TrafficRates
 from litecanary.models.version import ResolvedVersion, Version
 
 MAX_LINEAGE = 32
+MAX_PREVIOUS = 4
 ALIAS_EVENTS = ("configured", "releasing", "released", "recovered")  # these concern no one rollout
 
 
@@ -54,6 +55,8 @@ class AliasState(Stored, kw_only=True):
     traffic: TrafficRates = field(default_factory=TrafficRates)
     served: dict[str, int] = field(default_factory=dict)  # every outcome, evidence or not, by version
     recent_signals: list[str] = field(default_factory=list)  # named by this or an earlier policy; newest last
+    left_out: dict[str, int] = field(default_factory=dict)  # outcomes by reason, since the rollout began
+    previous: list[ResolvedVersion] = field(default_factory=list)  # the baselines before the rollout's own
 
     @classmethod
     def new(cls, alias: str) -> "AliasState":
@@ -66,6 +69,14 @@ class AliasState(Stored, kw_only=True):
     @property
     def differs_from_config(self) -> bool:
         return self.baseline.version != Version.plain(self.alias)
+
+    def earlier_baselines(self) -> list[ResolvedVersion]:
+        """Newest first. They still serve the callers that cannot use the baseline."""
+        rollout = self.rollout
+        if rollout is None or self.ownership == "released":
+            return []
+        unfit = (self.baseline, rollout.candidate)  # a candidate that is not the baseline has not passed
+        return [one for one in (rollout.baseline, *self.previous) if one not in unfit][:MAX_PREVIOUS]
 
     def revise(self, now: float) -> None:
         """Marks the route as changed. Revisions follow the clock, so they keep rising if Redis is emptied."""
@@ -121,4 +132,6 @@ class AliasState(Stored, kw_only=True):
             else "",
             applied=self.applied,
             lineage=self.lineage,
+            previous=self.earlier_baselines(),
+            pinned=bool(rollout and rollout.pinned),
         )

@@ -48,6 +48,7 @@ class OutcomeRow(Struct, array_like=True, gc=False):
     request_id: str = ""  # only for a failure or a refusal
     flags: dict[str, bool] = field(default_factory=dict)  # by name; one that was not measured is absent
     status_code: int = 0  # the HTTP status of a failed call, if it had one
+    left_out: str = ""  # why it is not evidence, or stayed on an earlier version: a LeftOut
 
 
 class FeedbackRow(Struct, array_like=True, gc=False):

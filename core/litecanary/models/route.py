@@ -43,6 +43,8 @@ class Route(Stored, kw_only=True):
     reverted: str = ""  # the model_name that the latest rollout took back; no fallback may reach it
     needs: list[str] = field(default_factory=list)  # the capabilities that a worker must have to take part
     if_capable: Exposure | None = None  # `weight` and `shadow`, for a worker that has them
+    previous: list[ResolvedVersion] = field(default_factory=list)  # earlier baselines, newest first
+    pinned: bool = False  # the baseline was put in place at once, so open conversations move to it too
 
     def published(self) -> "Route":
         """As Redis holds it: a worker that has never heard of `needs` finds no traffic for the candidate."""
