@@ -13,7 +13,7 @@ from litecanary_gate.analysis.cost_latency_checks import resource_findings
 from litecanary_gate.analysis.judge_audit import judge_audit
 from litecanary_gate.analysis.pairing import PairedResults, pair
 from litecanary_gate.analysis.quality_checks import quality_findings
-from litecanary_gate.analysis.scales import refuse_idle_pass_mark, rescaled, scale_note
+from litecanary_gate.analysis.scales import check_pass_mark, rescaled, scale_note
 from litecanary_gate.output.report import Regression, Report, Run
 from litecanary_gate.policy import GatePolicy
 from litecanary_gate.readers import read_results
@@ -47,7 +47,8 @@ def gate(
     """
     policy = policy or GatePolicy()
     shared = not isinstance(baseline, Results) and candidate in (None, baseline)
-    selection = Selection(scorer=scorer, fields=fields or {}, shared=shared)
+    scale_stated = policy.pass_mark is not None or policy.scale != (0, 1)
+    selection = Selection(scorer=scorer, fields=fields or {}, shared=shared, scale_stated=scale_stated)
     runs = [
         _load(baseline, replace(selection, side="baseline", system=baseline_system)),
         _load(candidate or baseline, replace(selection, side="candidate", system=candidate_system)),
@@ -59,10 +60,10 @@ def gate(
             "name a second file, or another system with --candidate-system"
         )
     if not (shared or baseline_system or candidate_system or isinstance(baseline, Results)):
-        _refuse_mix_ups(*runs)
+        _check_names(*runs)
     if audit is not None:
         runs = with_audit(Path(audit), *runs)
-    refuse_idle_pass_mark(runs[0], runs[1], policy.pass_mark)
+    check_pass_mark(runs[0], runs[1], policy.pass_mark)
     runs = _audited_alike([rescaled(run, policy) for run in runs])
     return _report(pair(*runs), policy)
 
@@ -71,11 +72,14 @@ def _load(source: Source, selection: Selection) -> Results:
     return source if isinstance(source, Results) else read_results(Path(source), selection)
 
 
-def _refuse_mix_ups(baseline: Results, candidate: Results) -> None:
+def _check_names(baseline: Results, candidate: Results) -> None:
     """Slips that the names give away, and that could pass a worse candidate."""
     sides = {"baseline", "candidate"}
     runs = baseline, candidate
-    claimed = [sides.intersection(key(Path(run.source).stem).split("_")) for run in runs]
+    claimed = [
+        sides.intersection(key(path.stem).split("_")) or sides.intersection(key(path.parent.name).split("_"))
+        for path in (Path(run.source) for run in runs)
+    ]
     if claimed == [{"candidate"}, {"baseline"}]:
         raise InputError(f"the baseline comes first: swap {baseline.source} and {candidate.source}")
     scorers = {"_".join(word for word in key(run.scorer).split("_") if word not in sides) for run in runs}

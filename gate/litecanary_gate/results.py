@@ -23,10 +23,11 @@ class Selection:
     fields: dict[str, str] = field(default_factory=dict)
     side: str = "baseline"  # or "candidate"
     shared: bool = False  # both sides come from this file, so a system may go by its side's name
+    scale_stated: bool = False  # the policy says how to read scores above 1
 
     @property
     def system_option(self) -> str:
-        return f"--{self.side}-system"
+        return "--baseline-system and --candidate-system" if self.shared else f"--{self.side}-system"
 
 
 @dataclass(kw_only=True)
@@ -49,7 +50,7 @@ class Results:
     version_hash: str | None = None
     dataset: str | None = None
     judge: str | None = None
-    gaps: list[str] = field(default_factory=list)  # signs that the run is not whole
+    gaps: list[str] = field(default_factory=list)  # signs that the run is incomplete
     notes: list[str] = field(default_factory=list)
 
 

@@ -59,7 +59,7 @@ def _cost(
     check: CheckResult, rule: CostConfig, baseline: Floats, candidate: Floats, clusters: Indices | None
 ) -> Finding:
     values = float(baseline.mean()), float(candidate.mean())
-    # Cost has no ceiling, so allow for unseen examples that are free, or twice as dear as the rest.
+    # Cost has no ceiling, so allow for unseen examples that are free, or cost twice as much as the rest.
     ratio = Mean.of(candidate / values[0], (0, 2 * values[1] / values[0]), clusters, baseline / values[0])
     check = _measures(check, values, ratio.interval, rule.max_increase)
     return _judged(check, int(ratio.counts.sum()), FEWEST_TO_PASS, ratio.growth_to_exclude)

@@ -71,7 +71,7 @@ class PairedResults:
         )
 
     def gaps(self) -> list[str]:
-        """Every sign that a run is not whole."""
+        """Every sign that a run is incomplete."""
         found = []
         for side, arm, other in (
             ("baseline", self.baseline, self.candidate),
@@ -98,7 +98,7 @@ class PairedResults:
 
 
 def pair(baseline: Results, candidate: Results) -> PairedResults:
-    _refuse_other_setups(baseline, candidate)
+    _check_same_setup(baseline, candidate)
     if baseline.format != candidate.format:
         # Each tool spells an example's content in its own way.
         kept = {name: candidate.labels[name] for name in candidate.labels.keys() - {"content", "expected"}}
@@ -124,7 +124,7 @@ def pair(baseline: Results, candidate: Results) -> PairedResults:
     )
 
 
-def _refuse_other_setups(baseline: Results, candidate: Results) -> None:
+def _check_same_setup(baseline: Results, candidate: Results) -> None:
     # A table may simply lack the column; in a tool's own format, no judge is a statement too.
     stated = baseline.format == candidate.format != "table"
     for noun, ours, theirs in (

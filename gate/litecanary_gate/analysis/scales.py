@@ -13,7 +13,7 @@ from litecanary_gate.text import brief
 def rescaled(results: Results, policy: GatePolicy) -> Results:
     if np.isnan(results.scores).all():
         raise InputError(f"{results.source or results.system}: no example has a score")
-    _refuse_unused_scale(results, policy)
+    _check_scale_is_used(results, policy)
     scores, audit = _shares(results.scores, "score", results, policy), results.audit
     # Trusted labels are often plain pass or fail, whatever scale the judge uses.
     if audit is not None and not np.isin(audit[~np.isnan(audit)], (0, 1)).all():
@@ -23,7 +23,7 @@ def rescaled(results: Results, policy: GatePolicy) -> Results:
     return replace(results, scores=scores, audit=audit, errors=errors)
 
 
-def refuse_idle_pass_mark(baseline: Results, candidate: Results, mark: float | None) -> None:
+def check_pass_mark(baseline: Results, candidate: Results, mark: float | None) -> None:
     """A mark from another scale fails everything or passes everything, and so hides any loss."""
     if mark is None or np.isnan(baseline.scores).all():
         return
@@ -66,7 +66,7 @@ def _shares(values: Floats, noun: str, results: Results, policy: GatePolicy) -> 
     return shares.clip(0, 1)
 
 
-def _refuse_unused_scale(results: Results, policy: GatePolicy) -> None:
+def _check_scale_is_used(results: Results, policy: GatePolicy) -> None:
     """Scores of 0 to 1 read as 0 to 100 would shrink every loss a hundredfold, and so pass."""
     low, high = policy.scale
     best = float(np.nanmax(results.scores))

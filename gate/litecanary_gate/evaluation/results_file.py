@@ -4,44 +4,18 @@ import json
 from mmap import ACCESS_READ, mmap
 from os import SEEK_END
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct
 
-from litecanary.common.serialization import FORMAT
 from litecanary.errors import InputError
 from litecanary_gate.readers.files import CutShort, json_objects, naming, open_text
+from litecanary_gate.readers.formats.native import FORMAT_KEY, Header, Row
+from litecanary_gate.readers.samples import convert
 
 Job = tuple[str, int]  # an example's id, and which repeat
 
-_AFRESH = "delete it or choose another --out"
-
-
-class Header(Struct, kw_only=True):
-    litecanary_eval: int
-    alias: str
-    version: str
-    version_hash: str
-    dataset: str
-    judge: str | None
-    examples: int
-    repeats: int
-
-
-class Row(Struct, kw_only=True, gc=False):
-    id: str
-    repeat: int
-    content: str
-    slice: str | None
-    cluster: str | None
-    must_pass: bool
-    score: Annotated[float, Meta(ge=0, le=1)] | None = None
-    cost: float | None = None
-    latency: float | None = None
-    error: str | None = None  # the call failed, which scores 0
-    output: str | None = None
-    note: str | None = None
+_REMEDY = "delete it or choose another --out"
 
 
 class ResultsFile:
@@ -49,7 +23,7 @@ class ResultsFile:
 
     def __init__(self, path: Path, **header: Any) -> None:
         self.path = path
-        self.header = Header(litecanary_eval=FORMAT, **header)
+        self.header = Header(**header)
         self.scores: dict[Job, float] = {}
         self.failed: dict[Job, str] = {}
         self.unscored: dict[Job, Row] = {}  # kept, so that an answer is not asked for twice
@@ -66,7 +40,7 @@ class ResultsFile:
         self._count(row)
 
     def _count(self, row: Row) -> None:
-        job = row.id, row.repeat
+        job = str(row.id), row.repeat
         for earlier in (self.scores, self.failed, self.unscored):
             earlier.pop(job, None)
         if row.score is None:
@@ -81,17 +55,14 @@ class ResultsFile:
         _, first = next(objects, (0, {}))
         with open_text(self.path) as file:
             is_array = file.read(1000).lstrip().startswith("[")  # it can be read, but not appended to
-        if is_array or "litecanary_eval" not in first:
-            raise InputError(f"is not as `litecanary eval` writes it: {_AFRESH}")
+        if is_array or FORMAT_KEY not in first:
+            raise InputError(f"is not as `litecanary eval` writes it: {_REMEDY}")
         ours = msgspec.structs.asdict(self.header)
         if differing := [name for name, value in ours.items() if first.get(name) != value]:
-            raise InputError(f"holds a run that differs in {', '.join(differing)}: {_AFRESH}")
+            raise InputError(f"holds a run that differs in {', '.join(differing)}: {_REMEDY}")
         try:
             for line, content in objects:
-                try:
-                    self._count(msgspec.convert(content, Row))
-                except msgspec.ValidationError as error:
-                    raise InputError(f"line {line}: {error}") from None
+                self._count(convert(content, Row, f"line {line}"))
         except CutShort:
             self._drop_last_line()
         else:

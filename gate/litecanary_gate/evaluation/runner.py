@@ -16,8 +16,9 @@ from litecanary_gate.evaluation.client import Completion, GatewayClient, HttpCon
 from litecanary_gate.evaluation.dataset import EvaluationSet, Example
 from litecanary_gate.evaluation.graders import JUDGE, grader
 from litecanary_gate.evaluation.judge import Judge
-from litecanary_gate.evaluation.results_file import ResultsFile, Row
+from litecanary_gate.evaluation.results_file import ResultsFile
 from litecanary_gate.readers.files import MAX_ROWS
+from litecanary_gate.readers.formats.native import Row
 
 MAX_TRIALS = 20
 

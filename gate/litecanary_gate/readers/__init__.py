@@ -12,6 +12,7 @@ from litecanary_gate.readers.formats import deepeval, inspect_ai, lm_eval, nativ
 from litecanary_gate.readers.tabular import column_roles
 from litecanary_gate.readers.tabular.reader import read_plain
 from litecanary_gate.readers.tabular.table import read_table
+from litecanary_gate.readers.tabular.workbook import is_workbook
 from litecanary_gate.results import Results, Selection
 from litecanary_gate.text import some
 
@@ -29,9 +30,9 @@ def read_results(source: str | PathLike[str], selection: Selection | None = None
 def _read(path: Path, selection: Selection) -> Results:
     if path.is_dir():
         return lm_eval.read_folder(path, selection)
-    if path.suffix.lower() == ".eval" or (path.is_file() and is_zipfile(path)):
+    if path.suffix.lower() == ".eval" or (path.is_file() and is_zipfile(path) and not is_workbook(path)):
         return inspect_ai.read_archive(path, selection)
-    if is_json(path) and (results := _read_tool_json(path, selection)):
+    if not is_workbook(path) and is_json(path) and (results := _read_tool_json(path, selection)):
         return results
     table = read_table(path, column_roles.KNOWN)
     if promptfoo_csv.is_export(table):

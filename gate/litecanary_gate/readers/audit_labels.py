@@ -18,7 +18,7 @@ def with_audit(path: Path, baseline: Results, candidate: Results) -> list[Result
     runs = []
     with naming(path):
         for side, run in (("baseline", baseline), ("candidate", candidate)):
-            labels = read_plain(path, table, Selection(system=side, side=side))
+            labels = read_plain(path, table, Selection(system=side, side=side, scale_stated=True))
             trusted = dict(zip(labels.ids, labels.scores.tolist(), strict=True))
             if len(trusted) < len(labels.ids):
                 raise InputError("should have one row per example, labelled on the mean of its repeats")

@@ -30,7 +30,7 @@ def check_rows(count: int) -> None:
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Puts the file's name before any refusal."""
+    """Puts the file's name before any error."""
     try:
         yield
     except InputError as error:
@@ -49,7 +49,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
         with path.open(encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
-        raise InputError("is not UTF-8 text; save it as UTF-8 CSV or JSON Lines") from None
+        raise InputError("is not UTF-8 text; save it as UTF-8 CSV, JSON Lines or .xlsx") from None
 
 
 def is_json(path: Path) -> bool:

@@ -11,8 +11,7 @@ from msgspec import Struct
 
 from litecanary.common.hashing import digest
 from litecanary.errors import InputError
-from litecanary_gate.readers.tabular import column_roles
-from litecanary_gate.readers.tabular import values as cells
+from litecanary_gate.readers.tabular import column_roles, values
 from litecanary_gate.results import Results, Selection
 from litecanary_gate.text import brief
 
@@ -31,60 +30,60 @@ class Sample(Struct, kw_only=True):
 
 
 def convert(content: object, kind: type[T], place: str = "") -> T:
-    """The parts of a tool's JSON that we read, or a refusal that names the part at fault."""
+    """The parts of a tool's JSON that we read, or an error that names the part at fault."""
     try:
         return msgspec.convert(content, kind, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{place}: {error}" if place else str(error)) from None
 
 
-def gather(answers: Sequence[Sample], selection: Selection, **about: Any) -> Results:
-    if not answers:
+def gather(samples: Sequence[Sample], selection: Selection, **about: Any) -> Results:
+    if not samples:
         raise InputError("holds no results for single examples")
-    ids = _distinct_names(answers)
-    keys = list(dict.fromkeys(key for answer in answers for key in answer.metadata))
+    ids = _distinct_names(samples)
+    keys = list(dict.fromkeys(key for sample in samples for key in sample.metadata))
 
     def metadata(role: str) -> list[Any] | None:
         index = column_roles.find(role, keys, selection)
-        return None if index is None else [answer.metadata.get(keys[index]) for answer in answers]
+        return None if index is None else [sample.metadata.get(keys[index]) for sample in samples]
 
     def place(row: int) -> str:
         return f"example {brief(ids[row])}"
 
     if "id" in selection.fields and (given := metadata("id")):
-        ids = [cells.text(name) or default for name, default in zip(given, ids, strict=True)]
-    labels = {"content": [a.content for a in answers], "expected": [a.expected for a in answers]}
+        ids = [values.text(name) or default for name, default in zip(given, ids, strict=True)]
+    labels = {"content": [a.content for a in samples], "expected": [a.expected for a in samples]}
     if "content" in selection.fields:
-        labels["content"] = cells.texts(metadata("content") or [""] * len(ids))
+        labels["content"] = values.texts(metadata("content") or [""] * len(ids))
     for role in ("slice", "cluster"):
-        if (values := metadata(role)) is not None:
-            labels[role] = [_label(value) for value in values]
-    if (values := metadata("must_pass")) is not None:
-        labels["must_pass"] = cells.flags(values, place)
+        if (column := metadata(role)) is not None:
+            labels[role] = [_label(value) for value in column]
+    if (column := metadata("must_pass")) is not None:
+        labels["must_pass"] = values.flags(column, place)
     measures = {}
-    for role, units in (("cost", cells.COST_UNITS), ("latency", cells.TIME_UNITS)):
-        values = metadata(role) if role in selection.fields else [getattr(answer, role) for answer in answers]
-        measures[role] = None if values is None else cells.amounts(values, place, {**units, "": 1})
+    for role, units in (("cost", values.COST_UNITS), ("latency", values.TIME_UNITS)):
+        column = metadata(role) if role in selection.fields else [getattr(sample, role) for sample in samples]
+        measures[role] = None if column is None else values.amounts(column, place, {**units, "": 1})
     # Metadata belongs to the example, so a label found there cannot tell two systems' answers apart.
     audit = metadata("audit") if "audit" in selection.fields else None
     return Results(
         ids=ids,
-        scores=cells.numbers([answer.score for answer in answers], place),
+        scores=values.numbers([sample.score for sample in samples], place),
         labels=labels,
         cost=measures["cost"],
         latency=measures["latency"],
-        audit=None if audit is None else cells.numbers(audit, place),
-        errors=np.array([answer.failed for answer in answers]),
+        audit=None if audit is None else values.numbers(audit, place),
+        errors=np.array([sample.failed for sample in samples]),
         **about,
     )
 
 
 def _label(value: Any) -> str:
-    return ", ".join(sorted(map(cells.text, value))) if isinstance(value, list) else cells.text(value)
+    return ", ".join(sorted(map(values.text, value))) if isinstance(value, list) else values.text(value)
 
 
-def _distinct_names(answers: Sequence[Sample]) -> list[str]:
+def _distinct_names(samples: Sequence[Sample]) -> list[str]:
     """Answers to one example are repeats. Different examples with one name are told apart by a hash."""
-    named = [(cells.text(answer.name), (answer.content, answer.expected)) for answer in answers]
+    named = [(values.text(sample.name), (sample.content, sample.expected)) for sample in samples]
     examples = Counter(name for name, _ in set(named))
     return [name if examples[name] == 1 else f"{name} [{digest(example)[:12]}]" for name, example in named]

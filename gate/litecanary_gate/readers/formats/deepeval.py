@@ -24,6 +24,10 @@ class _Metric(Struct, rename="camel"):
     error: str | None = None
 
 
+class _Span(Struct, rename="camel"):
+    metrics_data: list[_Metric] | None = None
+
+
 class _Case(Struct, rename="camel"):
     name: str
     input: Any = None
@@ -32,6 +36,7 @@ class _Case(Struct, rename="camel"):
     expected_output: Any = None
     success: bool | None = None
     metrics_data: list[_Metric] | None = None
+    trace: dict[str, Any] | None = None
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
     additional_metadata: dict[str, Any] | None = None
@@ -40,7 +45,7 @@ class _Case(Struct, rename="camel"):
     completion_time: float | None = None
 
 
-class _Run(Struct, rename="camel"):
+class _TestRun(Struct, rename="camel"):
     test_cases: list[_Case] = []
     conversational_test_cases: list[_Case] = []
     test_passed: int | None = None
@@ -52,7 +57,7 @@ def is_run(content: Mapping[str, Any]) -> bool:
 
 
 def read_run(path: Path, content: Mapping[str, Any], selection: Selection) -> Results:
-    run = convert(content.get("testRunData", content), _Run)
+    run = convert(content.get("testRunData", content), _TestRun)
     cases = run.test_cases + run.conversational_test_cases
     metrics = [metric for case in cases for metric in case.metrics_data or []]
     scorer = choose(
@@ -65,7 +70,7 @@ def read_run(path: Path, content: Mapping[str, Any], selection: Selection) -> Re
     }
     reported = (run.test_passed or 0) + (run.test_failed or 0)
     return gather(
-        [_answer(case, scorer) for case in cases],
+        [_sample(case, scorer) for case in cases],
         selection,
         format="DeepEval",
         system=path.stem,
@@ -77,9 +82,18 @@ def read_run(path: Path, content: Mapping[str, Any], selection: Selection) -> Re
     )
 
 
-def _answer(case: _Case, scorer: str) -> Sample:
+def _trace_metrics(trace: dict[str, Any]) -> list[_Metric]:
+    """Metrics on an agent's steps count towards its case's success too."""
+    groups = [[trace], *(spans or [] for name, spans in trace.items() if name.endswith("Spans"))]
+    spans = [span for group in convert(groups, list[list[_Span]], "trace") for span in group]
+    return [metric for span in spans for metric in span.metrics_data or []]
+
+
+def _sample(case: _Case, scorer: str) -> Sample:
     """Scored by `success`, since lower is better for some metrics' scores."""
     metrics = [metric for metric in case.metrics_data or [] if scorer in (_OVERALL, metric.name)]
+    if scorer == _OVERALL:
+        metrics += _trace_metrics(case.trace or {})
     success = case.success if scorer == _OVERALL else next((metric.success for metric in metrics), None)
     # A judge that broke down has said nothing of the answer, unless another metric failed it anyway.
     unjudged = any(m.error for m in metrics) and not any(m.success is False and not m.error for m in metrics)

@@ -11,22 +11,24 @@ from litecanary.common.hashing import digest
 from litecanary.errors import InputError
 from litecanary_gate.readers.archives import json_members
 from litecanary_gate.readers.samples import Sample, convert, gather
-from litecanary_gate.readers.tabular import values as cells
+from litecanary_gate.readers.tabular import values
 from litecanary_gate.results import Results, Selection, choose
 from litecanary_gate.text import counted, some
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_NO_GRADE = "Grade not found in model output"  # older releases then mark the answer as incorrect
 
 
 class _Score(Struct):
     value: Any = None
+    explanation: Any = None
 
 
 class _Usage(Struct):
     total_cost: float | None = None
 
 
-class _Sample(Struct):
+class _LogSample(Struct):
     id: int | str
     input: str | list[dict[str, Any]]
     epoch: int = 1
@@ -71,7 +73,7 @@ class _Log(Struct):
     eval: _Eval
     status: str = "unfinished"
     results: _Totals | None = None
-    samples: list[_Sample] | None = None
+    samples: list[_LogSample] | None = None
 
 
 def is_log(content: Mapping[str, Any]) -> bool:
@@ -91,25 +93,25 @@ def read_archive(path: Path, selection: Selection) -> Results:
         if name in heads:
             logs[name] = convert(content, _Log, name)
         else:
-            samples.append(convert(content, _Sample, name))
+            samples.append(convert(content, _LogSample, name))
     if not logs:
-        raise InputError("is a zip, but not an Inspect log; save a workbook as CSV, and unpack anything else")
+        raise InputError("is a zip, but not an Inspect log; save a workbook as .xlsx, and unpack others")
     return _results(logs.get(heads[0]) or logs[heads[1]], samples, selection)
 
 
-def _results(log: _Log, samples: list[_Sample], selection: Selection) -> Results:
+def _results(log: _Log, samples: list[_LogSample], selection: Selection) -> Results:
     samples = list({(sample.id, sample.epoch): sample for sample in samples}.values())
-    values = [dict(_values(sample)) for sample in samples]
-    if not any(values):
+    graded = [dict(_values(sample)) for sample in samples]
+    if not any(graded):
         ids = some([str(sample.id) for sample in samples])
         raise InputError(f"has no scores (samples: {ids or 'none'}); score the log with `inspect score`")
-    scorer = choose((name for named in values for name in named), selection.scorer, "scorer", "--scorer")
-    written = [named.get(scorer, nan) for named in values]
-    scores = cells.numbers(
+    scorer = choose((name for named in graded for name in named), selection.scorer, "scorer", "--scorer")
+    written = [named.get(scorer, nan) for named in graded]
+    scores = values.numbers(
         [_LETTERS.get(value, value) if isinstance(value, str) else value for value in written],
         lambda row: f"sample {samples[row].id}, scorer {scorer}",
     )
-    answers = [
+    rows = [
         Sample(
             name=str(sample.id),
             content=_content(sample),
@@ -123,25 +125,25 @@ def _results(log: _Log, samples: list[_Sample], selection: Selection) -> Results
         for sample, score in zip(samples, scores.tolist(), strict=True)
     ]
     about = {"system": log.eval.model, "scorer": scorer, "judge": _judge(log, scorer)}
-    return gather(answers, selection, format="Inspect", gaps=list(_gaps(log, samples)), **about)
+    return gather(rows, selection, format="Inspect", gaps=list(_gaps(log, samples)), **about)
 
 
-def _values(sample: _Sample) -> Iterator[tuple[str, Any]]:
+def _values(sample: _LogSample) -> Iterator[tuple[str, Any]]:
     for name, score in (sample.scores or {}).items():
-        if isinstance(score.value, dict):
-            yield from ((f"{name}.{part}", value) for part, value in score.value.items())
-        else:
-            yield name, score.value
+        parts = score.value if isinstance(score.value, dict) else {None: score.value}
+        ungraded = str(score.explanation).startswith(_NO_GRADE)
+        for part, value in parts.items():
+            yield name if part is None else f"{name}.{part}", nan if ungraded else value
 
 
-def _content(sample: _Sample) -> str:
+def _content(sample: _LogSample) -> str:
     """Messages get a fresh id in every run, and choices may be shuffled."""
     asked = sample.input
     said = asked if isinstance(asked, str) else [[turn.get("role"), turn.get("content")] for turn in asked]
     return digest([said, sorted(sample.choices or [])])
 
 
-def _target(sample: _Sample) -> str:
+def _target(sample: _LogSample) -> str:
     letters = {chr(ord("A") + index): choice for index, choice in enumerate(sample.choices or [])}
     targets = sample.target if isinstance(sample.target, list) else [sample.target]
     return digest(sorted(letters.get(str(target), str(target)) for target in targets))
@@ -158,7 +160,7 @@ def _judge(log: _Log, scorer: str) -> str:
     return digest([scorer, options, grader])
 
 
-def _gaps(log: _Log, samples: list[_Sample]) -> Iterator[str]:
+def _gaps(log: _Log, samples: list[_LogSample]) -> Iterator[str]:
     if log.status != "success":
         yield f"log's status is {log.status!r}"
     ids = log.eval.dataset.sample_ids or []

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta, Struct
 
+from litecanary.common.serialization import FORMAT
 from litecanary.errors import InputError
 from litecanary_gate.readers.files import CutShort
 from litecanary_gate.readers.samples import convert
@@ -22,32 +23,39 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
 
 
-class _Header(Struct):
+class Header(Struct, kw_only=True):
+    """The first line."""
+
+    litecanary_eval: int = FORMAT
+    alias: str | None = None
     version: str
+    version_hash: str | None = None
     dataset: str
+    judge: str | None = None
     examples: int
     repeats: int
-    alias: str | None = None
-    version_hash: str | None = None
-    judge: str | None = None
 
 
-class _Row(Struct):
+class Row(Struct, kw_only=True, gc=False):
+    """One answer, which replaces any earlier one with its id and repeat."""
+
     id: str | int
-    score: Share | None
     repeat: int = 0
     content: str | None = None
     slice: str | None = None
     cluster: str | None = None
     must_pass: bool | None = None
+    score: Share | None
     cost: Amount | None = None
     latency: Amount | None = None
-    audit: Share | None = None
-    error: str | None = None
+    error: str | None = None  # the call failed, which scores 0
+    output: str | None = None
+    note: str | None = None
+    audit: Share | None = None  # a trusted label, which a person may fill in
 
 
 def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selection: Selection) -> Results:
-    if first[FORMAT_KEY] != 1:
+    if first[FORMAT_KEY] != FORMAT:
         raise InputError(f"is in format {first[FORMAT_KEY]!r}, which this release of litecanary cannot read")
     # The set's version goes into a record, so its slices and must-pass cases may not be switched off.
     if named := sorted(
@@ -56,14 +64,14 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
         raise InputError(
             f"was written by `litecanary eval`, whose fields are fixed; leave out {option(named[0])}"
         )
-    header = convert(first, _Header, "line 1")
+    header = convert(first, Header, "line 1")
     # Columns, not a list of rows: a million rows must fit in memory beside the other run's.
     latest: dict[int, dict[str, int]] = {}
     texts: dict[str, list[str]] = {role: [] for role in ("content", "slice", "cluster", "must_pass")}
     figures = array("d")
     with suppress(CutShort):  # a run that was killed: the count below reports it
         for position, (line, content) in enumerate(rest):
-            row = convert(content, _Row, f"line {line}")
+            row = convert(content, Row, f"line {line}")
             latest.setdefault(row.repeat, {})[intern(str(row.id))] = position  # on resume, the later stands
             labels = row.content, row.slice, row.cluster, "1" if row.must_pass else "0"
             for column, label in zip(texts.values(), labels, strict=True):

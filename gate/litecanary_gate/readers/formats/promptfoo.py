@@ -1,7 +1,8 @@
 """promptfoo's results as JSON or JSON Lines."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import nan
 from typing import Any
 
@@ -14,9 +15,36 @@ from litecanary_gate.results import Results, Selection, choose
 from litecanary_gate.text import brief
 
 _ERROR = 2  # a `failureReason`; 1 is a failed assertion
+# How a grader's own failure opens, where promptfoo does not mark it: in older releases, and in CSV.
+_GRADER_FAILURE = re.compile(
+    r"Could not (?:extract JSON from|perform remote grading)|[\w-]+ produced malformed response"
+    r"|API (?:call )?error\b|Error parsing output|No output$|No embedding returned",
+)
+
+
+class _Grade(Struct, rename="camel"):
+    passed: bool | None = field(name="pass", default=None)
+    reason: Any = None
+    assertion: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+    component_results: "list[_Grade | None] | None" = None
+
+    def parts(self) -> "Iterator[_Grade]":
+        """Itself, and every assertion below it."""
+        yield self
+        for component in filter(None, self.component_results or ()):
+            yield from component.parts()
+
+    def grader_failed(self) -> bool:
+        marked = (self.metadata or {}).get("graderError")
+        return bool(marked) or (not self.passed and is_grader_failure(str(self.reason)))
+
+    def metric(self) -> Any:
+        return (self.assertion or {}).get("metric")
 
 
 class _Test(Struct):
+    threshold: float | None = None
     description: str | None = None
     vars: dict[str, Any] | None = None
     metadata: dict[str, Any] | None = None
@@ -34,7 +62,7 @@ class _Result(Struct, rename="camel"):
     score: float | None = None
     named_scores: dict[str, float | None] | None = None
     response: dict[str, Any] | None = None
-    grading_result: Any = None
+    grading_result: _Grade | None = None
     failure_reason: int | None = None
     error: Any = None
     cost: float | None = None
@@ -74,8 +102,8 @@ def read_rows(objects: Iterable[tuple[int, Any]], selection: Selection, place: s
     name = choose(names, selection.system, "system", selection.system_option) if rows else ""
     rows = [row for row in rows if row.system() == systems[names.index(name)]]
     scorer = choose_scorer((name for row in rows for name in row.named_scores or ()), selection)
-    answers = [_answer(row, scorer, selection) for row in rows]
-    return gather(answers, selection, format="promptfoo", system=name, scorer=scorer)
+    samples = [_sample(row, scorer, selection) for row in rows]
+    return gather(samples, selection, format="promptfoo", system=name, scorer=scorer)
 
 
 def system_names(names: list[str]) -> list[str]:
@@ -87,6 +115,10 @@ def system_names(names: list[str]) -> list[str]:
 def choose_scorer(named: Iterable[str], selection: Selection) -> str:
     """promptfoo's own verdict on a test is `pass`; its weighted `score` and named metrics are on request."""
     return choose(["pass", "score", *named], selection.scorer or "pass", "scorer", "--scorer")
+
+
+def is_grader_failure(reason: str) -> bool:
+    return bool(_GRADER_FAILURE.match(reason.strip()))
 
 
 def example_name(description: str | None, variables: Mapping[str, Any]) -> str:
@@ -101,20 +133,37 @@ def _summary(content: Mapping[str, Any]) -> Mapping[str, Any]:
     return inner if isinstance(inner, dict) else content
 
 
-def _answer(row: _Result, scorer: str, selection: Selection) -> Sample:
+def _ungraded(row: _Result, scorer: str) -> bool:
+    """A grader failed, so that this score says nothing of the answer."""
+    parts = list(row.grading_result.parts()) if row.grading_result else []
+    if scorer not in ("pass", "score"):
+        parts = [part for part in parts if part.metric() == scorer] or parts
+    if not any(part.grader_failed() for part in parts):
+        return False
+    # Where every assertion must pass, one that the answer really failed settles the test.
+    assertions = parts[1:]
+    all_needed = row.test_case.threshold is None and not any(part.component_results for part in assertions)
+    really_failed = any(part.passed is False and not part.grader_failed() for part in assertions)
+    return not (scorer == "pass" and all_needed and really_failed)
+
+
+def _sample(row: _Result, scorer: str, selection: Selection) -> Sample:
     test = row.test_case
     variables = row.vars if test.vars is None else test.vars
     # A failed assertion sets `error` too. Older files tell the two apart only by the missing grade.
-    ungraded = bool(row.error) and row.grading_result is None
-    failed = ungraded if row.failure_reason is None else row.failure_reason == _ERROR
+    no_grade = bool(row.error) and row.grading_result is None
+    error = no_grade if row.failure_reason is None else row.failure_reason == _ERROR
+    response = row.response or {}
+    # An error that comes after the provider has answered is the grader's.
+    failed = error and (not response.get("output") or bool(response.get("error")))
     score = {**(row.named_scores or {}), "pass": float(row.success), "score": row.score}.get(scorer)
-    cached = (row.response or {}).get("cached")
+    cached = response.get("cached")
     named = {name: variables[name] for name in selection.fields.values() if name in variables}
     return Sample(
         name=example_name(test.description, variables),
         content=digest(variables),
         expected=digest([test.assertions or [], (test.options or {}).get("provider")]),
-        score=0.0 if failed else nan if score is None else score,
+        score=0.0 if failed else nan if score is None or error or _ungraded(row, scorer) else score,
         metadata=named | (test.metadata or {}),
         cost=row.cost or None,  # 0 stands for an unknown price
         latency=None if cached or row.latency_ms is None else row.latency_ms / 1000,

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from math import nan
 
 from litecanary.common.hashing import digest
 from litecanary.errors import InputError
@@ -13,6 +14,7 @@ from litecanary_gate.readers.tabular.table import Table, key
 from litecanary_gate.results import Results, Selection, choose
 
 _GRADED = re.compile(r"\s*\[(PASS|FAIL|ERROR)\](?: \((-?[\d.]+))?", re.IGNORECASE)
+_REASON = re.compile(r"^(?:\[FAIL\](?: \([^\n)]{0,500}\))?|Fail Reason:) *(.*)", re.MULTILINE)
 _DETAILS = {"status", "score", "named_scores", "grader_reason", "comment"}
 
 
@@ -32,15 +34,19 @@ def read_export(table: Table, selection: Selection) -> Results:
         [0 if error else grade for error, grade in zip(failed, grades[scorer], strict=True)],
         lambda row: f"line {table.lines[row]}",
     )
+    reasons = _reasons(table, output, groups[output])
+    scores[
+        [promptfoo.is_grader_failure(why) and not error for why, error in zip(reasons, failed, strict=True)]
+    ] = nan
     taken = {index for output, details in groups.items() for index in (output, *details)}
     shared = {
         name: table.columns[index] for index, name in enumerate(table.names) if name and index not in taken
     }
     descriptions = shared.pop(next((name for name in shared if key(name) == "description"), ""), None)
-    answers = []
+    samples = []
     for row, score in enumerate(scores.tolist()):
         variables = {name: values.text(column[row]) for name, column in shared.items()}
-        answers.append(
+        samples.append(
             Sample(
                 name=promptfoo.example_name(
                     values.text(descriptions[row]) if descriptions else None, variables
@@ -51,7 +57,7 @@ def read_export(table: Table, selection: Selection) -> Results:
                 failed=failed[row],
             )
         )
-    return gather(answers, selection, format="promptfoo CSV", system=system, scorer=scorer)
+    return gather(samples, selection, format="promptfoo CSV", system=system, scorer=scorer)
 
 
 def _outputs(table: Table) -> list[int]:
@@ -86,6 +92,14 @@ def _grades(table: Table, output: int, details: range) -> dict[str, list[str]]:
         "pass": table.columns[details[0]],
         "score": table.columns[details[1]],
     }
+
+
+def _reasons(table: Table, output: int, details: range) -> list[str]:
+    """What the grader said: in a column of its own, or in older files within the graded cell."""
+    for index in details:
+        if key(table.names[index]) == "grader_reason":
+            return values.texts(table.columns[index])
+    return [["", *_REASON.findall(cell)][-1] for cell in values.texts(table.columns[output])]
 
 
 def _heading(name: str) -> str:

@@ -25,14 +25,16 @@ SPELLINGS = {
         "duration_s duration_seconds duration_ms response_time response_time_s response_time_ms "
         "time_ms elapsed elapsed_s elapsed_ms elapsed_time",
         "error": "error_message",
+        "grader_error": "judge_error scorer_error grading_error evaluator_error eval_error metric_error",
         "content": "input question query",
         "expected": "expected_output expected_answer target reference",
         "dataset": "dataset_version dataset_hash",
         "judge": "judge_model judge_version judge_hash",
     }.items()
 }
-PER_SYSTEM = ("audit", "cost", "latency", "error")
-NAMEABLE = ("id", "repeat", "system", "content", "slice", "cluster", "must_pass", *PER_SYSTEM)
+_MEASURED = ("audit", "cost", "latency", "error")
+PER_SYSTEM = (*_MEASURED, "grader_error")
+NAMEABLE = ("id", "repeat", "system", "content", "slice", "cluster", "must_pass", *_MEASURED)
 KNOWN = frozenset(spelling for spellings in SPELLINGS.values() for spelling in spellings)
 
 

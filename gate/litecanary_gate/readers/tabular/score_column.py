@@ -8,11 +8,24 @@ from litecanary.errors import InputError
 from litecanary_gate.readers.tabular import column_roles, values
 from litecanary_gate.readers.tabular.table import Table, key
 from litecanary_gate.results import Selection, choose
-from litecanary_gate.text import some
+from litecanary_gate.text import brief, some
 
 # With the spellings of `score`, the words that make a table's only column of figures its scores.
 _MEASURES = "value outcome status verdict ok right match em f1 precision recall reward quality similarity"
 _SCORE_WORDS = {*column_roles.SPELLINGS["score"], *_MEASURES.split()}
+_OUTCOMES = ("resolved", "solved", "succeeded", "passes")  # as agent benchmarks call their scores
+_COUNTS = {"id", "calls", "tokens", "steps", "turns", "count", "num", "retries"}  # never a rival to a score
+_LOWER_IS_BETTER = {
+    "toxicity",
+    "toxic",
+    "hallucination",
+    "bias",
+    "loss",
+    "perplexity",
+    "wer",
+    "cer",
+    "distance",
+}
 _SAMPLE = 50  # cells by which a column is told
 
 
@@ -49,9 +62,7 @@ def rows_of_scorer(table: Table, selection: Selection) -> tuple[Table, str | Non
     return table.where([row for row, name in enumerate(names) if name == scorer]), scorer
 
 
-def score_column(
-    table: Table, selection: Selection, by_system: bool, by_scorer: bool
-) -> tuple[int, str | None]:
+def find(table: Table, selection: Selection, by_system: bool, by_scorer: bool) -> tuple[int, str | None]:
     """The column of scores, and the system's name if it took one to find it."""
     keys = [key(name) for name in table.names]
     scorer = selection.scorer if by_scorer else None
@@ -72,12 +83,26 @@ def score_column(
     if len({keys[index] for index in free}) < len(free):
         raise InputError(f"two columns have the same name, among {some(names, 20)}; rename one")
     if len(free) > 1:
-        options = "--baseline-system and --candidate-system" if selection.shared else selection.system_option
+        options = selection.system_option
         remedy = "--scorer" if system and not scorer else options if scorer else f"--scorer, or {options}"
         raise InputError(f"holds {len(free)} columns of scores; choose with {remedy}: {some(names, 40)}")
     # The user may have given only a part of the system's name.
     whole = system is None or key(system) == system_stem(names[0], scorer)
     return free[0], system if whole else names[0]
+
+
+def check_direction(name: str, selection: Selection) -> None:
+    """Read the wrong way up, a worse candidate would pass."""
+    if selection.scorer is None and _LOWER_IS_BETTER.intersection(key(name).split("_")):
+        raise InputError(
+            f"lower seems to be better for {brief(name)!r}, and the gate takes only scores where higher is; "
+            "invert it, or if higher is better, name it with --scorer"
+        )
+
+
+def check_scale(table: Table, index: int, selection: Selection) -> None:
+    if not selection.scale_stated and max(_first_scores(table, index), default=0) > 1 + 1e-6:
+        raise InputError("its scores go above 1; state their scale, as in --scale 1-5, or give a --pass-mark")
 
 
 def system_stem(column: str, scorer: str | None) -> str:
@@ -90,6 +115,8 @@ def _likely(table: Table, free: list[int]) -> list[int]:
     """The columns that could be the scores, where the user has named none."""
     keys = {index: key(table.names[index]) for index in free}
     named = [i for i in free if keys[i] in column_roles.SPELLINGS["score"] or "score" in keys[i].split("_")]
+    named = named or [i for i in free if keys[i].removeprefix("is_") in _OUTCOMES]
+    free = [i for i in free if i in named or not _is_count(keys[i])]
     if len(named) == 1:
         if keys[named[0]] == "score":
             return named
@@ -97,7 +124,7 @@ def _likely(table: Table, free: list[int]) -> list[int]:
         reach = max([10, *_first_scores(table, named[0])])
         rivals = [i for i in free if holds_scores(table, i) and max(_first_scores(table, i)) <= reach]
         return sorted({*named, *rivals})
-    found = [index for index in free if holds_scores(table, index) or keys[index] == "score"]
+    found = [index for index in free if holds_scores(table, index)]
     # The set's own `label` is the same in both runs, and so would pass any candidate.
     if len(found) == 1 and _SCORE_WORDS.isdisjoint(keys[found[0]].split("_")):
         raise InputError(
@@ -105,6 +132,11 @@ def _likely(table: Table, free: list[int]) -> list[int]:
             "better, say so with --scorer"
         )
     return found
+
+
+def _is_count(name: str) -> bool:
+    words = set(name.split("_"))
+    return bool(words & _COUNTS) and not words & _SCORE_WORDS
 
 
 def _matching(table: Table, free: list[int], system: str | None, scorer: str | None) -> list[int]:

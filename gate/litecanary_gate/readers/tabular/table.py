@@ -1,4 +1,4 @@
-"""CSV and JSON Lines as people save them, read into columns with line numbers."""
+"""CSV, JSON Lines and workbooks as people save them, read into columns with line numbers."""
 
 import csv
 import re
@@ -14,6 +14,9 @@ from typing import Any
 
 from litecanary.errors import InputError
 from litecanary_gate.readers.files import check_rows, is_json, json_objects, naming, open_text
+from litecanary_gate.readers.tabular.values import text
+from litecanary_gate.readers.tabular.workbook import Record, is_workbook, read_sheets
+from litecanary_gate.text import some
 
 MAX_COLUMNS = 2_000
 MAX_CELL = 10_000_000
@@ -25,7 +28,7 @@ _FIGURE = re.compile(r"[-+]?\d[\d.,]*")
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are text in CSV, and any value in JSON, where None stands for a missing key. Names may repeat."""
+    """Cells are text in CSV, and otherwise any value, with None for a missing one. Names may repeat."""
 
     names: list[str]
     columns: list[list[Any]]
@@ -45,7 +48,10 @@ def key(name: str) -> str:
 def read_table(path: Path, known: Collection[str] = ("id", "input")) -> Table:
     """`known` holds the keys of likely column names, which tell the header from a title above it."""
     with naming(path):
-        table = _from_objects(json_objects(path)) if is_json(path) else _from_csv(path, known)
+        if is_workbook(path):
+            table = _from_workbook(path, known)
+        else:
+            table = _from_objects(json_objects(path)) if is_json(path) else _from_csv(path, known)
         if not table.lines:
             raise InputError("has no rows of data")
         return table
@@ -77,15 +83,37 @@ def _from_objects(objects: Iterable[tuple[int, dict[str, Any]]]) -> Table:
     return Table(names, list(by_key.values()), lines)
 
 
+def _from_workbook(path: Path, known: Collection[str]) -> Table:
+    sheets = read_sheets(path)
+    headers = {
+        name: _header_among([(line, list(map(text, cells))) for line, cells in records[:_SAMPLE]], known)
+        for name, records in sheets.items()
+    }
+    # Notes and charts may have sheets of their own.
+    likely = [name for name, (_, header) in headers.items() if _names_known(header, known)] or list(sheets)
+    if not likely:
+        return Table([], [], [])
+    if len(likely) > 1:
+        raise InputError(f"has several sheets that could be the table ({some(likely)}); hide all but one")
+    header_line, header = headers[likely[0]]
+    records = [(line, cells) for line, cells in sheets[likely[0]] if line > header_line]
+    width = max([len(header), *(len(cells) for _, cells in records)])
+    rows = ((line, cells + [None] * (width - len(cells))) for line, cells in records if cells != header)
+    return _from_rows(header + [""] * (width - len(header)), rows)
+
+
 def _from_csv(path: Path, known: Collection[str]) -> Table:
     csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
     _, delimiter, header_line, header = max(
         (_header(path, delimiter, known) for delimiter in DELIMITERS), key=lambda found: found[0]
     )
+    return _from_rows(header, _fitted(_records(path, delimiter, after=header_line), header))
+
+
+def _from_rows(header: list[str], rows: Iterator[Record]) -> Table:
     _check_columns(len(header))
     columns: list[list[Any]] = [[] for _ in header]
     lines = array("q")
-    rows = _fitted(_records(path, delimiter, after=header_line), header)
     while chunk := list(islice(rows, _CHUNK)):
         numbers, records = zip(*chunk, strict=True)
         lines.extend(numbers)
@@ -122,20 +150,25 @@ def _header(
         sample.extend(islice(_records(path, delimiter, strict=False), _SAMPLE))
     if not sample:
         return (), delimiter, 0, []
-    usual = median_high(_extent(record) for _, record in sample)
-
-    def names_known(record: list[str]) -> int:
-        keys = {key(cell[:100]) for cell in record[:MAX_COLUMNS]}
-        return 0 if any(_FIGURE.fullmatch(cell) for cell in record) else len(keys.intersection(known))
-
-    # The first row as wide as the data, unless another has more known names. One such name below
-    # that row is more likely a word in the data.
-    line, header = next(found for found in sample if _extent(found[1]) >= usual)
-    named_line, named = max(sample, key=lambda found: names_known(found[1]))
-    if names_known(named) > max(names_known(header), named_line > line):
-        line, header = named_line, named
+    line, header = _header_among(sample, known)
     agreement = sum(len(record) == len(header) for _, record in sample) / len(sample)
-    return (names_known(header), _extent(header) > 1, agreement, len(header)), delimiter, line, header
+    return (_names_known(header, known), _extent(header) > 1, agreement, len(header)), delimiter, line, header
+
+
+def _header_among(sample: list[tuple[int, list[str]]], known: Collection[str]) -> tuple[int, list[str]]:
+    """The first row as wide as the data, unless another has more known names."""
+    usual = median_high(_extent(record) for _, record in sample)
+    line, header = next(found for found in sample if _extent(found[1]) >= usual)
+    named_line, named = max(sample, key=lambda found: _names_known(found[1], known))
+    # One such name below that row is more likely a word in the data.
+    if _names_known(named, known) > max(_names_known(header, known), named_line > line):
+        return named_line, named
+    return line, header
+
+
+def _names_known(record: list[str], known: Collection[str]) -> int:
+    keys = {key(cell[:100]) for cell in record[:MAX_COLUMNS]}
+    return 0 if any(_FIGURE.fullmatch(cell) for cell in record) else len(keys.intersection(known))
 
 
 def _extent(record: list[str]) -> int:
