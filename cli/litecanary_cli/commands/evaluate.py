@@ -87,7 +87,7 @@ def _summarise(file: ResultsFile) -> None:
     header = file.header
     score = f"{fmean(file.scores.values()):.1%}" if file.scores else "no score"
     results = counted(len(file.scores), "result")
-    say(f"{header.version} ({header.version_hash[:SHORT]}): {score} on {results}, in {file.path}")
+    say(f"{header.version} ({(header.version_hash or '')[:SHORT]}): {score} on {results}, in {file.path}")
     if file.failed:
         (example, _), error = min(file.failed.items())
         say(f"  {len(file.failed):,} failed and scored 0; --retry-failed repeats them. On {example}: {error}")

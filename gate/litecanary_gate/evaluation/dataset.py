@@ -51,7 +51,7 @@ class EvaluationSet:
     def hash(self) -> str:
         """The same whatever the file's format and the order of its rows."""
         rows = sorted((one.id, one.content, one.slice, one.cluster, one.must_pass) for one in self.examples)
-        return digest([graders.REVISION, rows])
+        return digest([max(graders.REVISIONS.get(one.grader, 1) for one in self.examples), rows])
 
 
 def read_set(path: Path, default_grader: str | None = None) -> EvaluationSet:

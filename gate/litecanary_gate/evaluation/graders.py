@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from litecanary.common.patterns import matcher
 from litecanary.errors import InputError
 from litecanary.grading.completion import NOT_JSON, parse_json
 from litecanary.grading.refusals import is_refusal
 from litecanary.grading.schemas import compile_schema
 
-REVISION = 1  # part of every set's hash: raise it when a grader, or `is_refusal`, would score differently
+# Part of the hash of a set that uses the grader: raise it from 1 when the grader would score differently.
+REVISIONS = {"refusal": 2, "no_refusal": 2}
 JUDGE = "judge"
 
 
@@ -43,11 +45,8 @@ def _contains(expected: str) -> Grader:
 
 
 def _regex(expected: str) -> Grader:
-    try:
-        pattern = re.compile(expected)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise InputError(f"`expected` is not a regular expression: {error}") from None
-    return lambda answer: bool(pattern.search(answer.text.strip()))
+    has_match = matcher(expected)
+    return lambda answer: has_match(answer.text.strip())
 
 
 def _json_schema(expected: str) -> Grader:

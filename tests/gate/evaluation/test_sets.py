@@ -113,3 +113,15 @@ def test_no_example_is_taken_for_a_summary_or_a_comment(tmp_path):
     path = tmp_path / "set.csv"
     path.write_text("input,expected,must_pass\n# Title: count to 2,2,\n```1 + 1```,2,\nsum,4,\n")
     assert len(read_set(path, "exact").examples) == 3
+
+
+def test_a_regex_grader_runs_in_linear_time_or_not_at_all(read):
+    assert not grader("regex", r"^(\w+\s?)+ done")(GradedAnswer("supercalifragilistic " * 1000))
+    with pytest.raises(InputError, match=r"line \d: .* linear time: look-around"):
+        read([{"input": "Hi", "expected": "^(?!no)"}], "regex")
+
+
+def test_only_sets_that_look_for_refusals_have_a_new_version_since_0_1_0(read):
+    rows = [{"input": "Hi", "expected": "Hello"}]
+    assert read(rows, "contains").hash.startswith("245b72cef2adbc8c")
+    assert not read(rows, "no_refusal").hash.startswith("2fae85a871b30086")
