@@ -9,8 +9,7 @@ from contextvars import Context
 from typing import Any
 
 from litecanary.models.version import Catalog
-from litecanary_gateway.litellm_adapter import internals
-from litecanary_gateway.litellm_adapter import middleware as middleware
+from litecanary_gateway.litellm_adapter import internals, middleware, router
 from litecanary_gateway.litellm_adapter.call_options import prepare
 from litecanary_gateway.logs import never_raises
 from litecanary_gateway.protocols.request import INPUT, Api, Data, Request
@@ -79,7 +78,7 @@ class GatewayWorker:
         """None leaves the request to LiteLLM, untouched."""
         http, sync = middleware.current.get(), self.sync
         is_malformed = data.get(INPUT[api]) is None and api is not Api.RESPONSES
-        if is_malformed or not (isinstance(data.get("model"), str) and internals.router()):
+        if is_malformed or not (isinstance(data.get("model"), str) and router.current()):
             return None
         if http and (http.observer or http.is_over):
             http = None
@@ -88,7 +87,7 @@ class GatewayWorker:
             return serve_explicit_version(name, request, key, http, self._current_models(), sync, dispatch)
         if sync is None:
             return None
-        routing = sync.table.routings.get(internals.model_name(data["model"], key))
+        routing = sync.table.routings.get(router.model_name(router.current(), data["model"], key.team_id))
         if routing is None or routing.route.released:
             sync.unrouted += not sync.table.is_loaded
             return None
@@ -112,7 +111,7 @@ class GatewayWorker:
 
     def _current_models(self) -> Models:
         """Asked on every request, so that not one call to an edited entry is taken for evidence."""
-        deployments = internals.router().model_list
+        deployments = router.deployments(router.current())
         if self._models is None or deployments != self._deployments:  # as a rule, this compares only pointers
             models = build_catalog(deployments, internals.facts, internals.OWN_SETTINGS)
             self._models = self._models if models == self._models and self._models else models
@@ -129,5 +128,5 @@ class GatewayWorker:
         asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick, now + TICK_SECONDS, context=Context())
         if now - self._catalogued_at > PRICES_SECONDS:
             self._deployments = []
-        if internals.router():
+        if router.current():
             never_raises(self._current_models)()

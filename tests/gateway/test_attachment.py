@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import files
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ from tests.support.manual_controller import Control
 from tests.support.sdk_clients import ask
 
 pytestmark = pytest.mark.slow
+
+HAS_REGISTRY = any(file.name == "router_api.py" for file in files("litellm"))
 
 
 def python(code, folder, **more):
@@ -50,12 +53,46 @@ for number in range(100_000):
     assert python(code, tmp_path, PYTHONMALLOC="debug").returncode == 0
 
 
-def test_a_litellm_that_has_moved_what_we_need_is_refused_by_name(tmp_path):
-    moved = "from litellm.proxy import proxy_server; del proxy_server.proxy_shutdown_event"
+@pytest.mark.parametrize(
+    "internal",
+    [
+        "proxy.proxy_server.proxy_shutdown_event",
+        "utils.function_setup",
+        "integrations.custom_logger.CustomLogger.async_pre_call_deployment_hook",
+        "router_api.RouterRegistry.resolve" if HAS_REGISTRY else "Router.map_team_model",
+    ],
+)
+def test_a_litellm_that_has_moved_what_we_need_is_refused_by_name(tmp_path, internal):
+    moved = f"import litellm.proxy.proxy_server; del litellm.{internal}"
     result = python(f"{moved}; from litecanary_gateway import plugin", tmp_path)
 
     assert "litecanary cannot attach to LiteLLM" in result.stderr
-    assert "proxy_shutdown_event" in result.stderr.splitlines()[-1]
+    assert internal.rpartition(".")[2] in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.skipif(not HAS_REGISTRY, reason="this LiteLLM has deprecated no Router member")
+def test_the_router_is_read_without_its_deprecated_members(tmp_path):
+    code = """
+import litellm.proxy.proxy_server
+from litellm.router_deprecated import DEPRECATED_ROUTER_MEMBER_USES as uses
+from litecanary_gateway import plugin
+from litecanary_gateway.litellm_adapter import router
+
+own = litellm.Router(
+    model_list=[{"model_name": "support", "litellm_params": {"model": "openai/a", "api_key": "-"}}],
+    model_group_alias={"helpdesk": "support"},
+    fallbacks=[{"support": ["backup"]}],
+)
+uses.clear()
+assert [entry["model_name"] for entry in router.deployments(own)] == ["support"]
+assert router.model_name(own, "helpdesk", "team") == "support"
+assert router.fallbacks(own, "fallbacks", {}) == [{"support": ["backup"]}]
+assert router.retry_policies(own, {}) == {}
+assert not uses, uses
+"""
+    result = python(code, tmp_path)
+
+    assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize(("url", "cause"), [("", "no Redis"), ("htp://me:hunter2@here", "not a Redis URL")])

@@ -2,7 +2,7 @@
 
 from litecanary.models.route import Route
 from litecanary.models.version import ResolvedVersion, Version
-from litecanary_gateway.litellm_adapter import fallbacks, internals
+from litecanary_gateway.litellm_adapter import fallbacks, internals, router
 from litecanary_gateway.protocols.request import Data, Request
 from litecanary_gateway.routing.catalog import Models
 from litecanary_gateway.serving.attempt import Attempt
@@ -26,13 +26,24 @@ def prepare(attempt: Attempt, route: Route, models: Models, *, is_last: bool) ->
         if not is_last and kind != "content_policy_fallbacks":
             data[kind] = []
         elif (barred or data["model"] != called) and (
-            configured := internals.configured_fallbacks(kind, data)
+            configured := router.fallbacks(router.current(), kind, data)
         ):
             data[kind] = fallbacks.merged(configured, called, data["model"], barred, internals.fallback_chain)
+    if data["model"] != called:
+        _retry_as_alias(data, called)
+
+
+def _retry_as_alias(data: Data, called: str) -> None:
+    """Both arms must get the same retries, and LiteLLM looks them up by the model that it is given."""
+    policies = router.retry_policies(router.current(), data)
+    if called in policies or data["model"] in policies:
+        others = {name: policy for name, policy in policies.items() if name != data["model"]}
+        own = {data["model"]: policies[called]} if called in policies else {}
+        data["model_group_retry_policy"] = others | own
 
 
 def isolate(data: Data) -> Data:
-    """For a call that one model must answer, afresh."""
+    """For a call that one model must answer, and not from the cache."""
     return {**data, "cache": dict(UNCACHED), "disable_fallbacks": True}
 
 

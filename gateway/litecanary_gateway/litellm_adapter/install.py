@@ -1,4 +1,4 @@
-"""Attaches a Gateway to the running LiteLLM proxy."""
+"""Attaches a GatewayWorker to the running LiteLLM proxy."""
 
 from functools import cache
 from typing import Any
@@ -8,6 +8,7 @@ from litellm.integrations.custom_logger import CustomLogger
 from litecanary.errors import InputError
 from litecanary.store.connection import find_url
 from litecanary_gateway.litellm_adapter import internals, middleware
+from litecanary_gateway.litellm_adapter.startup_check import check_internals
 from litecanary_gateway.logs import log
 from litecanary_gateway.protocols.request import Api, Data
 from litecanary_gateway.scoring import feedback
@@ -51,7 +52,7 @@ def _attempt(kwargs: Data) -> Attempt | None:
 
 @cache  # LiteLLM asks again whenever it reloads its config
 def attach() -> Hooks:
-    internals.check()
+    check_internals(Hooks)
     try:
         url = find_url()
     except (InputError, OSError) as error:

@@ -1,13 +1,10 @@
-"""Everything that the plugin needs from inside LiteLLM. `check` and the contract tests guard each point."""
+"""What the plugin patches and reads inside LiteLLM. Add each new point to `startup_check`."""
 
 import copy
-import inspect
 import os
 import sys
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from importlib.metadata import version as installed_version
-from operator import attrgetter
 from typing import Any
 from uuid import uuid4
 
@@ -28,32 +25,8 @@ OWN_SETTINGS = frozenset({*all_litellm_params, *LiteLLM_Params.model_fields})
 
 _PRICES = ("input_cost_per_token", "output_cost_per_token")
 _BLOCKS = ("content_policy_violation", "content_filter", "our safety system")
-_NEEDED = (
-    (common_request_processing, "route_request"),
-    (proxy_server, "proxy_shutdown_event"),
-    (proxy_server, "llm_router"),
-    (proxy_server, "app.middleware_stack"),
-    (CustomStreamWrapper, "chunk_creator"),
-    (custom_guardrail, "is_guardrail_intervention"),
-    (fallback_event_handlers, "get_fallback_model_group"),
-    (ResponsesAPIRequestUtils, "get_model_id_from_response_id"),
-    (_types, "LiteLLMRoutes.openai_routes"),
-)
 
 key_check = user_api_key_auth
-
-
-def check() -> None:
-    """Stops the proxy's start: half attached, the plugin would serve the wrong version in silence."""
-    try:
-        for owner, name in _NEEDED:
-            attrgetter(name)(owner)
-        routing = inspect.signature(common_request_processing.route_request)
-        routing.bind(data=0, llm_router=0, user_model=0, route_type=0, user_api_key_dict=0)
-    except (AttributeError, TypeError) as error:
-        raise RuntimeError(
-            f"litecanary cannot attach to LiteLLM {installed_version('litellm')}: {error}"
-        ) from None
 
 
 def wrap_routing(wrapper: Callable[..., Awaitable[Any]]) -> None:
@@ -107,21 +80,9 @@ def drop_stream_finalizer() -> None:
         del CustomStreamWrapper.__del__
 
 
-def router() -> Any:
-    return proxy_server.llm_router
-
-
 def loads_models_late() -> bool:
     """Models that are kept in a database arrive after the router is made."""
     return bool(os.environ.get("DATABASE_URL"))
-
-
-def model_name(called: str, key: Any) -> str:
-    """The model_name that a caller means, or nothing if it is one of a team's own."""
-    if key.team_id and router().map_team_model(called, key.team_id):
-        return ""
-    target = router().model_group_alias.get(called, called)
-    return str(target["model"] if isinstance(target, dict) else target)
 
 
 def facts(deployment: Data) -> Data:
@@ -181,12 +142,6 @@ def cache_namespace(data: Data) -> str | None:
         return None
     asked = (data.get("cache") or {}).get("namespace") or (data.get("metadata") or {}).get("redis_namespace")
     return str(asked or litellm.cache.namespace or "")
-
-
-def configured_fallbacks(kind: str, data: Data) -> list[Any]:
-    """The request's, else its key's or team's, else the router's."""
-    layers = (data.get(kind), (data.get("router_settings_override") or {}).get(kind), getattr(router(), kind))
-    return next((layer for layer in layers if isinstance(layer, list)), [])
 
 
 def fallback_chain(fallbacks: list[Any], model: str) -> list[Any]:

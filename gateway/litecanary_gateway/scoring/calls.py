@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from litecanary.models.events import CallRow
 from litecanary.models.version import Version
-from litecanary_gateway.litellm_adapter import internals
+from litecanary_gateway.litellm_adapter import internals, router
 from litecanary_gateway.litellm_adapter.access import routing_constraints
 from litecanary_gateway.litellm_adapter.call_options import isolate
 from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy
@@ -31,7 +31,7 @@ async def call(handler: RequestHandler, request: Request, version: Version, dead
     )
 
     async def dispatch(data: Data) -> Any:
-        return getattr(internals.router(), request.api)(**data)
+        return getattr(router.current(), request.api)(**data)
 
     response = None
     with suppress(Exception):  # the attempt has noted it

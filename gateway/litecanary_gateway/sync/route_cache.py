@@ -1,7 +1,7 @@
 """A worker's routes on disk, for a start while Redis is down."""
 
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 
 from litecanary.common.hashing import digest
 from litecanary.common.serialization import decode, encode
@@ -15,6 +15,7 @@ class RouteCache:
     def __init__(self, redis_url: str) -> None:
         self.path = data_folder() / "gateway" / f"routes-{digest(redis_url)[:16]}.json"
         self._last: RouteSnapshot | None = None
+        self._is_failing = False
 
     def load(self) -> RouteSnapshot | None:
         try:
@@ -28,12 +29,16 @@ class RouteCache:
     def save(self, snapshot: RouteSnapshot) -> None:
         if snapshot == self._last:
             return
-        self._last = snapshot
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Only its owner can read a temporary file, and the rename keeps other workers from seeing half.
-            with NamedTemporaryFile(dir=self.path.parent, delete=False) as file:
-                file.write(encode(snapshot))
-            Path(file.name).replace(self.path)
+            with TemporaryDirectory(dir=self.path.parent) as folder:
+                draft = Path(folder, self.path.name)
+                draft.touch(mode=0o600)
+                draft.write_bytes(encode(snapshot))
+                draft.replace(self.path)  # so that no other worker reads half a file
         except OSError as error:
-            log.warning("litecanary: cannot save the routes, so a restart will need Redis: %s", error)
+            if not self._is_failing:
+                log.warning("litecanary: cannot save the routes, so a restart will need Redis: %s", error)
+            self._is_failing = True
+        else:
+            self._last, self._is_failing = snapshot, False

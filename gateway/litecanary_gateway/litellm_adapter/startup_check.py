@@ -1,0 +1,71 @@
+"""Tries each of LiteLLM's internals that the plugin uses, before the proxy takes a request."""
+
+import inspect
+from datetime import datetime
+from importlib.metadata import version as installed_version
+from operator import attrgetter
+from typing import Any
+
+import litellm
+from litellm.integrations import custom_guardrail
+from litellm.integrations.custom_logger import CustomLogger
+from litellm.litellm_core_utils.litellm_logging import Logging
+from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
+from litellm.proxy import _types, common_request_processing, proxy_server
+
+from litecanary_gateway.litellm_adapter import fallbacks, internals, router
+from litecanary_gateway.protocols.request import Api
+
+
+def check_internals(hooks: type) -> None:
+    """Stops the proxy's start: half attached, the plugin would serve the wrong version in silence."""
+    try:
+        _check_proxy()
+        _check_router()
+        _check_calls()
+        _need(CustomLogger, *(name for name in vars(hooks) if not name.startswith("_")))
+    except (AttributeError, LookupError, TypeError) as error:
+        raise RuntimeError(
+            f"litecanary cannot attach to LiteLLM {installed_version('litellm')}: {error}. "
+            "Upgrade litecanary, or go back to the LiteLLM that you ran before"
+        ) from None
+
+
+def _check_proxy() -> None:
+    _need(proxy_server, "proxy_shutdown_event", "llm_router", "app.middleware_stack")
+    _need(_types, "LiteLLMRoutes.openai_routes", "LiteLLMRoutes.llm_api_routes")
+    key = _types.UserAPIKeyAuth()
+    _need(key, "api_key", "team_id", "end_user_id")
+    internals.is_admin(key)
+    routing = inspect.signature(common_request_processing.route_request)
+    routing.bind(data=0, llm_router=0, user_model=0, route_type=0, user_api_key_dict=0)
+
+
+def _check_router() -> None:
+    """On a router of our own: the proxy makes its own only after it has loaded the callbacks."""
+    sample = litellm.Router(model_list=[])
+    try:
+        _need(sample, *Api)
+        router.deployments(sample)
+        router.model_name(sample, "model", "team")
+        router.retry_policies(sample, {})
+        for kind in fallbacks.KINDS:
+            router.fallbacks(sample, kind, {})
+    finally:
+        (getattr(sample, "retire", None) or sample.discard)()  # it has registered callbacks
+
+
+def _check_calls() -> None:
+    _need(litellm, "cache", "model_cost", "utils.function_setup", "utils.Rules")
+    _need(litellm, "BadRequestError", "ContentPolicyViolationError", "Timeout")
+    _need(custom_guardrail, "is_guardrail_intervention")
+    logging = Logging("model", [], False, Api.CHAT.value, datetime.now(), "call", "function")
+    _need(logging, "caching_details", "litellm_params", "model_call_details", "defer_async_logging")
+    stream = CustomStreamWrapper(None, "model", logging)
+    _need(stream, "chunk_creator", "logging_obj", "received_finish_reason", "intermittent_finish_reason")
+    internals.fallback_chain([], "model")
+    internals.deployment_behind("response")
+
+
+def _need(owner: Any, *names: str) -> None:
+    attrgetter(*names)(owner)
