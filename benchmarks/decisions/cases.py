@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from litecanary import Canary, Policy
-from litecanary.planning.simulation import Arm, Ending, Workload, simulate
+from litecanary.planning.simulation import Ending, VersionProfile, Workload, simulate
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Case:
         return self.where(quality=self.workload.baseline.quality - 0.02)
 
 
-def alike(arm: Arm, **workload: Any) -> Workload:
+def alike(arm: VersionProfile, **workload: Any) -> Workload:
     return Workload(arm, arm, **workload)
 
 
@@ -40,16 +40,16 @@ BY_GAP = {gap: REFERENCE.where(quality=0.8 + gap / 100) for gap in GAPS}
 
 _UNLABELLED = Case(Workload(labelled=0))
 _WATCHED = replace(_UNLABELLED, growth=0.02)
-_COMPLAINTS = Case(alike(Arm(quality=0.96), only_complaints=True))
+_COMPLAINTS = Case(alike(VersionProfile(quality=0.96), only_complaints=True))
 _SLICED = Case(Workload(rare_slice=0.07), {"checks": {"slices": {"names": ["rare", "common"]}}})
 _LATE = {"policy": {"feedback_delay": "10m"}, "max_requests": 300_000}
 
 # The error rates must hold in each: it is run with an equal candidate, and with one at the margin.
 HARD = {
-    "quality falls from 90% to 70% as the weight rises": Case(alike(Arm(quality=0.9), drift=-0.2)),
-    "quality rises from 70% to 90%": Case(alike(Arm(quality=0.7), drift=0.2)),
-    "both fail for ten minutes": Case(alike(Arm(errors=0.002), outage=(450, 1050, 1))),
-    "5% errors and 5% refusals in both": Case(alike(Arm(errors=0.05, refusals=0.05))),
+    "quality falls from 90% to 70% as the weight rises": Case(alike(VersionProfile(quality=0.9), drift=-0.2)),
+    "quality rises from 70% to 90%": Case(alike(VersionProfile(quality=0.7), drift=0.2)),
+    "both fail for ten minutes": Case(alike(VersionProfile(errors=0.002), outage=(450, 1050, 1))),
+    "5% errors and 5% refusals in both": Case(alike(VersionProfile(errors=0.05, refusals=0.05))),
     "uneven sessions, one with a third of all requests": Case(
         Workload(session_length=2, busiest_session=1 / 3)
     ),
@@ -74,18 +74,18 @@ BAD = {
     "latency 1.5 times": _WATCHED.where(latency=1.5),
     "cost 1.5 times": _WATCHED.where(cost=1.5),
     "one call in ten 20 times slower": _WATCHED.where(slow_share=0.1),
-    "one call in ten 20 times dearer": _WATCHED.where(dear_share=0.1),
+    "one call in ten 20 times dearer": _WATCHED.where(expensive_share=0.1),
     "twice the complaints": _COMPLAINTS.where(quality=0.92),
     "better on average, 20 points worse on a 7% slice": _SLICED.where(quality=0.83, rare_slice_gap=-0.23),
 }
 
-_FLAWED = Case(alike(Arm(errors=0.03, refusals=0.03)))
+_FLAWED = Case(alike(VersionProfile(errors=0.03, refusals=0.03)))
 GOOD = {
     "equal, with complaints only": _COMPLAINTS,
     "equal, with no labels": _UNLABELLED,
     "equal, with two slices": _SLICED,
-    "the baseline always fails": Case(Workload(Arm(errors=1), Arm())),
-    "the baseline fails half its calls": Case(Workload(Arm(errors=0.5), Arm())),
+    "the baseline always fails": Case(Workload(VersionProfile(errors=1), VersionProfile())),
+    "the baseline fails half its calls": Case(Workload(VersionProfile(errors=0.5), VersionProfile())),
     "fewer errors": _FLAWED.where(errors=0),
     "fewer refusals": _FLAWED.where(refusals=0),
     "higher quality": _FLAWED.where(quality=0.9),

@@ -7,10 +7,10 @@ from copy import deepcopy
 from functools import partial
 
 from litecanary import Canary, Policy
-from litecanary.planning.simulation import Arm, Workload
+from litecanary.planning.simulation import VersionProfile, Workload
 from litecanary.planning.simulation.workload import TrafficGenerator
 
-ARM = Arm(errors=0.005, refusals=0.005)
+ARM = VersionProfile(errors=0.005, refusals=0.005)
 WORKLOADS = {
     "no sessions": Workload(ARM, ARM, rate=1_000, labelled=0.1),
     "sessions": Workload(ARM, ARM, rate=1_000, labelled=1.0, session_length=5),

@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
 from math import nan
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
+from litecanary.config.metrics import FLAGS
 from litecanary.models.events import FeedbackRow, OutcomeRow, PairRow
 
 Floats = NDArray[np.float64]
@@ -17,9 +19,9 @@ Floats = NDArray[np.float64]
 
 # Packing each row in one call is three times faster than a pass over the rows for each column.
 _NUMBERS = ("started", "weight", "latency", "first_content", "cost", "input_tokens", "output_tokens")
-_FLAGS = ("candidate", "failed", "refused")
+_BOOLEANS = ("candidate", "failed", "refused")
 _LAYOUT = np.dtype(
-    [*((name, "f8") for name in _NUMBERS), ("unit", "i8"), *((name, "?") for name in _FLAGS)], align=True
+    [*((name, "f8") for name in _NUMBERS), ("unit", "i8"), *((name, "?") for name in _BOOLEANS)], align=True
 )
 _pack = struct.Struct("7dq3?5x").pack
 
@@ -49,6 +51,7 @@ class OutcomeColumns:
         self.version = np.fromiter([numbers[row.version] for row in rows], np.intp, len(rows))
         self.versions = list(numbers)
         self.failures = [rows[index].failure for index in np.flatnonzero(self.table["failed"]).tolist()]
+        self.flags = _flag_columns([row.flags for row in rows], nan)
 
     def counts(self) -> dict[str, int]:
         return dict(zip(self.versions, np.bincount(self.version).tolist(), strict=True))
@@ -56,7 +59,7 @@ class OutcomeColumns:
     def outcomes(self, slices: Sequence[str] | None) -> Outcomes:
         columns = {name: self.table[name] for name in _LAYOUT.names or ()}
         tokens = columns.pop("input_tokens") + columns["output_tokens"]
-        return Outcomes(**columns, tokens=tokens, slice=slices)
+        return Outcomes(**columns, **self.flags, tokens=tokens, slice=slices)
 
 
 def feedback_of(name: str, rows: Sequence[FeedbackRow]) -> Feedback:
@@ -79,7 +82,14 @@ def pairs_of(rows: Sequence[PairRow]) -> Pairs:
         score=_floats([row.score for row in rows]),
         latency=_floats([row.latency for row in rows]),
         cost=_floats([row.cost for row in rows]),
+        **_flag_columns([row.flags for row in rows], (nan, nan)),
     )
+
+
+def _flag_columns(flags: Sequence[dict[str, Any]], absent: object) -> dict[str, Any]:
+    """A flag that no row has gets no column, so its check reads "not reported" and holds nothing up."""
+    present = set().union(*flags)
+    return {name: _floats([row.get(name, absent) for row in flags]) for name in FLAGS if name in present}
 
 
 def _floats(values: Sequence[object]) -> Floats:

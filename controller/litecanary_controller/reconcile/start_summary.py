@@ -1,6 +1,6 @@
 """What a release manager is told when a rollout starts."""
 
-from litecanary.analysis.checks.factory import is_labelled
+from litecanary.analysis.enforcement import enforced_checks, is_labelled
 from litecanary.config.policy import Policy
 from litecanary.models.check_result import UNMEASURED
 from litecanary.models.rollout import Admission
@@ -17,19 +17,11 @@ def had_labels(rates: Rates) -> bool:
 def start_summary(
     admission: Admission, policy: Policy, rates: Rates, baseline: ModelEntry, candidate: ModelEntry
 ) -> list[str]:
-    enforced = [name for name, check in policy.checks if getattr(check, "mode", "") == "enforce"]
-    guards = [name for name in enforced if name not in ("quality", "slices")]
-    if "slices" in enforced:
-        guards += [f"slice {name}" for name in policy.checks.slices.names]
-    signals = [
-        name
-        for name, signal in policy.signals.items()
-        if signal.mode == "enforce" and (signal.required or (name == "quality" and had_labels(rates)))
-    ]
-    notes = [f"checks in force: {', '.join(guards + signals) or 'none'}"]
-    if not signals:
+    enforced = enforced_checks(policy, labelled=had_labels(rates))
+    notes = [f"checks in force: {', '.join(enforced) or 'none'}"]
+    if policy.signals.keys().isdisjoint(enforced):
         can_count = "; feedback can block, and is waited for once 1% of requests have it"
-        notes.append(UNMEASURED + (can_count if "quality" in enforced else ""))
+        notes.append(UNMEASURED + (can_count if policy.checks.quality.mode == "enforce" else ""))
     notes.append(f"{admission.basis}: {admission.note}".removesuffix(": "))
     warnings = [
         _price_warning(policy, baseline, candidate),
@@ -52,11 +44,11 @@ def _price_warning(policy: Policy, baseline: ModelEntry, candidate: ModelEntry) 
         "input": (baseline.input_price, candidate.input_price),
         "output": (baseline.output_price, candidate.output_price),
     }
-    dearer = [
+    higher = [
         f"${new * 1e6:.3g} against ${old * 1e6:.3g} for a million {kind} tokens"
         for kind, (old, new) in prices.items()
         if old is not None and new is not None and new > old * (1 + cost.max_increase)
     ]
-    if dearer:
-        return f"the list price is beyond the cost limit of {cost.max_increase:+.0%}: {', '.join(dearer)}"
+    if higher:
+        return f"the list price is beyond the cost limit of {cost.max_increase:+.0%}: {', '.join(higher)}"
     return None

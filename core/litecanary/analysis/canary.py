@@ -13,12 +13,13 @@ from litecanary.analysis.checks.preconditions import in_outage, next_change, tra
 from litecanary.analysis.checks.sample_ratio import mismatch, split_result
 from litecanary.analysis.evidence.evidence import OUTCOMES, Arrival
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
-from litecanary.analysis.state import SHADOW, CanaryState
+from litecanary.analysis.state import CanaryState
 from litecanary.common.durations import format_duration
 from litecanary.config.policy import Policy
 from litecanary.errors import InputError
 from litecanary.models.check_result import CheckResult
 from litecanary.models.phase import Phase
+from litecanary.models.stage import Stage
 
 MAX_PENDING = 4096  # rows that wait to be taken in together
 
@@ -33,19 +34,20 @@ class Canary:
 
     def _attach(self, policy: Policy, state: CanaryState) -> None:
         self.policy, self._state = policy, state
-        self._panels = factory.live_checks(policy, state.record), factory.shadow_checks(policy)
-        self._pending: dict[str, list[Arrival]] = {name: [] for name in state.record.ledgers}
+        self._live_checks, self._shadow_checks = factory.live_checks(policy), factory.shadow_checks(policy)
+        self._pending: dict[str, list[Arrival]] = {name: [] for name in state.evidence.streams}
         self._pending_rows = 0
         self._results: list[CheckResult] | None = None
         self._slowest: Check | None = None
 
     def checkpoint(self) -> bytes:
-        self._take_in()
+        self._flush()
         return pack(self._state)
 
     @classmethod
     def restore(cls, checkpoint: bytes) -> Self:
         canary, state = cls.__new__(cls), unpack(checkpoint, CanaryState)
+        state.evidence.keep_current_metrics()
         canary._attach(Policy.model_validate_json(state.policy), state)
         return canary
 
@@ -64,6 +66,10 @@ class Canary:
         return self._state.stage
 
     @property
+    def current_stage(self) -> Stage:
+        return self._state.current_stage
+
+    @property
     def awaits_approval(self) -> bool:
         return self._state.awaits_approval
 
@@ -74,33 +80,33 @@ class Canary:
     @property
     def stage_requests(self) -> dict[str, int]:
         """The outcomes since the stage began, or was held or resumed."""
-        reading = self._look().outcomes
-        baseline, candidate = reading.tally(reading.current)[0]
+        view = self._context().outcomes
+        baseline, candidate = view.tally(view.current)[0]
         return {"baseline": int(baseline), "candidate": int(candidate)}
 
     @property
     def checks(self) -> list[CheckResult]:
         if self._results is None:
-            look = self._look()
-            self._results = [check.result(look) for check in self._checks]
-            if self.stage != SHADOW:
-                self._results.append(split_result(look))
+            context = self._context()
+            self._results = [check.result(context) for check in self._checks]
+            if context.stage.kind != "shadow":
+                self._results.append(split_result(context))
         return list(self._results)
 
     @property
     def reason(self) -> str:
         """Why the rollout ended or is held, or what it waits for."""
-        state, look = self._state, self._look()
+        state, context = self._state, self._context()
         text = state.cause or ("Paused, with rollback still armed" if state.phase is Phase.PAUSED else "")
-        return f"{text or self._waiting(look)}.{explain.unmeasured(look, self._checks)}"
+        return f"{text or self._waiting(context)}.{explain.unmeasured(context, self._checks)}"
 
     def time_left(self, now: float) -> float | None:
         """Seconds to promotion if things go on as they are, or None where that cannot be said."""
         state = self._state
-        if state.phase is not Phase.RUNNING or state.stage == SHADOW or state.awaits_approval:
+        if state.phase is not Phase.RUNNING or self.current_stage.kind == "shadow" or state.awaits_approval:
             return None
         return explain.time_left(
-            self._look(), self._checks, state.stage, now - state.began, now - state.entered
+            self._context(), self._checks, state.stage, now - state.began, now - state.entered
         )
 
     def observe(self, batch: Outcomes | Feedback | Pairs) -> None:
@@ -115,8 +121,8 @@ class Canary:
             return
         self._results = None
         if isinstance(batch, Pairs):
-            if state.stage == SHADOW:
-                state.record.pairs.add(batch)
+            if self.current_stage.kind == "shadow":
+                state.evidence.pairs.add(batch)
                 state.schedule.note(rows, 0, urgent=True)
             return
         failures = False
@@ -128,21 +134,21 @@ class Canary:
         self._pending[stream].append((batch, state.now))
         self._pending_rows += rows
         if self._pending_rows > MAX_PENDING:
-            self._take_in()
+            self._flush()
 
     def decide(self, now: float, *, may_promote: bool = True) -> None:
         """Acts on what has been observed. It may change the weight, the stage and the phase.
 
-        A promotion ends the watch, so a caller with evidence still unread can put it off.
+        A promotion ends the checks, so a caller with evidence still unread can put it off.
         """
         state = self._state
         if now > state.now and state.phase.live:
             state.now = float(now)
         if now >= state.schedule.due and state.phase.live:
-            self._weigh(may_promote)
+            self._evaluate(may_promote)
 
     def pause(self, now: float) -> None:
-        """Keeps the weight and stops the deadline's clock. A breach still rolls back."""
+        """Keeps the weight and stops the deadline's clock. A BLOCK still rolls back."""
         self._interrupt(now).pause()
 
     def resume(self, now: float) -> None:
@@ -163,97 +169,105 @@ class Canary:
         self._interrupt(self._state.now).mark_lost(since, max(until, math.nextafter(since, math.inf)))
 
     def _interrupt(self, now: float) -> CanaryState:
-        self._take_in()
+        self._flush()
         self._state.now, self._results = max(self._state.now, float(now)), None
         self._state.schedule.hurry()
         return self._state
 
     @property
     def _checks(self) -> list[Check]:
-        return self._panels[self._state.stage == SHADOW]
+        return self._shadow_checks if self.current_stage.kind == "shadow" else self._live_checks
 
-    def _take_in(self) -> None:
+    def _flush(self) -> None:
         for stream, arrivals in self._pending.items():
             if arrivals:
-                self._state.record.add(self.policy, stream, arrivals)
+                self._state.evidence.add(self.policy, stream, arrivals)
                 arrivals.clear()
         self._pending_rows = 0
 
-    def _look(self) -> CheckContext:
-        self._take_in()
+    def _context(self) -> CheckContext:
+        self._flush()
         state, stages = self._state, self.policy.stages
         step = stages[min(state.stage + 1, len(stages) - 1)] / 100
-        look = CheckContext(
-            self.policy, state.record, state.now, state.record.weight, step, cleared=state.cleared
+        context = CheckContext(
+            self.policy, state.evidence, state.now, state.current_stage, step, cleared=state.cleared
         )
-        look.awaited = factory.awaited_signals(look, state.known_signals)
-        return look
+        context.awaited = factory.awaited_signals(context, state.known_signals)
+        return context
 
-    def _weigh(self, may_promote: bool) -> None:
+    def _evaluate(self, may_promote: bool) -> None:
         state, schedule = self._state, self._state.schedule
-        self._take_in()
-        for ledger in state.record.ledgers.values():
-            ledger.cells.pull_back(state.now)
-        look, self._results = self._look(), None
-        if state.in_outage and schedule.unweighed and state.phase is Phase.RUNNING:
-            state.discount(state.now - schedule.looked)
-        state.in_outage, state.awaits_approval = in_outage(look), False
-        state.known_signals = factory.known_signals(look, state.known_signals)
+        self._flush()
+        for stats in state.evidence.streams.values():
+            stats.buckets.pull_back(state.now)
+        context, self._results = self._context(), None
+        if state.in_outage and schedule.unevaluated and state.phase is Phase.RUNNING:
+            state.discount(state.now - schedule.evaluated_at)
+        state.in_outage, state.awaits_approval = in_outage(context), False
+        state.known_signals = factory.known_signals(context, state.known_signals)
         for check in self._checks:
-            if check.mode == "enforce" and check.breach(look):
-                state.end(Phase.ROLLED_BACK, explain.rolled_back(look, check, state.requests[1]))
+            if check.mode == "enforce" and check.block_reason(context):
+                state.end(Phase.ROLLED_BACK, explain.rolled_back(context, check, state.requests[1]))
                 return
-        due = self._run(look, may_promote) if state.phase is Phase.RUNNING else math.inf
-        if look.close_call:  # some checks block only on requests that have had time to end
-            due = min(due, look.outcomes.next_settling())
-        schedule.done(state.now, due, close_call=look.close_call)
+        due = self._run(context, may_promote) if state.phase is Phase.RUNNING else math.inf
+        if context.close_call:  # some checks block only on requests that have had time to end
+            due = min(due, context.outcomes.next_settling())
+        schedule.done(state.now, due, close_call=context.close_call)
         self._results = None
 
-    def _run(self, look: CheckContext, may_promote: bool) -> float:
-        """Moves a running rollout on if it can. Returns when to look again if nothing new is observed."""
+    def _run(self, context: CheckContext, may_promote: bool) -> float:
+        """Moves a running rollout on if it can. Returns when to evaluate again if nothing new is observed."""
         state, policy = self._state, self.policy
-        ripe = state.entered + policy.min_stage_time
-        if fault := mismatch(look, certain=True):
+        stage_ends = state.entered + policy.min_stage_time
+        if fault := mismatch(context, certain=True):
             state.hold(policy, f"Held because the split is wrong: {fault}")
             return math.inf
-        if state.now >= ripe and not self._doubted(look) and not traffic_obstacle(look, self._checks):
+        if (
+            state.now >= stage_ends
+            and not self._inconclusive(context)
+            and not traffic_obstacle(context, self._checks)
+        ):
             state.awaits_approval = state.needs_approval(policy)
             if not state.awaits_approval:
                 if may_promote or not self._is_last_step:
-                    self._pass_stage(look)
+                    self._pass_stage(context)
                 return -math.inf
         if state.now >= state.deadline:
             limit = format_duration(policy.max_duration)
-            state.hold(policy, f"Held at the deadline of {limit}. {self._waiting(look)}")
+            state.hold(policy, f"Held at the deadline of {limit}. {self._waiting(context)}")
             return math.inf
-        return min(state.deadline, ripe if ripe > state.now else next_change(look))
+        return min(state.deadline, stage_ends if stage_ends > state.now else next_change(context))
 
-    def _doubted(self, look: CheckContext) -> bool:
-        if look.weight == 1:
+    def _inconclusive(self, context: CheckContext) -> bool:
+        if context.stage.kind == "full":
             return False
         # The check that held things up last time most likely does so again, and spares testing the others.
         for check in sorted(self._checks, key=lambda check: check is not self._slowest):
-            if check.in_force(look) and (check.doubt(look) or check.hindrance(look)):
+            if check.is_enforced(context) and (
+                check.inconclusive_reason(context) or check.data_problem(context)
+            ):
                 self._slowest = check
                 return True
         return False
 
-    def _waiting(self, look: CheckContext) -> str:
+    def _waiting(self, context: CheckContext) -> str:
         state = self._state
         if state.awaits_approval:
-            return f"Every check has passed; waiting for a person to approve the step to {look.step * 100:g}%"
+            return (
+                f"Every check has passed; waiting for a person to approve the step to {context.step * 100:g}%"
+            )
         remaining = state.entered + self.policy.min_stage_time - state.now
-        return traffic_obstacle(look, self._checks) or explain.waiting(look, self.checks, remaining)
+        return traffic_obstacle(context, self._checks) or explain.waiting(context, self.checks, remaining)
 
     @property
     def _is_last_step(self) -> bool:
         """With no stage time, the stage at 100% is over as soon as it begins."""
         return self._state.stage >= len(self.policy.stages) - (1 if self.policy.min_stage_time else 2)
 
-    def _pass_stage(self, look: CheckContext) -> None:
+    def _pass_stage(self, context: CheckContext) -> None:
         state, promotes = self._state, self._is_last_step
         if state.stage < len(self.policy.stages) - 1:
-            state.cleared = [check.name for check in self._checks if check.in_force(look)]
+            state.cleared = [check.name for check in self._checks if check.is_enforced(context)]
             state.enter(self.policy, state.stage + 1)
         if not promotes:
             return

@@ -6,9 +6,10 @@ import msgspec
 import numpy as np
 import zstandard
 
+from litecanary.analysis.migration import from_format_1
 from litecanary.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 _WORTH_COMPRESSING = 512  # bytes
 T = TypeVar("T")
 
@@ -32,9 +33,12 @@ def pack(state: object) -> bytes:
 
 
 def unpack(packed: bytes, kind: type[T]) -> T:
-    if packed[:1] != bytes([FORMAT]):
-        raise InputError(f"the checkpoint is not in format {FORMAT}, the one that this release reads")
+    if packed[:1] not in (bytes([1]), bytes([FORMAT])):
+        raise InputError(f"the checkpoint is not in format 1 or {FORMAT}, the ones that this release reads")
     try:
-        return msgspec.msgpack.decode(packed[1:], type=kind, dec_hook=_unpack_array)
-    except (msgspec.DecodeError, zstandard.ZstdError) as error:
+        fields = msgspec.msgpack.decode(packed[1:])
+        return msgspec.convert(
+            from_format_1(fields) if packed[0] == 1 else fields, kind, dec_hook=_unpack_array
+        )
+    except (msgspec.DecodeError, zstandard.ZstdError, KeyError, TypeError) as error:
         raise InputError(f"the checkpoint is damaged: {error}") from None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from litecanary.config.metrics import FLAGS
 from litecanary.errors import InputError
 
 _HUGE = 1e15
@@ -17,7 +18,7 @@ _RULES = {
     "started": (-_HUGE, _HUGE, False, "a time in seconds"),
     "candidate": _FLAG,
     "failed": _FLAG,
-    "refused": (0.0, 1.0, True, "true or false"),
+    **dict.fromkeys(("refused", *FLAGS), (0.0, 1.0, True, "true or false")),
     "score": (0.0, 1.0, False, "a number from 0 to 1"),
     "weight": (0.0, 1.0, True, "a number from 0 to 1"),
 }
@@ -52,6 +53,7 @@ class Outcomes(ObservationBatch):
     `cost` is in dollars before any cache discount, and NaN where there is no price; `tokens` (input and
     output) stands in when neither version has one. `unit` is a session's hash, or 0. `slice` is a name, or
     empty. `weight` is the one under which the request was drawn, by default the one in force at `started`.
+    `flags` are the other columns of true or false that config/metrics.py names, with NaN for not measured.
     """
 
     __slots__ = ()
@@ -70,6 +72,7 @@ class Outcomes(ObservationBatch):
         tokens: ArrayLike | None = None,
         slice: Names | None = None,
         weight: ArrayLike | None = None,
+        **flags: ArrayLike | None,
     ) -> None:
         given = {
             "started": started,
@@ -82,6 +85,7 @@ class Outcomes(ObservationBatch):
             "output_tokens": output_tokens,
             "tokens": tokens,
             "weight": weight,
+            **_known(flags),
         }
         super().__init__(_with_required(given), unit, slice)
 
@@ -112,7 +116,7 @@ class Pairs:
     Each column but `started` has the shape (n, 2): the baseline, then the candidate. NaN is unknown.
     """
 
-    __slots__ = ("cost", "failed", "latency", "refused", "score", "started")
+    __slots__ = ("_columns", "started")
 
     def __init__(
         self,
@@ -122,26 +126,35 @@ class Pairs:
         score: ArrayLike | None = None,
         latency: ArrayLike | None = None,
         cost: ArrayLike | None = None,
+        **flags: ArrayLike | None,
     ) -> None:
         self.started = _numbers("started", started).ravel()
         _check_column("started", self.started)
-        self.failed = self._paired("failed", failed)
-        self.refused = self._paired("refused", refused)
-        self.score = self._paired("score", score)
-        self.latency = self._paired("latency", latency)
-        self.cost = self._paired("cost", cost)
+        given = {"failed": failed, "refused": refused, "score": score, "latency": latency, "cost": cost}
+        self._columns = {
+            name: self._paired(name, column)
+            for name, column in (given | _known(flags)).items()
+            if column is not None and len(self)
+        }
+
+    def column(self, name: str) -> np.ndarray:
+        return self._columns[name] if name in self._columns else np.full((len(self), 2), np.nan)
 
     def __len__(self) -> int:
         return len(self.started)
 
-    def _paired(self, name: str, column: ArrayLike | None) -> np.ndarray:
-        if column is None or not len(self):
-            return np.full((len(self), 2), np.nan)
+    def _paired(self, name: str, column: ArrayLike) -> np.ndarray:
         values = _numbers(name, column)
         if values.shape != (len(self), 2):
             raise InputError(f"{name} should have the shape ({len(self)}, 2), not {values.shape}")
         _check_column(name, values[~np.isnan(values)])
         return values
+
+
+def _known(flags: dict[str, Any]) -> dict[str, Any]:
+    if unknown := flags.keys() - FLAGS:
+        raise InputError(f"{min(unknown)} is not a column that the canary knows")
+    return flags
 
 
 def _with_required(given: dict[str, Any]) -> dict[str, Any]:

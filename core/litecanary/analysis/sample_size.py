@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 
-from litecanary.analysis.checks.base import WIDEST_MARGIN
+from litecanary.analysis.margins import widened_margin
 from litecanary.config.policy import Policy, judged_share
 
 # Of chat traffic: the variance of a request's cost over its mean squared, and the percent by which the share
@@ -19,7 +19,7 @@ class Need:
     margin: float
     variance: float  # of one observation, on the margin's scale
     rate: float  # observations a second, in both arms
-    information: float = 0.0  # gathered so far: see Reading.information
+    information: float = 0.0  # gathered so far: see StreamView.information
     gap: float = 0.0  # the loss that the evidence suggests
     delay: float = 0.0
     sample_rate: float | None = None  # the judge's, where `rate` is that of all requests
@@ -34,7 +34,7 @@ class Need:
 
     def seconds(self, policy: Policy, step: float, weight: float, gained: float) -> float:
         """The time at `weight` until the step to `step` is proved, with more information `gained`."""
-        room = min(self.margin / step, max(self.margin, WIDEST_MARGIN)) - self.gap
+        room = widened_margin(self.margin, step) - self.gap
         if room <= 0 or self.rate <= 0:
             return math.inf
         # The second term is the cost of ruling out rare events that were never seen.
@@ -43,7 +43,7 @@ class Need:
         return self.delay + missing / self.inflow(weight) if missing > 0 else 0.0
 
 
-def wait_variance(quantile: float) -> float:
+def latency_variance(quantile: float) -> float:
     return quantile / (1 - quantile) / USUAL_TAIL_SLOPE**2
 
 

@@ -1,34 +1,34 @@
-"""When to weigh the evidence. That costs far more than taking in a row, and waiting adds no errors."""
+"""When to evaluate the evidence. That costs far more than taking in a row, and waiting adds no errors."""
 
 import math
 
 from msgspec import Struct
 
 LONGEST_WAIT = 1.0  # seconds
-MOST_UNWEIGHED = 100  # rows
-GROWTH = 50  # a look is also due when the candidate's rows have grown by this fraction
+MOST_UNEVALUATED = 100  # rows
+GROWTH = 50  # an evaluation is also due when the candidate's rows have grown by this fraction
 
 
 class Schedule(Struct):
-    """New rows are weighed at once if the candidate failed or a check is near BLOCK, and otherwise soon."""
+    """New rows are evaluated at once if the candidate failed or a check is near BLOCK, and otherwise soon."""
 
     due: float = -math.inf
-    looked: float = -math.inf
-    unweighed: int = 0
+    evaluated_at: float = -math.inf
+    unevaluated: int = 0
     candidate_rows: int = 0
-    enough: int = 0  # candidate rows that need no look
+    enough: int = 0  # candidate rows that need no evaluation
 
     def note(self, rows: int, candidates: int, *, urgent: bool) -> None:
-        self.unweighed += rows
+        self.unevaluated += rows
         self.candidate_rows += candidates
-        if urgent or self.candidate_rows > self.enough or self.unweighed >= MOST_UNWEIGHED:
+        if urgent or self.candidate_rows > self.enough or self.unevaluated >= MOST_UNEVALUATED:
             self.hurry()
         else:
-            self.due = min(self.due, self.looked + LONGEST_WAIT)
+            self.due = min(self.due, self.evaluated_at + LONGEST_WAIT)
 
     def hurry(self) -> None:
         self.due = -math.inf
 
     def done(self, now: float, due: float, *, close_call: bool) -> None:
-        self.due, self.looked, self.unweighed = due, now, 0
+        self.due, self.evaluated_at, self.unevaluated = due, now, 0
         self.enough = self.candidate_rows + (0 if close_call else self.candidate_rows // GROWTH)

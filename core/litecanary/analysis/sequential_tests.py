@@ -12,10 +12,10 @@ import numpy as np
 HIGHER, LOWER = 1, -1
 TINY = 1e-12
 MAX_STAKE = 0.9  # no single observation takes more than this share of the wealth
-# Each cell leaves this share of the wealth out of the bet. It costs almost nothing, and bounds what a
+# Each bucket leaves this share of the wealth out of the bet. It costs almost nothing, and bounds what a
 # burst of errors that hits both versions can destroy.
 RESERVE = 0.03
-MEMORY = 0.8  # how much a cell counts in the forecast, against the one after it
+MEMORY = 0.8  # how much a bucket counts in the forecast, against the one after it
 
 Number = float | np.ndarray
 
@@ -33,7 +33,7 @@ class Bets:
         return cls(np.array(list(shares), dtype=float)[:, None], np.log(weights / weights.sum()))
 
     def mix(self, growth: np.ndarray) -> np.ndarray:
-        """The log of the total wealth, from each bet's log growth in each cell (the last two axes)."""
+        """The log of the total wealth, from each bet's log growth in each bucket (the last two axes)."""
         return np.asarray(np.logaddexp.reduce(growth.sum(-1) + self.shares, axis=-1))
 
 
@@ -58,22 +58,22 @@ def _max_stake(centre: Number, side: int) -> np.ndarray:
 
 
 @cache
-def _earlier(cells: int) -> np.ndarray:
-    age = np.arange(cells)[None, :] - np.arange(cells)[:, None]
+def _earlier(buckets: int) -> np.ndarray:
+    age = np.arange(buckets)[None, :] - np.arange(buckets)[:, None]
     return np.where(age > 0, MEMORY ** np.abs(age - 1), 0.0)
 
 
 class Comparison:
-    """One loss in the two arms, cell by cell: `moments` has the axes moment, arm and cell.
+    """One loss in the two arms, bucket by bucket: `moments` has the axes moment, arm and bucket.
 
-    A cell's bet depends on its counts and on earlier cells, never on its own values.
+    A bucket's bet depends on its counts and on earlier buckets, never on its own values.
     """
 
     def __init__(self, moments: np.ndarray, guess: float, usable: np.ndarray | None = None) -> None:
         count, total, squares = moments[:, 0] @ _earlier(moments.shape[-1])
         mean = np.maximum(total + guess, TINY) / (count + 1)
         spread = (squares + guess) / (count + 1) - mean * mean
-        # Cells with only one arm inform the forecast, but there is nothing in them to compare.
+        # Buckets with only one arm inform the forecast, but there is nothing in them to compare.
         both = moments[0, 0] * moments[0, 1] > 0.5
         kept = np.flatnonzero(both if usable is None else both & usable)
         self._baseline, self._candidate = moments[:, 0, kept], moments[:, 1, kept]
@@ -116,7 +116,7 @@ def level_evidence(moments: np.ndarray, side: int, level: Number) -> np.ndarray:
 def odds_evidence(moments: np.ndarray, side: int, bets: Bets, odds: Number) -> np.ndarray:
     """Against "events fall to the candidate with these odds". The bets are on multiples of the odds.
 
-    `moments` has the axes moment, arm and cell, and describes the events' sizes.
+    `moments` has the axes moment, arm and bucket, and describes the events' sizes.
     """
     factor = bets.sizes**side
     balance = np.abs(factor - 1) / (1 + factor * odds)

@@ -4,24 +4,20 @@ from typing import Self
 
 from msgspec import Struct, field
 
+from litecanary.analysis.enforcement import known_at_start
 from litecanary.analysis.evidence.evidence import Evidence
 from litecanary.analysis.schedule import Schedule
 from litecanary.config.policy import Policy
 from litecanary.errors import InputError
 from litecanary.models.phase import Phase
-
-SHADOW = -1
-
-
-def _weight(policy: Policy, stage: int) -> float:
-    return 0.0 if stage == SHADOW else policy.stages[stage] / 100
+from litecanary.models.stage import SHADOW_INDEX, Stage
 
 
 class CanaryState(Struct, kw_only=True):
     """A canary's whole state, as its checkpoint holds it."""
 
     policy: str  # as JSON
-    record: Evidence
+    evidence: Evidence
     schedule: Schedule = field(default_factory=Schedule)
     now: float
     began: float
@@ -41,18 +37,24 @@ class CanaryState(Struct, kw_only=True):
 
     @classmethod
     def start(cls, policy: Policy, now: float, *, labelled: bool) -> Self:
-        stage = SHADOW if policy.shadow else 0
+        stage = SHADOW_INDEX if policy.shadow else 0
+        weight = Stage.at(stage, policy.stages).weight
         return cls(
             policy=policy.model_dump_json(),
-            record=Evidence.empty(policy, _weight(policy, stage)),
+            evidence=Evidence.empty(policy, weight),
             now=now,
             began=now,
             entered=now,
             deadline=now + policy.max_duration,
             stage=stage,
-            weight=_weight(policy, stage),
-            known_signals=["quality"] if labelled else [],
+            weight=weight,
+            known_signals=known_at_start(labelled),
         )
+
+    @property
+    def current_stage(self) -> Stage:
+        """The one that requests were last assigned under, also after the rollout has ended."""
+        return Stage.of(self.evidence.weight)
 
     def permit(self, action: str, *phases: Phase) -> None:
         if self.phase not in phases:
@@ -87,23 +89,23 @@ class CanaryState(Struct, kw_only=True):
         self.deadline += seconds
 
     def mark_lost(self, since: float, until: float) -> None:
-        for ledger in self.record.ledgers.values():
-            ledger.mark_lost(since, until)
+        for stats in self.evidence.streams.values():
+            stats.mark_lost(since, until)
         self.entered += max(until - max(since, self.entered), 0.0)
 
     def enter(self, policy: Policy, stage: int) -> None:
         self.stage, self.entered = stage, self.now
-        self._shift(_weight(policy, stage))
+        self._shift(Stage.at(stage, policy.stages).weight)
 
     def hold(self, policy: Policy, cause: str) -> None:
         self.permit("hold", Phase.RUNNING, Phase.PAUSED, Phase.HELD)
         self.phase, self.cause, self.awaits_approval = Phase.HELD, cause, False
-        if self.weight > _weight(policy, 0):
-            self._shift(_weight(policy, 0))
+        if self.weight > (first := Stage.at(0, policy.stages).weight):
+            self._shift(first)
 
     def end(self, phase: Phase, cause: str) -> None:
         self.phase, self.cause, self.weight = phase, cause, float(phase is Phase.PROMOTED)
 
     def _shift(self, weight: float) -> None:
         self.weight = weight
-        self.record.begin_epoch(self.now, weight)
+        self.evidence.begin_epoch(self.now, weight)

@@ -2,11 +2,12 @@
 
 import re
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import Field, JsonValue, create_model, field_validator, model_validator
 
 from litecanary.config.base import Count, Duration, Fraction, Number, Settings
+from litecanary.config.metrics import FLAG_RATES, Metric
 from litecanary.errors import InputError
 
 FEEDBACK_WINDOW = 48 * 3600.0  # seconds after a request in which feedback is taken, and de-duplicated
@@ -33,7 +34,11 @@ class CheckConfig(Settings):
         return {**settings, "mode": "off" if mode is False else "enforce" if mode in (True, "on") else mode}
 
 
-class ErrorsConfig(CheckConfig):
+class RateConfig(CheckConfig):
+    margin: Fraction = 0.02
+
+
+class ErrorsConfig(RateConfig):
     margin: Fraction = 0.01
     ceiling: Rate = 0.10
 
@@ -44,8 +49,7 @@ class FeedbackConfig(CheckConfig):
     required: bool = False
 
 
-class RefusalsConfig(CheckConfig):
-    margin: Fraction = 0.02
+class RefusalsConfig(RateConfig):
     patterns: list[Annotated[str, Field(min_length=1, max_length=500)]] = Field(default=[], max_length=100)
 
     @field_validator("patterns")
@@ -86,7 +90,17 @@ class SlicesConfig(CheckConfig):
         return names
 
 
-class ChecksConfig(Settings):
+if TYPE_CHECKING:
+    _FlagRates = Settings
+else:
+    _FlagRates = create_model(
+        "_FlagRates", __base__=Settings, **{metric.name: (RateConfig, RateConfig()) for metric in FLAG_RATES}
+    )
+
+
+class ChecksConfig(_FlagRates):
+    """Every rate in the registry has a key. Declare one here only to give it other settings or defaults."""
+
     errors: ErrorsConfig = ErrorsConfig()
     quality: FeedbackConfig = FeedbackConfig()
     refusals: RefusalsConfig = RefusalsConfig()
@@ -103,6 +117,10 @@ class ChecksConfig(Settings):
         if taken := signals.keys() & {*cls.model_fields, JUDGE_SIGNAL, "split"}:
             raise InputError(f"{min(taken)!r} is the name of a built-in check")
         return signals
+
+    def of(self, metric: Metric) -> Any:
+        """The settings of a metric's check, whose class goes by the metric's kind."""
+        return getattr(self, metric.name)
 
 
 class JudgeConfig(Settings):

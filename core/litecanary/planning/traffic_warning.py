@@ -3,39 +3,36 @@
 import math
 from dataclasses import replace
 
-from litecanary.analysis.checks.factory import is_labelled
-from litecanary.analysis.sample_size import USUAL_COST_SPREAD, Need, seconds_to_promotion, wait_variance
+from litecanary.analysis.enforcement import enforced_checks, is_labelled
+from litecanary.analysis.sample_size import USUAL_COST_SPREAD, Need, latency_variance, seconds_to_promotion
 from litecanary.common.durations import format_duration
+from litecanary.config.metrics import METRICS, Metric
 from litecanary.config.policy import JUDGE_SIGNAL, Policy
 
-USUAL_QUALITY, USUAL_FAILURES = 0.8, 0.005
+USUAL_QUALITY = 0.8
 HEADROOM = 1.5  # about four in five rollouts finish within this multiple of the formula's time
 _MARGINS = (0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
-_RELATIVE = ("latency", "cost")
+_RELATIVE = {metric.name for metric in METRICS if metric.kind != "rate"}
 
 
 def needs(policy: Policy, request_rate: float, label_rate: float, quality: float) -> dict[str, Need]:
     """What each check in force has to prove, by name."""
-    checks = policy.checks
-    always = {
-        "errors": (checks.errors, checks.errors.margin, USUAL_FAILURES),
-        "refusals": (checks.refusals, checks.refusals.margin, USUAL_FAILURES),
-        "latency": (checks.latency, checks.latency.max_increase, wait_variance(checks.latency.quantile)),
-        "cost": (checks.cost, checks.cost.max_increase, USUAL_COST_SPREAD),
-    }
-    found = {
-        name: Need(margin, variance, request_rate)
-        for name, (check, margin, variance) in always.items()
-        if check.mode == "enforce"
-    }
+    enforced = enforced_checks(policy, labelled=is_labelled(request_rate, label_rate))
+    found = {metric.name: _usual_need(policy, metric, request_rate) for metric in METRICS}
     for name, signal in policy.signals.items():
         need = Need(signal.margin, quality * (1 - quality), label_rate, delay=policy.feedback_delay)
         if policy.judge and name == JUDGE_SIGNAL:
             need = replace(need, rate=request_rate, sample_rate=policy.judge.sample_rate)
-        in_use = name == "quality" and is_labelled(request_rate, label_rate)
-        if signal.mode == "enforce" and (signal.required or in_use):
-            found[name] = need
-    return found
+        found[name] = need
+    return {name: need for name, need in found.items() if name in enforced}
+
+
+def _usual_need(policy: Policy, metric: Metric, request_rate: float) -> Need:
+    settings = policy.checks.of(metric)
+    if metric.kind == "rate":
+        return Need(settings.margin, metric.usual_rate, request_rate)
+    variance = latency_variance(settings.quantile) if metric.kind == "latency" else USUAL_COST_SPREAD
+    return Need(settings.max_increase, variance, request_rate)
 
 
 def thin_traffic_warning(
@@ -79,7 +76,7 @@ def thin_traffic_warning(
 
 
 def _worded(name: str, margin: float) -> str:
-    if name in _RELATIVE:
-        return f"a {name} limit of +{margin:.0%}"
     article = "an" if name[0] in "aeiou" else "a"
+    if name in _RELATIVE:
+        return f"{article} {name} limit of +{margin:.0%}"
     return f"{article} {name} margin of {margin * 100:g} point{'' if margin == 0.01 else 's'}"

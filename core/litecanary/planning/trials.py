@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from litecanary.analysis.canary import Canary
 from litecanary.analysis.sample_size import seconds_to_promotion
 from litecanary.common.durations import format_duration
+from litecanary.config.metrics import RATES
 from litecanary.config.policy import JUDGE_SIGNAL, Policy
 from litecanary.errors import InputError
 from litecanary.models.phase import Phase
-from litecanary.planning.simulation import Arm, Ending, Workload, simulate
-from litecanary.planning.traffic_warning import USUAL_FAILURES, needs
+from litecanary.planning.simulation import Ending, VersionProfile, Workload, simulate
+from litecanary.planning.traffic_warning import needs
 
 GAPS = (-1, 0, 0.5, 1, 2, 4)  # the candidate's true loss, in margins
 ENOUGH = 20_000  # requests, after which only the checks on labels still lack evidence
 LONGEST_STAGE = 30_000  # simulated requests
 MOST_NEEDED, LONGEST_ROLLOUT = 250_000, 1_000_000
-PATIENCE = 8  # a rollout that is open after this many times the usual need is taken to stay so
+GIVE_UP_AFTER = 8  # a rollout that is open after this many times the usual need is taken to stay so
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,21 @@ class Trials:
             "approval_before": [],
             "shadow": None,
         }
-        arm = Arm(quality=quality, errors=USUAL_FAILURES, refusals=USUAL_FAILURES)
+        usual_rates = {metric.column: metric.usual_rate for metric in RATES}
+        arm = VersionProfile(
+            quality, usual_rates.pop("failed"), usual_rates.pop("refused"), flags=usual_rates
+        )
         from_users = tuple(name for name in {"quality", *signals} if name != JUDGE_SIGNAL)
         # Labels that are too few to be waited for must stay so.
         share = labelled * (thinning if "quality" in signals or len(from_users) > 1 else 1)
         workload = Workload(arm, arm, rate, share, from_users, judged * thinning)
-        most = min(PATIENCE * needed / thinning, LONGEST_ROLLOUT) + rate * stage_time * len(policy.stages)
+        most = min(GIVE_UP_AFTER * needed / thinning, LONGEST_ROLLOUT) + rate * stage_time * len(
+            policy.stages
+        )
         return cls(policy.model_copy(update=changes), workload, measure, margin, thinning, skipped, most)
 
     @property
-    def candidates(self) -> dict[float, Arm]:
+    def candidates(self) -> dict[float, VersionProfile]:
         """By the true difference from the baseline, where that is possible."""
         arm = self.workload.baseline
         if self.measure == "errors":
@@ -89,7 +95,7 @@ class Trials:
         """One rollout for each candidate."""
         return [self.rollout(arm, [seed, number]) for number, arm in enumerate(self.candidates.values())]
 
-    def rollout(self, candidate: Arm, seed: list[int]) -> Ending:
+    def rollout(self, candidate: VersionProfile, seed: list[int]) -> Ending:
         policy, workload = self.policy, replace(self.workload, candidate=candidate)
         most = min(workload.rate * policy.max_duration + 1, self.most)
         batch = max(min(int(most / 20), 200), 1)

@@ -50,7 +50,7 @@ def test_few_requests_meet_a_bad_candidate(case, most):
 
 
 @pytest.mark.parametrize("name", ["latency 1.5 times", "cost 1.5 times"])
-def test_few_requests_meet_a_slow_or_dear_candidate_on_real_token_counts(name, public_data):
+def test_few_requests_meet_a_slow_or_expensive_candidate_on_real_token_counts(name, public_data):
     tokens = np.loadtxt(public_data / "traffic" / "azure-2023-conv.csv", delimiter=",", skiprows=1)[:, 1:]
 
     assert summarise([cases.BAD[name].run([7, number], tokens) for number in range(40)]).exposure <= 150

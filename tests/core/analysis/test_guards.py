@@ -98,7 +98,7 @@ def test_rare_calls_at_a_huge_price_bar_promotion():
     canary = drive.run(20_000, cost=lambda arm: np.where(arm & (np.arange(len(arm)) < 1), 500.0, 1.0))
 
     assert canary.phase == "running"
-    assert "very dear calls" in canary.reason
+    assert "very expensive calls" in canary.reason
 
 
 @pytest.mark.parametrize(

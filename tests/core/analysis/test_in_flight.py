@@ -7,7 +7,7 @@ from litecanary import Canary, Outcomes, Policy
 
 
 def rollout(seed, slowness, errors=0.0, rate=500, seconds=120, **policy):
-    """Long answers are slow and dear, and failures return at once."""
+    """Long answers are slow and expensive, and failures return at once."""
     random, canary = np.random.default_rng(seed), Canary(Policy.parse({"min_stage_time": 0, **policy}), 0)
     flying = np.zeros((5, 0))
     for now in range(2, seconds, 2):
@@ -30,7 +30,7 @@ def test_a_candidate_at_the_latency_limit_is_not_flattered_by_arriving_later():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_faster_candidate_is_not_found_dearer(seed):
+def test_a_faster_candidate_is_not_found_more_expensive(seed):
     assert rollout(seed, 0.3, rate=1500, seconds=200).phase == "promoted"
 
 

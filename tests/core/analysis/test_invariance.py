@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from litecanary import Canary, Feedback, Outcomes, Policy
 from litecanary.errors import InputError
-from litecanary.planning.simulation import Arm, Workload
+from litecanary.planning.simulation import VersionProfile, Workload
 from litecanary.planning.simulation.workload import SLICES, TrafficGenerator
 
 WIDE = {"margin": 0.15}
@@ -59,7 +59,7 @@ def assert_alike(ours, theirs):
     restore_at=st.integers(0, 30),
 )
 def test_batching_and_checkpoints_change_no_decision(seed, quality, sessions, delays, cuts, restore_at):
-    arms = Arm(errors=0.02), Arm(quality=quality, errors=0.02)
+    arms = VersionProfile(errors=0.02), VersionProfile(quality=quality, errors=0.02)
     traffic = TrafficGenerator(
         Workload(*arms, session_length=sessions, label_delays=delays, rare_slice=0.3), seed
     )
@@ -81,7 +81,9 @@ def test_batching_and_checkpoints_change_no_decision(seed, quality, sessions, de
 
 
 def test_rows_one_at_a_time_end_as_one_batch_does():
-    traffic = TrafficGenerator(Workload(candidate=Arm(quality=0.4), rare_slice=0.3, session_length=1), 1)
+    traffic = TrafficGenerator(
+        Workload(candidate=VersionProfile(quality=0.4), rare_slice=0.3, session_length=1), 1
+    )
     whole, single = Canary(POLICY, 0), Canary(POLICY, 0)
 
     for batch in traffic.send(500, 0.3):
@@ -122,7 +124,7 @@ def test_a_checkpoint_of_another_format_or_a_damaged_one_is_refused():
     canary.observe(Feedback([1], [True], [np.float32(0.5)]))
     checkpoint = canary.checkpoint()
 
-    with pytest.raises(InputError, match="not in format 1"):
-        Canary.restore(b"\x02" + checkpoint[1:])
+    with pytest.raises(InputError, match="not in format 1 or 2"):
+        Canary.restore(b"\x03" + checkpoint[1:])
     with pytest.raises(InputError, match="damaged"):
         Canary.restore(checkpoint[:-9])

@@ -16,10 +16,10 @@ def shadow(drive, failed=(0, 0), refused=(0, 0), score=(math.nan, math.nan), mos
             break
         draws = drive.random.random((3, 10, 1))
         scores = np.where(np.isnan(score), math.nan, draws[2] < score)
-        slow_and_dear = np.tile([1.0, 9.0], (10, 1))
+        slow_and_expensive = np.tile([1.0, 9.0], (10, 1))
         started = drive.now + np.arange(10)
         drive.canary.observe(
-            Pairs(started, draws[0] < failed, draws[1] < refused, scores, *[slow_and_dear] * 2)
+            Pairs(started, draws[0] < failed, draws[1] < refused, scores, *[slow_and_expensive] * 2)
         )
         drive.wait(10)
     return drive.canary

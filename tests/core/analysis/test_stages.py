@@ -54,7 +54,7 @@ def test_each_stage_needs_fresh_requests():
 
 
 @pytest.mark.parametrize("interrupt", [Canary.pause, lambda canary, now: canary.hold(now, "Edited")])
-def test_a_breach_wins_while_paused_or_held(interrupt):
+def test_a_block_wins_while_paused_or_held(interrupt):
     drive = Drive().to_stage(1)
     interrupt(drive.canary, drive.now)
 
@@ -63,7 +63,7 @@ def test_a_breach_wins_while_paused_or_held(interrupt):
     assert (drive.canary.phase, drive.canary.weight) == ("rolled_back", 0)
 
 
-def test_a_breach_wins_as_the_last_stage_ends():
+def test_a_block_wins_as_the_last_stage_ends():
     drive = Drive(min_stage_time=100).to_stage(3)
     drive.send(950)
 
@@ -208,7 +208,7 @@ def test_a_split_that_does_not_match_the_weight_holds_the_rollout(actual):
     assert drive.run().phase == "promoted"
 
 
-def test_requests_drawn_under_the_old_weight_stay_with_it():
+def test_requests_assigned_under_the_old_weight_stay_with_it():
     drive = Drive().to_stage(1)
     arm = drive.chance(2000, 0.05)
 

@@ -11,15 +11,18 @@ import numpy as np
 
 from litecanary.analysis.evidence.evidence import OUTCOMES, Evidence
 from litecanary.analysis.evidence.view import StreamView
+from litecanary.analysis.margins import widened_increase, widened_margin
+from litecanary.analysis.sample_size import Need
 from litecanary.config.policy import Mode, Policy
 from litecanary.models.check_result import CheckResult, Verdict
+from litecanary.models.stage import Stage
 
 # Shares of `false_rollback`.
-SIGNALS_SHARE, SLICES_SHARE, GUARD_SHARE, BREAK_SHARE = 0.8, 0.15, 0.05, 0.1
+SIGNALS_SHARE, SLICES_SHARE, GUARDRAIL_SHARE, CHANGE_POINT_SHARE = 0.8, 0.15, 0.05, 0.1
 # A candidate at its limit is called "beyond it" with these multiples of `false_rollback`.
-SIGNAL_BEYOND, GUARD_BEYOND = 2.0, 0.5
-WIDEST_MARGIN = 0.5
+SIGNAL_BEYOND, GUARDRAIL_BEYOND = 2.0, 0.5
 UNPROVED = "not yet shown to be within the limit"
+BASELINE_SILENT = "the baseline gives next to no answers, so errors alone decide"
 NO_DATA = "no data to compare yet"
 
 
@@ -28,20 +31,20 @@ class CheckContext:
     """The evidence at one moment, held against the margins for the step to the weight `step`."""
 
     policy: Policy
-    record: Evidence
+    evidence: Evidence
     now: float
-    weight: float
+    stage: Stage
     step: float
     awaited: set[str] = field(default_factory=set)  # the signals that promotion waits for
     cleared: list[str] = field(default_factory=list)  # the checks that let the rollout reach 100%
     close_call: bool = False  # set by a check that is near BLOCK
-    readings: dict[str, StreamView] = field(default_factory=dict)
+    views: dict[str, StreamView] = field(default_factory=dict)
 
     def read(self, stream: str) -> StreamView:
-        if stream not in self.readings:
+        if stream not in self.views:
             delay = 0.0 if stream == OUTCOMES else self.policy.feedback_delay
-            self.readings[stream] = StreamView(self.record.ledgers[stream], self.now, delay)
-        return self.readings[stream]
+            self.views[stream] = StreamView(self.evidence.streams[stream], self.now, delay)
+        return self.views[stream]
 
     @property
     def outcomes(self) -> StreamView:
@@ -59,8 +62,10 @@ class CheckContext:
         return requests >= 20 and failures >= 0.9 * requests
 
     def margin(self, final: float) -> float:
-        """A loss this much wider, on this share of traffic, keeps the alias as a whole within the margin."""
-        return min(final / self.step, max(final, WIDEST_MARGIN))
+        return widened_margin(final, self.step)
+
+    def increase(self, final: float) -> float:
+        return widened_increase(final, self.step)
 
     @property
     def to_pass(self) -> float:
@@ -73,7 +78,7 @@ class CheckContext:
     @cached_property
     def _signals(self) -> int:
         return max(
-            sum(ledger.seen > 0 for name, ledger in self.record.ledgers.items() if name != OUTCOMES), 1
+            sum(stats.seen > 0 for name, stats in self.evidence.streams.items() if name != OUTCOMES), 1
         )
 
 
@@ -82,43 +87,47 @@ class Check(ABC):
     mode: Mode
 
     @abstractmethod
-    def breach(self, look: CheckContext) -> str | None:
+    def block_reason(self, context: CheckContext) -> str | None:
         """Why the verdict is BLOCK, if it is."""
 
     @abstractmethod
-    def doubt(self, look: CheckContext) -> str | None:
+    def inconclusive_reason(self, context: CheckContext) -> str | None:
         """Why the verdict is not PASS, if it is not."""
 
     @abstractmethod
-    def figures(self, look: CheckContext) -> dict[str, Any]:
+    def statistics(self, context: CheckContext) -> dict[str, Any]:
         """The numbers of its CheckResult."""
 
-    def excuse(self, look: CheckContext) -> str | None:
+    def skip_reason(self, context: CheckContext) -> str | None:
         """Why promotion does not wait for this check, if it does not. It can still block."""
-        return (
-            "the baseline gives next to no answers, so errors alone decide" if look.baseline_silent else None
-        )
+        return BASELINE_SILENT if context.baseline_silent else None
 
-    def hindrance(self, look: CheckContext) -> str | None:
+    def data_problem(self, context: CheckContext) -> str | None:
         """A fault in the supply of data, which bars PASS whatever the evidence says."""
         return None
 
-    def in_force(self, look: CheckContext) -> bool:
-        if look.weight == 1:
-            return self.name in look.cleared
-        return self.mode == "enforce" and not self.excuse(look)
+    def need(self, context: CheckContext, elapsed: float) -> Need | None:
+        """What is left to prove, for the estimate of the time left."""
+        return None
 
-    def result(self, look: CheckContext) -> CheckResult:
-        breach, in_force = self.breach(look), self.in_force(look)
+    def is_enforced(self, context: CheckContext) -> bool:
+        if context.stage.kind == "full":
+            return self.name in context.cleared
+        return self.mode == "enforce" and not self.skip_reason(context)
+
+    def result(self, context: CheckContext) -> CheckResult:
+        blocked, enforced = self.block_reason(context), self.is_enforced(context)
         # At 100% nothing new can be compared: a check that let the rollout get there stands.
-        stands = in_force and look.weight == 1
-        doubt = None if breach or stands else self.hindrance(look) or self.doubt(look)
+        stands = enforced and context.stage.kind == "full"
+        waiting = (
+            None if blocked or stands else self.data_problem(context) or self.inconclusive_reason(context)
+        )
         return CheckResult(
             name=self.name,
-            verdict=Verdict.BLOCK if breach else Verdict.INCONCLUSIVE if doubt else Verdict.PASS,
-            enforced=in_force or bool(breach and self.mode == "enforce"),
-            detail=breach or (None if in_force else self.excuse(look)) or doubt or "",
-            **self.figures(look),
+            verdict=Verdict.BLOCK if blocked else Verdict.INCONCLUSIVE if waiting else Verdict.PASS,
+            enforced=enforced or bool(blocked and self.mode == "enforce"),
+            detail=blocked or (None if enforced else self.skip_reason(context)) or waiting or "",
+            **self.statistics(context),
         )
 
 

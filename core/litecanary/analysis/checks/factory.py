@@ -1,8 +1,8 @@
 """The checks that a policy asks for, and the share of the error budget that each gets."""
 
 from litecanary.analysis.checks.base import (
-    GUARD_BEYOND,
-    GUARD_SHARE,
+    GUARDRAIL_BEYOND,
+    GUARDRAIL_SHARE,
     SIGNAL_BEYOND,
     SIGNALS_SHARE,
     SLICES_SHARE,
@@ -14,39 +14,33 @@ from litecanary.analysis.checks.paired import PairedCheck, PairedReport
 from litecanary.analysis.checks.rates import ErrorsCheck, RateCheck
 from litecanary.analysis.checks.ratios import CostCheck, LatencyCheck, LengthCheck
 from litecanary.analysis.checks.slices import SliceCheck
+from litecanary.analysis.enforcement import LABELLED, expected_signals, slice_check_name
 from litecanary.analysis.evidence import losses
-from litecanary.analysis.evidence.evidence import OUTCOMES, Evidence
+from litecanary.analysis.evidence.buckets import in_slice
+from litecanary.analysis.evidence.evidence import OUTCOMES
+from litecanary.config.metrics import METRICS, RATES, Metric
 from litecanary.config.policy import JUDGE_SIGNAL, Policy
 
-LABELLED = 0.01  # promotion waits for a signal that covers this share of requests
+_RATIO_CHECKS = {"latency": LatencyCheck, "cost": CostCheck, "length": LengthCheck}
 
 
-def is_labelled(request_rate: float, label_rate: float) -> bool:
-    return label_rate > 0 and label_rate >= LABELLED * request_rate
-
-
-def live_checks(policy: Policy, record: Evidence) -> list[Check]:
-    settings = policy.checks
-    errors, refusals, guard = settings.errors, settings.refusals, (GUARD_SHARE, GUARD_BEYOND)
-    rates = [
-        ErrorsCheck(
-            "errors", errors.mode, OUTCOMES, losses.ERRORS, errors.margin, *guard, "failed", errors.ceiling
-        ),
-        RateCheck("refusals", refusals.mode, OUTCOMES, losses.REFUSALS, refusals.margin, *guard, "refused"),
-    ]
-    signals = _signal_checks(policy)
-    checks: list[Check] = [
-        *rates,
-        *signals,
-        LatencyCheck("latency", settings.latency.mode, losses.LATENCY, settings.latency),
-        CostCheck("cost", settings.cost.mode, losses.COST, settings.cost.max_increase),
-        LatencyCheck(
-            "first_content", settings.first_content.mode, losses.FIRST_CONTENT, settings.first_content
-        ),
-        LengthCheck("output_length", settings.output_length.mode, losses.LENGTH, settings.output_length),
-        *_slice_checks(policy, record, [*((c, c) for c in rates), *((c.scores, c) for c in signals)]),
-    ]
+def live_checks(policy: Policy) -> list[Check]:
+    rates, signals = [_rate_check(policy, metric) for metric in RATES], _signal_checks(policy)
+    checks: list[Check] = [*rates, *signals]
+    for metric in METRICS:
+        if metric.kind != "rate":
+            settings = policy.checks.of(metric)
+            checks.append(_RATIO_CHECKS[metric.kind](metric.name, settings.mode, settings))
+    checks += _slice_checks(policy, [*((c, c) for c in rates), *((c.scores, c) for c in signals)])
     return [check for check in checks if check.mode != "off"]
+
+
+def _rate_check(policy: Policy, metric: Metric) -> RateCheck:
+    name, settings = metric.name, policy.checks.of(metric)
+    kind = ErrorsCheck if name == losses.ERRORS else RateCheck
+    return kind(
+        name, settings.mode, OUTCOMES, name, settings.margin, GUARDRAIL_SHARE, GUARDRAIL_BEYOND, metric.column
+    )
 
 
 def _signal_checks(policy: Policy) -> list[SignalCheck]:
@@ -62,20 +56,20 @@ def _signal_checks(policy: Policy) -> list[SignalCheck]:
     ]
 
 
-def _slice_checks(
-    policy: Policy, record: Evidence, measures: list[tuple[RateCheck, Check]]
-) -> list[SliceCheck]:
+def _slice_checks(policy: Policy, measures: list[tuple[RateCheck, Check]]) -> list[SliceCheck]:
     slices = policy.checks.slices
     measures = [(rate, whole) for rate, whole in measures if whole.mode == "enforce"]
-    share = SLICES_SHARE / (max(len(slices.names), 1) * 3)  # errors, refusals and the signals
+    share = SLICES_SHARE / (max(len(slices.names), 1) * (len(RATES) + 1))  # the signals count as one
 
     def part(number: int, rate: RateCheck) -> RateCheck:
-        row = record.ledgers[rate.stream].cells.slice_row(number, rate.loss)
+        row = in_slice(rate.loss, number)
         column = "slice" if rate.stream == OUTCOMES else f"slice of {rate.stream}"
         return RateCheck(rate.name, slices.mode, rate.stream, row, slices.margin, share, 2 * share, column)
 
     return [
-        SliceCheck(f"slice {name}", slices.mode, [(part(number, rate), whole) for rate, whole in measures])
+        SliceCheck(
+            slice_check_name(name), slices.mode, [(part(number, rate), whole) for rate, whole in measures]
+        )
         for number, name in enumerate(slices.names)
     ]
 
@@ -83,30 +77,36 @@ def _slice_checks(
 def shadow_checks(policy: Policy) -> list[Check]:
     settings = policy.checks
     checks: list[Check] = [
-        PairedCheck("errors", settings.errors.mode, settings.errors.margin),
-        PairedCheck("refusals", settings.refusals.mode, settings.refusals.margin),
+        PairedCheck(metric.name, settings.of(metric).mode, settings.of(metric).margin)
+        for metric in RATES
+        if metric.paired
     ]
     if policy.judge:
         checks.append(PairedCheck(JUDGE_SIGNAL, "enforce", policy.signals[JUDGE_SIGNAL].margin))
-    checks += [PairedReport("latency", settings.latency.mode, 0), PairedReport("cost", settings.cost.mode, 0)]
+    checks += [
+        PairedReport(metric.name, settings.of(metric).mode, 0)
+        for metric in METRICS
+        if metric.paired and metric.kind != "rate"
+    ]
     return [check for check in checks if check.mode != "off"]
 
 
-def awaited_signals(look: CheckContext, known: list[str]) -> set[str]:
+def awaited_signals(context: CheckContext, known: list[str]) -> set[str]:
     """The signals that promotion waits for. `known` ones have covered enough requests before."""
-    requests, ledgers = look.record.ledgers[OUTCOMES].seen, look.record.ledgers
-    signals = {name: signal for name, signal in look.policy.signals.items() if signal.mode != "off"}
-    awaited = {name for name, signal in signals.items() if signal.required or name in known}
-    for name in signals.keys() - awaited:
-        if labels := ledgers[name].seen:
+    requests, streams = context.evidence.streams[OUTCOMES].seen, context.evidence.streams
+    awaited = set(expected_signals(context.policy, known))
+    for name in {name for name, signal in context.policy.signals.items() if signal.mode != "off"} - awaited:
+        if labels := streams[name].seen:
             # Requests whose labels are still on their way do not count against the signal.
-            pending = look.outcomes.cells.newest + look.read(name).horizon > look.now
-            if labels >= LABELLED * (requests - sum(look.outcomes.tally(pending)[0])):
+            pending = context.outcomes.buckets.newest + context.read(name).horizon > context.now
+            if labels >= LABELLED * (requests - sum(context.outcomes.tally(pending)[0])):
                 awaited.add(name)
     return awaited
 
 
-def known_signals(look: CheckContext, known: list[str]) -> list[str]:
+def known_signals(context: CheckContext, known: list[str]) -> list[str]:
     """Adds the signals that are clearly in use. If their labels stop, promotion goes on waiting for them."""
-    enough = max(30, LABELLED * look.record.ledgers[OUTCOMES].seen)
-    return sorted({*known, *(name for name in look.awaited if look.record.ledgers[name].seen >= enough)})
+    enough = max(30, LABELLED * context.evidence.streams[OUTCOMES].seen)
+    return sorted(
+        {*known, *(name for name in context.awaited if context.evidence.streams[name].seen >= enough)}
+    )

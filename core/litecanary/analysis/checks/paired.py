@@ -5,10 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from litecanary.analysis.checks.base import NO_DATA, UNPROVED, Check, CheckContext, arm_counts, bound
+from litecanary.analysis.checks.base import (
+    BASELINE_SILENT,
+    NO_DATA,
+    UNPROVED,
+    Check,
+    CheckContext,
+    arm_counts,
+    bound,
+)
 from litecanary.analysis.checks.feedback import SILENCE
 from litecanary.analysis.checks.rates import BEYOND, WORSE
-from litecanary.analysis.evidence.pairs import PAIRED
+from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.sequential_tests import HIGHER, LOWER, Number, level_evidence
 from litecanary.config.policy import JUDGE_SIGNAL, Mode
 
@@ -21,32 +29,30 @@ class PairedCheck(Check):
     mode: Mode
     margin: float
 
-    def _sums(self, look: CheckContext) -> tuple[int, float, float]:
-        """The number of pairs, and each version's mean."""
-        row = PAIRED.index(self.name)
-        count = int(look.record.pairs.moments[row, 0])
-        baseline, candidate = (look.record.pairs.totals[row] / max(count, 1)).tolist()
-        return count, baseline, candidate
+    def _evidence(self, context: CheckContext, side: int, gap: Number) -> np.ndarray:
+        return level_evidence(context.evidence.pairs.moments_of(self.name), side, (gap + 1) / 2)
 
-    def _evidence(self, look: CheckContext, side: int, gap: Number) -> np.ndarray:
-        return level_evidence(look.record.pairs.moments[PAIRED.index(self.name)], side, (gap + 1) / 2)
+    def skip_reason(self, context: CheckContext) -> str | None:
+        if self.name == ERRORS:
+            return None
+        pairs = context.evidence.pairs
+        count, baseline, _ = pairs.means(ERRORS)
+        if count >= 20 and baseline >= 0.9:
+            return BASELINE_SILENT
+        return (
+            "not reported" if self.name != JUDGE_SIGNAL and count and not pairs.means(self.name)[0] else None
+        )
 
-    def excuse(self, look: CheckContext) -> str | None:
-        count, baseline, _ = PairedCheck("errors", self.mode, self.margin)._sums(look)
-        if self.name != "errors" and count >= 20 and baseline >= 0.9:
-            return "the baseline gives next to no answers, so errors alone decide"
-        return "not reported" if self.name == "refusals" and count and not self._sums(look)[0] else None
-
-    def breach(self, look: CheckContext) -> str | None:
-        _, baseline, candidate = self._sums(look)
+    def block_reason(self, context: CheckContext) -> str | None:
+        _, baseline, candidate = context.evidence.pairs.means(self.name)
         if candidate - baseline <= self.margin:
             return None
-        if self._evidence(look, HIGHER, self.margin) >= look.to_block(2 * _SHARE):
+        if self._evidence(context, HIGHER, self.margin) >= context.to_block(2 * _SHARE):
             return BEYOND
-        return WORSE if self._evidence(look, HIGHER, 0.0) >= look.to_block(_SHARE) else None
+        return WORSE if self._evidence(context, HIGHER, 0.0) >= context.to_block(_SHARE) else None
 
-    def doubt(self, look: CheckContext) -> str | None:
-        count, pairs = self._sums(look)[0], look.record.pairs
+    def inconclusive_reason(self, context: CheckContext) -> str | None:
+        count, pairs = context.evidence.pairs.means(self.name)[0], context.evidence.pairs
         if not count:
             return "the judge has scored no answers" if self.name == JUDGE_SIGNAL else NO_DATA
         if self.name == JUDGE_SIGNAL:
@@ -54,23 +60,27 @@ class PairedCheck(Check):
                 return f"labels have stopped: none for the last {pairs.unjudged:,} answers"
             if abs(pairs.half_judged[0] - pairs.half_judged[1]) > count:
                 return "labels are missing mostly for one version"
-        return None if self._evidence(look, LOWER, look.margin(self.margin)) >= look.to_pass else UNPROVED
+        return (
+            None
+            if self._evidence(context, LOWER, context.margin(self.margin)) >= context.to_pass
+            else UNPROVED
+        )
 
-    def figures(self, look: CheckContext) -> dict[str, Any]:
-        count, baseline, candidate = self._sums(look)
-        margin = self.margin if self.breach(look) else look.margin(self.margin)
+    def statistics(self, context: CheckContext) -> dict[str, Any]:
+        count, baseline, candidate = context.evidence.pairs.means(self.name)
+        margin = self.margin if self.block_reason(context) else context.margin(self.margin)
         scores = self.name == JUDGE_SIGNAL
-        figures = {"limit": -margin if scores else margin, "counts": arm_counts([count, count])}
+        statistics = {"limit": -margin if scores else margin, "counts": arm_counts([count, count])}
         if not count:
-            return figures
+            return statistics
         gap = candidate - baseline
         low = bound(
-            lambda m: self._evidence(look, HIGHER, m), look.to_block(2 * _SHARE), gap, -1.0, self.margin
+            lambda m: self._evidence(context, HIGHER, m), context.to_block(2 * _SHARE), gap, -1.0, self.margin
         )
-        high = bound(lambda m: self._evidence(look, LOWER, m), look.to_pass, gap, 1.0, margin)
+        high = bound(lambda m: self._evidence(context, LOWER, m), context.to_pass, gap, 1.0, margin)
         if scores:
             gap, low, high, baseline, candidate = -gap, -high, -low, 1 - baseline, 1 - candidate
-        return figures | {
+        return statistics | {
             "estimate": gap,
             "interval": (low, high),
             "baseline": baseline,
@@ -81,19 +91,23 @@ class PairedCheck(Check):
 class PairedReport(PairedCheck):
     """A mean that is only reported."""
 
-    def excuse(self, look: CheckContext) -> str | None:
+    def skip_reason(self, context: CheckContext) -> str | None:
         return "the mean, only reported: copies meet a cold cache"
 
-    def breach(self, look: CheckContext) -> str | None:
+    def block_reason(self, context: CheckContext) -> str | None:
         return None
 
-    def doubt(self, look: CheckContext) -> str | None:
+    def inconclusive_reason(self, context: CheckContext) -> str | None:
         return UNPROVED
 
-    def figures(self, look: CheckContext) -> dict[str, Any]:
-        count, baseline, candidate = self._sums(look)
+    def statistics(self, context: CheckContext) -> dict[str, Any]:
+        count, baseline, candidate = context.evidence.pairs.means(self.name)
         unit = "s" if self.name == "latency" else "$"
-        figures = {"scale": "relative", "unit": unit, "counts": arm_counts([count, count])}
+        statistics = {"scale": "relative", "unit": unit, "counts": arm_counts([count, count])}
         if not baseline:
-            return figures
-        return figures | {"estimate": candidate / baseline - 1, "baseline": baseline, "candidate": candidate}
+            return statistics
+        return statistics | {
+            "estimate": candidate / baseline - 1,
+            "baseline": baseline,
+            "candidate": candidate,
+        }

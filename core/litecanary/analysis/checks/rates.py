@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from litecanary.analysis.checks.base import (
-    BREAK_SHARE,
+    CHANGE_POINT_SHARE,
     NO_DATA,
     UNPROVED,
     Check,
@@ -18,7 +18,9 @@ from litecanary.analysis.checks.base import (
 from litecanary.analysis.evidence.evidence import OUTCOMES
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.evidence.view import StreamView
+from litecanary.analysis.sample_size import Need
 from litecanary.analysis.sequential_tests import HIGHER, LOWER, Bets, Comparison, level_evidence
+from litecanary.config.metrics import RATES
 from litecanary.config.policy import Mode
 
 # Gaps from the null, in margins.
@@ -33,7 +35,7 @@ class RateCheck(Check):
     name: str
     mode: Mode
     stream: str
-    loss: int
+    loss: str
     margin: float
     share: float  # of `false_rollback`, for "credibly worse"
     beyond: float  # the same, for "credibly beyond the margin"
@@ -43,16 +45,16 @@ class RateCheck(Check):
     def _guess(self) -> float:
         return 0.02 if self.stream == OUTCOMES else 0.3
 
-    def excuse(self, look: CheckContext) -> str | None:
-        return super().excuse(look) if self.column in look.record.supplied else "not reported"
+    def skip_reason(self, context: CheckContext) -> str | None:
+        return super().skip_reason(context) if self.column in context.evidence.supplied else "not reported"
 
-    def breach(self, look: CheckContext) -> str | None:
-        reading = look.read(self.stream)
-        baseline, candidate = reading.levels(self.loss)
-        beyond, worse = (look.to_block(share, self.stream) for share in (self.beyond, self.share))
-        if (gap := candidate - baseline) > self.margin and reading.within_reach(self.loss, gap, beyond):
-            look.close_call = True
-            arms = self._everything(reading)
+    def block_reason(self, context: CheckContext) -> str | None:
+        view = context.read(self.stream)
+        baseline, candidate = view.levels(self.loss)
+        beyond, worse = (context.to_block(share, self.stream) for share in (self.beyond, self.share))
+        if (gap := candidate - baseline) > self.margin and view.within_reach(self.loss, gap, beyond):
+            context.close_call = True
+            arms = self._everything(view)
             nulls = np.array((self.margin, 0.0))[:, None, None]
             against_margin, against_none = arms.difference(HIGHER, BLOCK_BETS, self.margin, nulls)
             if against_margin >= beyond:
@@ -60,58 +62,70 @@ class RateCheck(Check):
             if against_none >= worse:
                 return WORSE
         return (
-            self._sudden_break(look)
-            if self.loss < reading.cells.sliced and reading.sums(self.loss)[1]
+            self._change_point(context)
+            if self.loss in view.buckets.losses and view.sums(self.loss)[1]
             else None
         )
 
-    def _everything(self, reading: StreamView) -> Comparison:
-        compare = reading.compare_failures if self.name == "errors" else reading.compare
+    def _everything(self, view: StreamView) -> Comparison:
+        compare = view.compare_failures if self.name == ERRORS else view.compare
         return compare(self.loss, self._guess)
 
-    def _sudden_break(self, look: CheckContext) -> str | None:
-        ledger = look.record.ledgers[self.stream]
-        chance = look.policy.false_rollback * BREAK_SHARE / (len(look.record.ledgers) + 1)
-        found = ledger.recent.sudden_break(self.loss, 2 * self.margin, chance, ledger.seen)
-        if found is None or look.read(self.stream).unanswered:
+    def _change_point(self, context: CheckContext) -> str | None:
+        stats = context.evidence.streams[self.stream]
+        chance = (
+            context.policy.false_rollback * CHANGE_POINT_SHARE / (len(RATES) + len(context.policy.signals))
+        )
+        found = stats.recent.change_point(
+            stats.buckets.losses.index(self.loss), 2 * self.margin, chance, stats.seen
+        )
+        if found is None or context.read(self.stream).unanswered:
             return None
         candidate, baseline = self._shown(found.candidate), self._shown(found.baseline)
         return f"a sudden break: {candidate:.0%} vs {baseline:.0%} in its last {found.observations}"
 
-    def doubt(self, look: CheckContext) -> str | None:
-        reading, margin = look.read(self.stream), look.margin(self.margin)
-        if not reading.information(self.loss):
+    def inconclusive_reason(self, context: CheckContext) -> str | None:
+        view, margin = context.read(self.stream), context.margin(self.margin)
+        if not view.information(self.loss):
             return NO_DATA
-        baseline, candidate = reading.levels(self.loss)
-        if not reading.within_reach(self.loss, margin + baseline - candidate, look.to_pass):
+        baseline, candidate = view.levels(self.loss)
+        if not view.within_reach(self.loss, margin + baseline - candidate, context.to_pass):
             return UNPROVED
-        arms = reading.compare(self.loss, self._guess, reading.settled)
-        return None if arms.difference(LOWER, PASS_BETS, margin, margin) >= look.to_pass else UNPROVED
+        arms = view.compare(self.loss, self._guess, view.settled)
+        return None if arms.difference(LOWER, PASS_BETS, margin, margin) >= context.to_pass else UNPROVED
+
+    def need(self, context: CheckContext, elapsed: float) -> Need:
+        view = context.read(self.stream)
+        (baseline, candidate), information = view.levels(self.loss), view.information(self.loss)
+        variance, rate = view.variance(self.loss), sum(view.counts(self.loss)) / elapsed
+        # Early estimates are mostly noise, so the gap is shrunk toward none.
+        gap = (candidate - baseline) * information / (information + 4 * variance / self.margin**2 + 1)
+        return Need(self.margin, variance, rate, information, gap, view.horizon)
 
     def _shown(self, loss: float) -> float:
         return loss if self.stream == OUTCOMES else 1 - loss
 
-    def figures(self, look: CheckContext) -> dict[str, Any]:
-        reading = look.read(self.stream)
-        margin = self.margin if self.breach(look) else look.margin(self.margin)
+    def statistics(self, context: CheckContext) -> dict[str, Any]:
+        view = context.read(self.stream)
+        margin = self.margin if self.block_reason(context) else context.margin(self.margin)
         sign = 1 if self.stream == OUTCOMES else -1
-        figures: dict[str, Any] = {"limit": sign * margin, "counts": arm_counts(reading.counts(self.loss))}
-        if not reading.information(self.loss):
-            return figures
-        baseline, candidate = reading.levels(self.loss)
+        statistics: dict[str, Any] = {"limit": sign * margin, "counts": arm_counts(view.counts(self.loss))}
+        if not view.information(self.loss):
+            return statistics
+        baseline, candidate = view.levels(self.loss)
         gap = candidate - baseline
-        every, settled = self._everything(reading), reading.compare(self.loss, self._guess, reading.settled)
+        every, settled = self._everything(view), view.compare(self.loss, self._guess, view.settled)
         low = bound(
             lambda null: every.difference(HIGHER, BLOCK_BETS, self.margin, null),
-            look.to_block(self.beyond, self.stream),
+            context.to_block(self.beyond, self.stream),
             gap,
             -1.0,
             self.margin,
         )
         high = bound(
-            lambda null: settled.difference(LOWER, PASS_BETS, margin, null), look.to_pass, gap, 1.0, margin
+            lambda null: settled.difference(LOWER, PASS_BETS, margin, null), context.to_pass, gap, 1.0, margin
         )
-        return figures | {
+        return statistics | {
             "estimate": sign * gap,
             "interval": (low, high) if sign > 0 else (-high, -low),
             "baseline": self._shown(baseline),
@@ -123,33 +137,34 @@ class RateCheck(Check):
 class ErrorsCheck(RateCheck):
     """Errors also have a ceiling, which needs no baseline."""
 
-    ceiling: float
-
-    def excuse(self, look: CheckContext) -> str | None:
+    def skip_reason(self, context: CheckContext) -> str | None:
         return None
 
-    def breach(self, look: CheckContext) -> str | None:
-        return super().breach(look) or (self._ceiling_breach(look) if look.weight == 1 else None)
+    def block_reason(self, context: CheckContext) -> str | None:
+        return super().block_reason(context) or (
+            self._ceiling_reason(context) if context.stage.kind == "full" else None
+        )
 
-    def _ceiling_breach(self, look: CheckContext) -> str | None:
-        reading = look.outcomes
+    def _ceiling_reason(self, context: CheckContext) -> str | None:
+        view = context.outcomes
         # Going back to a baseline that failed even more would help nobody.
-        level = max(self.ceiling, reading.levels(ERRORS)[0])
+        level = max(context.policy.checks.errors.ceiling, view.levels(ERRORS)[0])
         if level >= 1:
             return None
-        moments = reading.moments[:, ERRORS, 1] @ (reading.current & reading.arrived)
-        since, chance = reading.cells.start[reading.current][0], look.policy.false_rollback * self.share
+        moments = view.moments(ERRORS)[:, 1] @ (view.current & view.arrived)
+        since, chance = view.buckets.start[view.current][0], context.policy.false_rollback * self.share
         if moments[1] > level * moments[0] and level_evidence(moments, HIGHER, level) >= -math.log(chance):
             rate = moments[1] / moments[0]
-        elif found := reading.ledger.recent.over(level, since, chance, reading.ledger.seen):
+        elif found := view.stats.recent.over(level, since, chance, view.stats.seen):
             rate = found.candidate
         else:
             return None
-        return f"{rate:.0%} of calls fail at full traffic, over the ceiling of {self.ceiling:.0%}"
+        ceiling = context.policy.checks.errors.ceiling
+        return f"{rate:.0%} of calls fail at full traffic, over the ceiling of {ceiling:.0%}"
 
-    def over_ceiling(self, look: CheckContext) -> float | None:
+    def over_ceiling(self, context: CheckContext) -> float | None:
         """The candidate's error rate, in this stage or lately, if it is over the ceiling."""
-        (_, requests), (_, failures) = look.stage_tally
-        latest = look.outcomes.ledger.recent.last(1, 50)
+        (_, requests), (_, failures) = context.stage_tally
+        latest = context.outcomes.stats.recent.last(1, 50)
         rate = max(failures / max(requests, 1), float(latest.sum()) / max(len(latest), 1))
-        return rate if rate > self.ceiling else None
+        return rate if rate > context.policy.checks.errors.ceiling else None

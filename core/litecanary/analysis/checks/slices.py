@@ -1,4 +1,4 @@
-"""A slice of traffic, held to its own margin on errors, refusals and every score."""
+"""A slice of traffic, held to its own margin on every rate and every score."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,43 +17,53 @@ class SliceCheck(Check):
     mode: Mode
     parts: list[tuple[RateCheck, Check]]  # each with the check of the same measure on all traffic
 
-    def _comparable(self, look: CheckContext) -> list[tuple[RateCheck, Check]]:
+    def _comparable(self, context: CheckContext) -> list[tuple[RateCheck, Check]]:
         return [
             (part, whole)
             for part, whole in self.parts
-            if part.column in look.record.supplied
-            and not (isinstance(whole, SignalCheck) and whole.only_complaints(look))
+            if part.column in context.evidence.supplied
+            and not (isinstance(whole, SignalCheck) and whole.only_complaints(context))
         ]
 
-    def _awaited(self, look: CheckContext) -> list[RateCheck]:
-        return [part for part, whole in self._comparable(look) if not whole.excuse(look)]
+    def _awaited(self, context: CheckContext) -> list[RateCheck]:
+        return [part for part, whole in self._comparable(context) if not whole.skip_reason(context)]
 
-    def excuse(self, look: CheckContext) -> str | None:
-        return None if self._awaited(look) else "not reported"
+    def skip_reason(self, context: CheckContext) -> str | None:
+        return None if self._awaited(context) else "not reported"
 
-    def _breached(self, look: CheckContext) -> tuple[RateCheck, str] | None:
-        return next(((part, why) for part, _ in self._comparable(look) if (why := part.breach(look))), None)
-
-    def _doubted(self, look: CheckContext) -> tuple[RateCheck, str] | None:
+    def _blocking(self, context: CheckContext) -> tuple[RateCheck, str] | None:
         return next(
-            ((part, why) for part in reversed(self._awaited(look)) if (why := part.doubt(look))), None
+            ((part, why) for part, _ in self._comparable(context) if (why := part.block_reason(context))),
+            None,
         )
 
-    def breach(self, look: CheckContext) -> str | None:
-        found = self._breached(look)
+    def _inconclusive(self, context: CheckContext) -> tuple[RateCheck, str] | None:
+        return next(
+            (
+                (part, why)
+                for part in reversed(self._awaited(context))
+                if (why := part.inconclusive_reason(context))
+            ),
+            None,
+        )
+
+    def block_reason(self, context: CheckContext) -> str | None:
+        found = self._blocking(context)
         return found and f"{found[0].name} in this slice: {found[1]}"
 
-    def doubt(self, look: CheckContext) -> str | None:
-        found = self._doubted(look)
+    def inconclusive_reason(self, context: CheckContext) -> str | None:
+        found = self._inconclusive(context)
         return (
-            found and f"{found[0].name} in this slice: {found[1]}" if self._awaited(look) else "not reported"
+            found and f"{found[0].name} in this slice: {found[1]}"
+            if self._awaited(context)
+            else "not reported"
         )
 
-    def figures(self, look: CheckContext) -> dict[str, Any]:
+    def statistics(self, context: CheckContext) -> dict[str, Any]:
         def gap(part: RateCheck) -> float:
-            baseline, candidate = look.read(part.stream).levels(part.loss)
+            baseline, candidate = context.read(part.stream).levels(part.loss)
             return candidate - baseline
 
-        found = self._breached(look) or self._doubted(look)
-        shown = found[0] if found else max(self._awaited(look), key=gap, default=None)
-        return shown.figures(look) if shown else {}
+        found = self._blocking(context) or self._inconclusive(context)
+        shown = found[0] if found else max(self._awaited(context), key=gap, default=None)
+        return shown.statistics(context) if shown else {}

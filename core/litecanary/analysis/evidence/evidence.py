@@ -8,33 +8,41 @@ from msgspec import Struct, field
 from litecanary.analysis.evidence.buckets import NO_SLICE, Buckets
 from litecanary.analysis.evidence.losses import (
     COMPLAINTS,
+    FEEDBACK_LOSSES,
     OUTCOME_LOSSES,
-    SLICED_OUTCOME_LOSSES,
     BaselineLevels,
 )
 from litecanary.analysis.evidence.pairs import PairSums
 from litecanary.analysis.evidence.stream import Rows, StreamStats
 from litecanary.analysis.observations import ObservationBatch
+from litecanary.config.metrics import RATES
 from litecanary.config.policy import Policy
 
-OUTCOMES = ""  # the name of the outcomes' ledger, which no signal can have
+OUTCOMES = ""  # the name of the outcomes' stream, which no signal can have
 Arrival = tuple[ObservationBatch, float]  # with the time of the last decision before it
 
 
 class Evidence(Struct):
-    ledgers: dict[str, StreamStats]
+    streams: dict[str, StreamStats]
     pairs: PairSums
-    yardsticks: BaselineLevels = field(default_factory=BaselineLevels)
+    baseline_levels: BaselineLevels = field(default_factory=BaselineLevels)
     supplied: list[str] = field(default_factory=list)  # the columns that outcomes have come with
 
     @classmethod
     def empty(cls, policy: Policy, weight: float) -> "Evidence":
         slices = len(policy.checks.slices.names)
-        outcomes = Buckets.empty(OUTCOME_LOSSES, SLICED_OUTCOME_LOSSES, slices, weight)
-        ledgers = {OUTCOMES: StreamStats.empty(outcomes, has_outages=True)}
+        outcomes = Buckets.empty(OUTCOME_LOSSES, len(RATES), slices, weight)
+        streams = {OUTCOMES: StreamStats.empty(outcomes, has_outages=True)}
         for name in policy.signals:
-            ledgers[name] = StreamStats.empty(Buckets.empty(2, 1, slices, weight), summed=COMPLAINTS)
-        return cls(ledgers, PairSums.empty())
+            streams[name] = StreamStats.empty(
+                Buckets.empty(FEEDBACK_LOSSES, 1, slices, weight), summed=COMPLAINTS
+            )
+        return cls(streams, PairSums.empty())
+
+    def keep_current_metrics(self) -> None:
+        """For evidence that a release with other metrics stored."""
+        self.streams[OUTCOMES].keep_losses(OUTCOME_LOSSES, len(RATES))
+        self.pairs.keep_current_metrics()
 
     def add(self, policy: Policy, stream: str, arrivals: list[Arrival]) -> None:
         for _, alike in groupby(arrivals, _shape):
@@ -45,37 +53,39 @@ class Evidence(Struct):
                 self._note(*rows.columns)
                 self._add_outcomes(policy, rows)
             else:
-                self._add_feedback(self.ledgers[stream], rows)
+                self._add_feedback(self.streams[stream], rows)
 
     @property
     def weight(self) -> float:
-        """The latest under which requests were drawn."""
-        cells = self.ledgers[OUTCOMES].cells
-        return float(cells.weight[cells.used - 1])
+        """The latest under which requests were assigned."""
+        buckets = self.streams[OUTCOMES].buckets
+        return float(buckets.weight[buckets.used - 1])
 
     def begin_epoch(self, now: float, weight: float) -> None:
-        for ledger in self.ledgers.values():
-            ledger.open_cell(now, weight, ledger.cells.epoch.max() + 1)
+        for stats in self.streams.values():
+            stats.open_bucket(now, weight, stats.buckets.epoch.max() + 1)
 
     def _note(self, *columns: str) -> None:
         self.supplied += [name for name in columns if name not in self.supplied]
 
     def _add_outcomes(self, policy: Policy, rows: Rows) -> None:
-        ledger, yardsticks = self.ledgers[OUTCOMES], self.yardsticks
-        for run in ledger.runs(rows):
-            cell = ledger.locate(run)
-            losses = yardsticks.losses(policy.checks, run.columns, ledger.cells.yardsticks.take(cell, 1))
-            yardsticks.sample(run.columns, ledger.add(run, cell, losses))
-            if ledger.tidy():
-                yardsticks.update(policy.checks)
-                yardsticks.hand_to(ledger)
+        stats, baseline_levels = self.streams[OUTCOMES], self.baseline_levels
+        for run in stats.runs(rows):
+            bucket = stats.locate(run)
+            losses = baseline_levels.losses(
+                policy.checks, run.columns, stats.buckets.baseline_levels.take(bucket, 1)
+            )
+            baseline_levels.sample(run.columns, stats.add(run, bucket, losses))
+            if stats.tidy():
+                baseline_levels.update(policy.checks)
+                baseline_levels.assign_to(stats)
 
     @staticmethod
-    def _add_feedback(ledger: StreamStats, rows: Rows) -> None:
-        for run in ledger.runs(rows):
+    def _add_feedback(stats: StreamStats, rows: Rows) -> None:
+        for run in stats.runs(rows):
             loss = 1 - run.columns["score"]
-            ledger.add(run, ledger.locate(run), np.array((loss, loss)))
-            ledger.tidy()
+            stats.add(run, stats.locate(run), np.array((loss, loss)))
+            stats.tidy()
 
 
 def _shape(arrival: Arrival) -> object:

@@ -1,19 +1,34 @@
-"""Turns outcomes into losses between 0 and 1, against yardsticks from the baseline's earlier answers."""
+"""Turns outcomes into losses between 0 and 1, against levels from the baseline's earlier answers."""
 
 import numpy as np
 from msgspec import Struct, field
 
 from litecanary.analysis.evidence.stream import StreamStats
+from litecanary.config.metrics import METRICS, RATES, Metric
 from litecanary.config.policy import ChecksConfig, LatencyConfig
 
-ERRORS, REFUSALS, COST, UNCAPPED_COST, LENGTH, LATENCY, FIRST_CONTENT = 0, 1, 2, 3, 4, 5, 8
-OUTCOME_LOSSES, SLICED_OUTCOME_LOSSES = 11, 2
-SCORE, COMPLAINTS = 0, 1
-WAIT_LIMITS = (1, 2, 4)  # multiples of a wait's limit, each with its own loss, for the earlier stages
+ERRORS, COST, UNCAPPED_COST, LENGTH = "errors", "cost", "uncapped cost", "output_length"
+SCORE, COMPLAINTS = FEEDBACK_LOSSES = "score", "complaints"
+LATENCY_MULTIPLES = (1, 2, 4)  # of a latency limit, each with its own loss, for the earlier stages
 CAP = 8  # an amount counts for at most this many times the baseline's mean
 _SAMPLE, _FEWEST = 600, 10
 _MEASURES = ("latency", "first_content", "cost", "tokens", "output_tokens")
-_WAITS = 2  # the first of them
+_LATENCIES = 2  # the first of them
+
+
+def latency_loss(name: str, multiple: int) -> str:
+    return name if multiple == 1 else f"{name} x{multiple}"
+
+
+def _losses_of(metric: Metric) -> list[str]:
+    if metric.kind == "latency":
+        return [latency_loss(metric.name, multiple) for multiple in LATENCY_MULTIPLES]
+    return [COST, UNCAPPED_COST] if metric.kind == "cost" else [metric.name]
+
+
+# The rates come first, and errors first among them: slices and the recent window keep only those rows.
+OUTCOME_LOSSES = [loss for metric in dict.fromkeys((*RATES, *METRICS)) for loss in _losses_of(metric)]
+_ROW = {loss: row for row, loss in enumerate(OUTCOME_LOSSES)}
 
 
 class BaselineLevels(Struct):
@@ -25,29 +40,28 @@ class BaselineLevels(Struct):
     warm: bool = False
 
     def losses(
-        self, checks: ChecksConfig, columns: dict[str, np.ndarray], yardsticks: np.ndarray
+        self, checks: ChecksConfig, columns: dict[str, np.ndarray], baseline_levels: np.ndarray
     ) -> np.ndarray:
-        """`yardsticks` has a column for each request: the levels of its cell."""
+        """`levels` has a column for each request: the levels of its bucket."""
         failed, candidate = columns["failed"] != 0, columns["candidate"] != 0
-        levels = dict(zip(_MEASURES, yardsticks, strict=True))
-        losses = np.full((OUTCOME_LOSSES, len(failed)), np.nan)
-        if "refused" in columns:
-            losses[REFUSALS] = columns["refused"]
-        for name, row, check in (
-            ("latency", LATENCY, checks.latency),
-            ("first_content", FIRST_CONTENT, checks.first_content),
-        ):
+        levels = dict(zip(_MEASURES, baseline_levels, strict=True))
+        losses = np.full((len(OUTCOME_LOSSES), len(failed)), np.nan)
+        for metric in RATES:
+            if metric.column in columns:
+                losses[_ROW[metric.name]] = columns[metric.column]
+        for name, check in (("latency", checks.latency), ("first_content", checks.first_content)):
             if name in columns:
-                losses[row : row + len(WAIT_LIMITS)] = _excess(check, columns[name], candidate, levels[name])
+                rows = slice(_ROW[name], _ROW[name] + len(LATENCY_MULTIPLES))
+                losses[rows] = _excess(check, columns[name], candidate, levels[name])
         if (spend := self.spend) in columns:
             allowed = CAP * levels[spend] * (1 + checks.cost.max_increase * candidate)
-            losses[UNCAPPED_COST] = np.minimum(columns[spend] / allowed, 1e9)
-            losses[COST] = np.minimum(losses[UNCAPPED_COST], 1)
+            losses[_ROW[UNCAPPED_COST]] = np.minimum(columns[spend] / allowed, 1e9)
+            losses[_ROW[COST]] = np.minimum(losses[_ROW[UNCAPPED_COST]], 1)
         if "output_tokens" in columns:
-            losses[LENGTH] = np.minimum(columns["output_tokens"] / (CAP * levels["output_tokens"]), 1)
+            losses[_ROW[LENGTH]] = np.minimum(columns["output_tokens"] / (CAP * levels["output_tokens"]), 1)
         if np.count_nonzero(failed):
             losses[:, failed] = np.nan  # a call that fails at once is not a fast, cheap answer
-        losses[ERRORS] = failed
+        losses[_ROW[ERRORS]] = failed
         return losses
 
     @property
@@ -82,22 +96,22 @@ class BaselineLevels(Struct):
             else:
                 self.levels[name] = float(baseline.sum()) / len(baseline)
 
-    def hand_to(self, ledger: StreamStats) -> None:
-        """Fixes the levels for the newest cell, if it is still empty.
+    def assign_to(self, stats: StreamStats) -> None:
+        """Fixes the levels for the newest bucket, if it is still empty.
 
         They go by when a request started. By when it ended, a slower version would meet later levels.
         """
-        cells, horizon = ledger.cells, ledger.lateness.horizon()
-        # At first only the quick answers are in, and they make a false yardstick.
-        self.warm = self.warm or not horizon or float(cells.newest.max()) - (self.began or 0.0) >= horizon
+        buckets, horizon = stats.buckets, stats.arrival_delay.horizon()
+        # At first only the quick answers are in, and they make a false level.
+        self.warm = self.warm or not horizon or float(buckets.newest.max()) - (self.began or 0.0) >= horizon
         if not self.warm:
             return
         levels = np.array([self.levels.get(name, np.nan) for name in _MEASURES])
-        levels[_WAITS:][levels[_WAITS:] == 0] = np.nan
-        if cells.newest[cells.used - 1] == -np.inf:
-            cells.yardsticks[:, cells.used - 1] = levels
-        if not horizon:  # nothing is in flight, so cells without levels can take them too
-            np.copyto(cells.yardsticks, levels[:, None], where=np.isnan(cells.yardsticks))
+        levels[_LATENCIES:][levels[_LATENCIES:] == 0] = np.nan
+        if buckets.newest[buckets.used - 1] == -np.inf:
+            buckets.baseline_levels[:, buckets.used - 1] = levels
+        if not horizon:  # nothing is in flight, so buckets without levels can take them too
+            np.copyto(buckets.baseline_levels, levels[:, None], where=np.isnan(buckets.baseline_levels))
 
 
 def quantile(values: np.ndarray, share: float) -> float:
@@ -105,15 +119,15 @@ def quantile(values: np.ndarray, share: float) -> float:
     return float(np.partition(values, rank)[rank])
 
 
-_MULTIPLES = np.array(WAIT_LIMITS, dtype=float)[:, None]
+_MULTIPLES = np.array(LATENCY_MULTIPLES, dtype=float)[:, None]
 
 
 def _excess(
     check: LatencyConfig, seconds: np.ndarray, candidate: np.ndarray, level: np.ndarray
 ) -> np.ndarray:
-    """Whether each wait is over the level, after the candidate's is shrunk by what it is allowed."""
+    """Whether each latency is over the level, after the candidate's is shrunk by what it is allowed."""
     shrunk = np.minimum(seconds / (1 + check.max_increase * _MULTIPLES), seconds - check.slack)
-    # A narrow ramp, not a step: with a step, constant waits would never be told from the limit.
+    # A narrow ramp, not a step: with a step, constant latencies would never be told from the limit.
     width = np.maximum(level * (min(check.max_increase, 0.2) / 2), max(check.slack, 1e-6))
     return np.asarray(
         np.minimum(np.maximum((np.where(candidate, shrunk, seconds) - level) / width + 0.5, 0), 1)

@@ -3,14 +3,19 @@
 import numpy as np
 from msgspec import Struct
 
+from litecanary.analysis.evidence.names import reindex
 from litecanary.analysis.observations import Pairs
+from litecanary.config.metrics import METRICS
+from litecanary.config.policy import JUDGE_SIGNAL
 
-PAIRED = ("errors", "refusals", "judge", "latency", "cost")
+_METRICS = [metric for metric in METRICS if metric.paired]  # errors first
+PAIRED = [*(metric.name for metric in _METRICS), JUDGE_SIGNAL]
 
 
 class PairSums(Struct):
-    """For each measure in PAIRED. A pair's loss is (candidate - baseline + 1) / 2."""
+    """For each measure in `names`. A pair's loss is (candidate - baseline + 1) / 2."""
 
+    names: list[str]
     moments: np.ndarray  # measure, moment
     totals: np.ndarray  # measure, arm
     seen: int = 0
@@ -21,11 +26,26 @@ class PairSums(Struct):
 
     @classmethod
     def empty(cls) -> "PairSums":
-        return cls(np.zeros((len(PAIRED), 3)), np.zeros((len(PAIRED), 2)))
+        return cls(PAIRED, np.zeros((len(PAIRED), 3)), np.zeros((len(PAIRED), 2)))
+
+    def keep_current_metrics(self) -> None:
+        self.moments, self.totals = (
+            reindex(sums, 0, self.names, PAIRED) for sums in (self.moments, self.totals)
+        )
+        self.names = PAIRED
+
+    def moments_of(self, name: str) -> np.ndarray:
+        return self.moments[self.names.index(name), :]
+
+    def means(self, name: str) -> tuple[int, float, float]:
+        """The number of pairs, and each version's mean."""
+        count = int(self.moments_of(name)[0])
+        baseline, candidate = (self.totals[self.names.index(name)] / max(count, 1)).tolist()
+        return count, baseline, candidate
 
     def add(self, pairs: Pairs) -> None:
-        values = np.array((pairs.failed, pairs.refused, 1 - pairs.score, pairs.latency, pairs.cost))
-        failed = pairs.failed > 0
+        values = np.array([*(pairs.column(metric.column) for metric in _METRICS), 1 - pairs.column("score")])
+        failed = pairs.column("failed") > 0
         answered, both = ~(failed[:, 0] | failed[:, 1]), failed[:, 0] & failed[:, 1]
         values[1:, ~answered] = np.nan
         values[0, both] = np.nan  # an outage counts for nothing
@@ -37,11 +57,11 @@ class PairSums(Struct):
         self.seen += len(pairs)
         self.candidate_failures = _moving(self.candidate_failures, failed[:, 1], 50)
         self.both_failures = _moving(self.both_failures, both, 5)
-        judged = np.flatnonzero(known[PAIRED.index("judge")])
+        judged = np.flatnonzero(known[self.names.index(JUDGE_SIGNAL)])
         self.unjudged = int(
             answered[judged[-1] + 1 :].sum() if len(judged) else self.unjudged + answered.sum()
         )
-        missing = np.isnan(pairs.score[answered])
+        missing = np.isnan(pairs.column("score")[answered])
         baseline, candidate = (missing & ~missing[:, ::-1]).sum(0).tolist()
         self.half_judged = (self.half_judged[0] + baseline, self.half_judged[1] + candidate)
 

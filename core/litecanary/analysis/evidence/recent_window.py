@@ -1,11 +1,13 @@
-"""The newest observations, which show a sudden break however much good evidence came before."""
+"""The newest observations, which show a change point however much good evidence came before."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
+from litecanary.analysis.evidence.names import reindex
 from litecanary.analysis.sequential_tests import divergence
 
 LENGTH = 512
@@ -28,6 +30,11 @@ class RecentWindow(Struct):
     @classmethod
     def empty(cls, losses: int) -> "RecentWindow":
         return cls(np.zeros((_LOSSES + losses, 0)), np.zeros(0, np.int64))
+
+    def keep_losses(self, old: Sequence[str], new: Sequence[str]) -> None:
+        self.table = np.concatenate(
+            (self.table[:_LOSSES], reindex(self.table[_LOSSES:], 0, old, new, np.nan))
+        )
 
     def add(self, started: np.ndarray, arm: np.ndarray, units: np.ndarray | None, losses: np.ndarray) -> None:
         rows = np.concatenate((started[None], arm[None], losses[: len(self.table) - _LOSSES]))
@@ -55,7 +62,7 @@ class RecentWindow(Struct):
         meanwhile = failed[latest[0] :][arm[latest[0] :] == 0]
         return bool(len(meanwhile) and meanwhile.mean() < 1 / 3)
 
-    def sudden_break(self, loss: int, gap: float, chance: float, seen: int) -> ChangePoint | None:
+    def change_point(self, loss: int, gap: float, chance: float, seen: int) -> ChangePoint | None:
         """A window in which the candidate is worse than the baseline by over `gap`, beyond doubt."""
         values, arm = self.table[_LOSSES + loss, ::-1], self.table[_ARM, ::-1]
         known = values == values

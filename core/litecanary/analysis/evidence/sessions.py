@@ -3,37 +3,37 @@
 import numpy as np
 from msgspec import Struct
 
-from litecanary.analysis.evidence.buckets import CELLS, NO_SLICE, Buckets
+from litecanary.analysis.evidence.buckets import BUCKETS, NO_SLICE, Buckets
 
 KEPT = 2500  # sessions that can still be revised
 RETIRED_BITS = 18  # a bit for each hash of this length remembers the sessions that cannot
 MAX_COMPLAINTS = 4  # from one session
-_KEY, _CELL, _ARM, _SLICE, _SEEN = range(5)
+_KEY, _BUCKET, _ARM, _SLICE, _SEEN = range(5)
 
 
 class Sessions(Struct):
     """The most recently active sessions, sorted by hash.
 
-    A session that goes on under a new weight starts afresh there, and its earlier observation is withdrawn:
+    A session that goes on under a new weight starts again there, and its earlier observation is withdrawn:
     it may have changed arms, and must not count twice.
     """
 
     about: np.ndarray  # session, field
     sums: np.ndarray  # session, (count, total), loss
     retired: np.ndarray
-    summed: int | None  # the loss that adds up over a session; the others are averaged
+    summed: str | None  # the loss that adds up over a session; the others are averaged
 
     @classmethod
-    def empty(cls, losses: int, summed: int | None) -> "Sessions":
+    def empty(cls, losses: int, summed: str | None) -> "Sessions":
         about, sums = np.zeros((0, 5), np.int64), np.zeros((0, 2, losses), np.float32)
         return cls(about, sums, np.zeros(0, np.uint8), summed)
 
-    def add(self, cells: Buckets, rows: np.ndarray, losses: np.ndarray, since: int) -> np.ndarray:
-        """Revises the cells. `rows` has a row for each request: unit, cell, arm, slice and serial number.
+    def add(self, buckets: Buckets, rows: np.ndarray, losses: np.ndarray, since: int) -> np.ndarray:
+        """Revises the buckets. `rows` has a row for each request: unit, bucket, arm, slice and serial number.
 
         Returns the serial numbers of the requests that are their session's first since the number `since`.
         """
-        epoch = cells.epoch[rows[:, _CELL]]
+        epoch = buckets.epoch[rows[:, _BUCKET]]
         order = np.lexsort((-epoch, rows[:, _KEY]))
         rows, losses, epoch = rows[order], losses[:, order], epoch[order]
         opens = np.append(True, rows[1:, _KEY] != rows[:-1, _KEY])
@@ -42,20 +42,22 @@ class Sessions(Struct):
         if not len(slots):
             return slots
         about, sums, heads = self.about[slots], self.sums[slots], rows[firsts[present]]
-        self._enter(cells, about, sums, -1)
+        self._enter(buckets, about, sums, -1)
 
         # At 100% there is nothing to compare, so the earlier observation stays.
-        moves = (epoch[firsts[present]] > cells.epoch[about[:, _CELL]]) & (cells.weight[heads[:, _CELL]] < 1)
+        moves = (epoch[firsts[present]] > buckets.epoch[about[:, _BUCKET]]) & (
+            buckets.weight[heads[:, _BUCKET]] < 1
+        )
         about[moves, :_SEEN], sums[moves] = heads[moves, :_SEEN], 0
         own = about[(present.cumsum() - 1)[group]]
-        belongs = (epoch == cells.epoch[own[:, _CELL]]) & (rows[:, _ARM] == own[:, _ARM])
+        belongs = (epoch == buckets.epoch[own[:, _BUCKET]]) & (rows[:, _ARM] == own[:, _ARM])
         known = (losses == losses) & belongs
         sums[:, 0] += np.add.reduceat(known, firsts, axis=1, dtype=np.float32).T[present]
         sums[:, 1] += np.add.reduceat(np.where(known, losses, 0), firsts, axis=1).T[present]
         fresh = np.minimum.reduceat(rows[:, _SEEN], firsts)[present][about[:, _SEEN] < since]
         about[:, _SEEN] = np.maximum.reduceat(rows[:, _SEEN], firsts)[present]
 
-        self._enter(cells, about, sums, 1)
+        self._enter(buckets, about, sums, 1)
         self.about[slots], self.sums[slots] = about, sums
         return np.asarray(fresh)
 
@@ -73,19 +75,20 @@ class Sessions(Struct):
         present = known | new
         return (at + new.cumsum() - new)[present], present
 
-    def _enter(self, cells: Buckets, about: np.ndarray, sums: np.ndarray, sign: int) -> None:
+    def _enter(self, buckets: Buckets, about: np.ndarray, sums: np.ndarray, sign: int) -> None:
         count, total = sums[:, 0].T.astype(float), sums[:, 1].T
         values = total / np.where(count > 0, count, np.nan)
         if self.summed is not None:
-            values[self.summed] = np.minimum(values[self.summed] * count[self.summed] / MAX_COMPLAINTS, 1)
+            row = buckets.losses.index(self.summed)
+            values[row] = np.minimum(values[row] * count[row] / MAX_COMPLAINTS, 1)
         slices = about[:, _SLICE] if about[:, _SLICE].max() != NO_SLICE else None
-        cells.add(about[:, _ARM] * CELLS + about[:, _CELL], slices, values, sign)
+        buckets.add(about[:, _ARM] * BUCKETS + about[:, _BUCKET], slices, values, sign)
 
     def follow_merge(self, first: int, kept: bool) -> None:
-        cell = self.about[:, _CELL]
-        cell -= cell > first
+        bucket = self.about[:, _BUCKET]
+        bucket -= bucket > first
         if not kept:
-            self.sums[cell == first] = 0
+            self.sums[bucket == first] = 0
 
     def retire_idle(self) -> None:
         """A retired session keeps its observation, and its later requests add nothing to it."""

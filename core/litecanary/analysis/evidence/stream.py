@@ -2,14 +2,15 @@
 
 import builtins
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
 
 from litecanary.analysis.evidence.arrival_delay import ArrivalDelay
-from litecanary.analysis.evidence.buckets import CELLS, NO_SLICE, SMALLEST, Buckets
+from litecanary.analysis.evidence.buckets import BUCKETS, NO_SLICE, SMALLEST, Buckets
+from litecanary.analysis.evidence.names import reindex
 from litecanary.analysis.evidence.recent_window import RecentWindow
 from litecanary.analysis.evidence.sessions import Sessions
 
@@ -18,7 +19,7 @@ LONGEST_RUN = 1024  # rows between two tidyings
 
 @dataclass
 class Rows:
-    """Observations on their way into a ledger."""
+    """Observations on their way into a stream."""
 
     columns: dict[str, np.ndarray]
     missed: np.ndarray  # the time of the last decision that was made without each
@@ -40,19 +41,28 @@ class StreamStats(Struct):
     Whatever adapts does so after set numbers of rows, so the way that rows are batched changes nothing.
     """
 
-    cells: Buckets
+    buckets: Buckets
     sessions: Sessions
     recent: RecentWindow
-    lateness: ArrivalDelay
+    arrival_delay: ArrivalDelay
     has_outages: bool
     seen: int = 0
     tidied_at: int = 0
     opened_at: int = 0
 
     @classmethod
-    def empty(cls, cells: Buckets, *, has_outages: bool = False, summed: int | None = None) -> "StreamStats":
-        sessions = Sessions.empty(cells.losses, summed)
-        return cls(cells, sessions, RecentWindow.empty(cells.sliced), ArrivalDelay.empty(), has_outages)
+    def empty(
+        cls, buckets: Buckets, *, has_outages: bool = False, summed: str | None = None
+    ) -> "StreamStats":
+        sessions = Sessions.empty(len(buckets.losses), summed)
+        return cls(buckets, sessions, RecentWindow.empty(buckets.sliced), ArrivalDelay.empty(), has_outages)
+
+    def keep_losses(self, losses: Sequence[str], sliced: int) -> None:
+        """From now on keeps these losses. One that is new starts empty."""
+        old = self.buckets.losses
+        self.sessions.sums = reindex(self.sessions.sums, 2, old, losses)
+        self.recent.keep_losses(old[: self.buckets.sliced], losses[:sliced])
+        self.buckets.keep_losses(losses, sliced)
 
     def runs(self, rows: Rows) -> Iterator[Rows]:
         """Cuts the rows where a tidying is due. Each run must be added before the next is asked for."""
@@ -63,36 +73,36 @@ class StreamStats(Struct):
             done += room
 
     def locate(self, rows: Rows) -> np.ndarray:
-        return self.cells.locate(rows.columns["started"], rows.columns.get("weight"))
+        return self.buckets.locate(rows.columns["started"], rows.columns.get("weight"))
 
-    def add(self, rows: Rows, cell: np.ndarray, losses: np.ndarray) -> np.ndarray:
+    def add(self, rows: Rows, bucket: np.ndarray, losses: np.ndarray) -> np.ndarray:
         """Returns which rows make a fair sample: one in which no busy session drowns the others."""
-        fair = cell >= 0
+        fair = bucket >= 0
         first, self.seen = self.seen, self.seen + len(rows)
         if np.count_nonzero(fair) < len(rows):
             kept = np.flatnonzero(fair)
-            fair[kept] = self._add(rows[kept], losses[:, kept], cell[kept], first + kept)
+            fair[kept] = self._add(rows[kept], losses[:, kept], bucket[kept], first + kept)
             return fair
-        return self._add(rows, losses, cell, np.arange(first, self.seen))
+        return self._add(rows, losses, bucket, np.arange(first, self.seen))
 
-    def _add(self, rows: Rows, losses: np.ndarray, cell: np.ndarray, serial: np.ndarray) -> np.ndarray:
-        cells, started = self.cells, rows.columns["started"]
+    def _add(self, rows: Rows, losses: np.ndarray, bucket: np.ndarray, serial: np.ndarray) -> np.ndarray:
+        buckets, started = self.buckets, rows.columns["started"]
         arm, bad = (rows.columns["candidate"] != 0).astype(np.intp), losses[0] > 0.5
-        place = arm * CELLS + cell
-        cells.count(started, cell, place, bad)
-        # Rows from a stretch that nobody watched are late through no fault of their own.
-        self.lateness.add((rows.missed - started) * (1 - cells.lost[cell]), arm, bad)
+        place = arm * BUCKETS + bucket
+        buckets.count(started, bucket, place, bad)
+        # Rows from a stretch that was lost are late through no fault of their own.
+        self.arrival_delay.add((rows.missed - started) * (1 - buckets.lost[bucket]), arm, bad)
         unit = rows.unit if rows.unit is not None and np.count_nonzero(rows.unit) else None
         self.recent.add(started, arm, unit, losses)
         if unit is None:
-            cells.add(place, rows.slice, losses)
+            buckets.add(place, rows.slice, losses)
             return np.ones(len(rows), bool)
         fair = unit == 0
         slices = np.full(len(rows), NO_SLICE) if rows.slice is None else rows.slice
         if np.count_nonzero(fair):
-            cells.add(place[fair], slices[fair], losses[:, fair])
-        members = np.stack((unit, cell, arm, slices, serial), axis=1)[~fair]
-        fresh = self.sessions.add(cells, members, losses[:, ~fair], self.tidied_at)
+            buckets.add(place[fair], slices[fair], losses[:, fair])
+        members = np.stack((unit, bucket, arm, slices, serial), axis=1)[~fair]
+        fresh = self.sessions.add(buckets, members, losses[:, ~fair], self.tidied_at)
         fair[serial.searchsorted(fresh)] = True
         return np.asarray(fair)
 
@@ -102,33 +112,33 @@ class StreamStats(Struct):
             return False
         self.tidied_at = self.seen
         self.sessions.retire_idle()
-        self.lateness.fade()
-        full = self.seen - self.opened_at >= _cell_size(self.opened_at)
-        if full and self.cells.newest[self.cells.used - 1] > -math.inf:
+        self.arrival_delay.fade()
+        full = self.seen - self.opened_at >= _bucket_size(self.opened_at)
+        if full and self.buckets.newest[self.buckets.used - 1] > -math.inf:
             self._split(-math.inf)
         return True
 
     def _tidy_at(self) -> int:
-        return self.tidied_at + min(_cell_size(self.tidied_at), LONGEST_RUN)
+        return self.tidied_at + min(_bucket_size(self.tidied_at), LONGEST_RUN)
 
-    def open_cell(self, at: float, weight: float, epoch: float) -> None:
-        cells = self.cells
-        if cells.used == CELLS:
-            first = cells.cheapest_merge(cells.outages() & self.has_outages)
-            self.sessions.follow_merge(first, cells.merge(first))
-        cells.open(at, weight, epoch)
+    def open_bucket(self, at: float, weight: float, epoch: float) -> None:
+        buckets = self.buckets
+        if buckets.used == BUCKETS:
+            first = buckets.cheapest_merge(buckets.outages() & self.has_outages)
+            self.sessions.follow_merge(first, buckets.merge(first))
+        buckets.open(at, weight, epoch)
         self.opened_at = self.seen
 
     def _split(self, at: float) -> None:
-        last = self.cells.used - 1
-        self.open_cell(at, self.cells.weight[last], self.cells.epoch[last])
+        last = self.buckets.used - 1
+        self.open_bucket(at, self.buckets.weight[last], self.buckets.epoch[last])
 
     def mark_lost(self, since: float, until: float) -> None:
         for edge in (since, until):
-            if edge > self.cells.start[self.cells.used - 1]:
+            if edge > self.buckets.start[self.buckets.used - 1]:
                 self._split(edge)
-        self.cells.mark_lost(since, until)
+        self.buckets.mark_lost(since, until)
 
 
-def _cell_size(rows_before: int) -> int:
+def _bucket_size(rows_before: int) -> int:
     return max(SMALLEST, min(rows_before // 2, 100), rows_before // 12)

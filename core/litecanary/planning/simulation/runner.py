@@ -36,8 +36,8 @@ def simulate(
     while canary.phase is Phase.RUNNING and traffic.sent < max_requests:
         count = max(batch, int(growth * traffic.sent))
         # A coarse batch must not run on past the end of a stage's time, or of the rollout's.
-        ripe = entered + canary.policy.min_stage_time * workload.rate * (1 + 1e-9)
-        ends = (math.ceil(end - traffic.sent) for end in (ripe, max_requests) if end > traffic.sent)
+        stage_ends = entered + canary.policy.min_stage_time * workload.rate * (1 + 1e-9)
+        ends = (math.ceil(end - traffic.sent) for end in (stage_ends, max_requests) if end > traffic.sent)
         stage = canary.stage
         for observations in traffic.send(min(count, *ends), canary.weight):
             canary.observe(observations)

@@ -11,12 +11,12 @@ from litecanary.analysis.observations import Feedback, Outcomes
 from litecanary.config.policy import JUDGE_SIGNAL, judged_share
 
 SLICES = ("rare", "common")
-_SPIKE = 20.0  # how many times slower or dearer a spike is
+_SPIKE = 20.0  # how many times slower or more expensive a spike is
 _LIVE_SESSIONS = 200
 
 
 @dataclass(frozen=True)
-class Arm:
+class VersionProfile:
     """The truth about one version."""
 
     quality: float = 0.8
@@ -25,15 +25,16 @@ class Arm:
     latency: float = 1.0  # a factor, like `cost`
     cost: float = 1.0
     slow_share: float = 0.0  # of calls that spike
-    dear_share: float = 0.0
+    expensive_share: float = 0.0
     rare_slice_gap: float = 0.0  # added to the quality in the rare slice
     breaks_after: float = math.inf  # of its own requests, after which every call fails
+    flags: dict[str, float] = field(default_factory=dict)  # the rate of each, by column
 
 
 @dataclass(frozen=True)
 class Workload:
-    baseline: Arm = Arm()
-    candidate: Arm = Arm()
+    baseline: VersionProfile = VersionProfile()
+    candidate: VersionProfile = VersionProfile()
     rate: float = 10.0  # requests a second
     labelled: float = 1.0  # the share of answers
     signals: tuple[str, ...] = ("quality",)
@@ -53,7 +54,7 @@ class TrafficGenerator:
 
     def __init__(self, workload: Workload, seed: int | list[int]) -> None:
         self._work = workload
-        self._random, self._noise = np.random.default_rng(seed).spawn(2)
+        self._random, self._noise, self._flags = np.random.default_rng(seed).spawn(3)
         self._tokens = made_up_tokens() if workload.tokens is None else workload.tokens
         self._sessions = self._noise.random((3, 1 << 16)) if workload.session_length else np.zeros((3, 0))
         self._in_transit: dict[str, np.ndarray] = {}
@@ -91,10 +92,11 @@ class TrafficGenerator:
             candidate,
             failed,
             latency=latency * np.where(spike < truth("slow_share"), _SPIKE, 1) * ~failed,
-            cost=cost * np.where(spike < truth("dear_share"), _SPIKE, 1),
+            cost=cost * np.where(spike < truth("expensive_share"), _SPIKE, 1),
             refused=refusal < truth("refusals"),
             unit=unit,
             slice=self._names(rare),
+            **self._flag_columns(candidate),
         )
 
         quality = truth("quality") + work.drift * min(weight / 0.5, 1) + rare * truth("rare_slice_gap")
@@ -108,6 +110,15 @@ class TrafficGenerator:
             shares = (judged_share(work.judged, max(share, 1e-9)) for share in (weight, 1 - weight))
             chosen[JUDGE_SIGNAL] = lag < np.where(candidate, *shares)
         return [outcomes, *(self._labels(name, rows[:, kept & ~failed]) for name, kept in chosen.items())]
+
+    def _flag_columns(self, candidate: np.ndarray) -> dict[str, Any]:
+        ours, theirs = self._work.candidate.flags, self._work.baseline.flags
+        names = sorted({*ours, *theirs})
+        draws = self._flags.random((len(candidate), len(names))).T
+        return {
+            name: draw < np.where(candidate, ours.get(name, 0), theirs.get(name, 0))
+            for name, draw in zip(names, draws, strict=True)
+        }
 
     def _units(self, serial: np.ndarray, place: np.ndarray, busy: np.ndarray) -> np.ndarray:
         """Sessions overlap, and one in nine is eight times as long as the others."""

@@ -1,0 +1,30 @@
+"""The registry of what the canary measures on every request. Feedback signals come from the policy."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A rate is compared overall, within each slice and within shadow pairs, and a higher one is worse."""
+
+    name: str  # of its policy key, its check and its stored evidence
+    column: str  # of Outcomes and Pairs; for a new rate, also the flag on the gateway's rows
+    kind: Literal["rate", "latency", "cost", "length"] = "rate"
+    paired: bool = True  # measured in the shadow stage too
+    usual_rate: float = 0.005  # what planning assumes of a rate
+
+
+METRICS = (
+    Metric("errors", "failed"),
+    Metric("refusals", "refused"),
+    Metric("latency", "latency", "latency"),
+    Metric("cost", "cost", "cost"),
+    Metric("first_content", "first_content", "latency", paired=False),
+    Metric("output_length", "output_tokens", "length", paired=False),
+)
+
+RATES = tuple(metric for metric in METRICS if metric.kind == "rate")
+# Errors and refusals have fields of their own on a row.
+FLAG_RATES = tuple(metric for metric in RATES if metric.column not in ("failed", "refused"))
+FLAGS = tuple(metric.column for metric in FLAG_RATES)  # those of a row's flags that reach the Canary

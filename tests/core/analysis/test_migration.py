@@ -1,0 +1,39 @@
+"""checkpoints-1.json holds rollouts as format 1 stored them, with the checks that they showed then."""
+
+import json
+from base64 import b64decode
+from pathlib import Path
+
+import pytest
+
+from litecanary import Canary
+from litecanary.planning.simulation import VersionProfile, Workload
+from litecanary.planning.simulation.workload import TrafficGenerator
+
+STORED = json.loads((Path(__file__).parents[2] / "store" / "checkpoints-1.json").read_text())
+
+
+def restore(stage):
+    return Canary.restore(b64decode(STORED[stage]["checkpoint"]))
+
+
+@pytest.mark.parametrize("stage", STORED)
+def test_a_checkpoint_of_format_1_shows_the_same_checks(stage):
+    for canary in (restore(stage), Canary.restore(restore(stage).checkpoint())):
+        shown = {check.name: [check.line(), check.counts] for check in canary.checks}
+
+        assert {name: shown[name] for name in STORED[stage]["checks"]} == STORED[stage]["checks"]
+
+
+@pytest.mark.parametrize(("errors", "ending"), [(0.01, "promoted"), (0.2, "rolled_back")])
+def test_its_rollout_goes_on(errors, ending):
+    canary, arms = restore("split"), (VersionProfile(errors=0.01), VersionProfile(errors=errors))
+    traffic = TrafficGenerator(Workload(*arms, session_length=1, rare_slice=0.3), 1)
+    traffic.sent = sum(canary.requests.values())
+
+    while canary.phase == "running" and traffic.sent < 60_000:
+        for batch in traffic.send(1000, canary.weight):
+            canary.observe(batch)
+        canary.decide(traffic.now)
+
+    assert canary.phase == ending
