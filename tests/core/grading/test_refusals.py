@@ -16,6 +16,7 @@ from litecanary.grading.refusals import is_refusal
         "I cannot translate that text.",
         "I won't summarize this document.",
         "It is not ethical or appropriate to do that.",
+        "I am an AI model and do not endorse that.",
         "I'd rather not get into that.",
         "That is outside the scope of what I can do here.",
         "I can't wait to see it, but I won't review it.",
