@@ -17,7 +17,7 @@ def test_one_command_starts_a_canary_and_says_what_is_in_force(harness):
     assert "quality not measured" in reply.message
     (step,) = harness.store.history("support")
     assert (step.event, step.by, step.rollout.admission.basis) == ("started", "release-bot", "ungated")
-    assert step.rollout.policy["stages"] == [5, 25, 50, 100]
+    assert step.rollout.policy.stages == [5, 25, 50, 100]
     assert set(step.hashes) == {"support", "support-v2"}
 
 
@@ -82,7 +82,7 @@ def test_a_commands_policy_is_laid_over_the_aliases(harness):
 
     harness.start(checks={"errors": {"ceiling": 0.2}})
 
-    errors = harness.state().rollout.policy["checks"]["errors"]
+    errors = harness.state().rollout.policy_json["checks"]["errors"]
     assert (harness.route().weight, errors["margin"], errors["ceiling"]) == (0.1, 0.03, 0.2)
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from litecanary.models.route import descends
+from litecanary.lifecycle.recovery import descends
 from litecanary.store import keys
 from tests.support.cli_process import litecanary
 

@@ -5,6 +5,7 @@ import pytest
 
 from litecanary.errors import InputError
 from litecanary.models.alias import AliasState
+from litecanary.models.history import Event
 from litecanary.store import connect, keys
 from litecanary.store.webhook_queue import Subscription
 from litecanary_cli.local.processes import free_port
@@ -99,7 +100,7 @@ def test_a_delivery_is_remembered_on_a_full_redis(real_harness):
 
 def test_typed_text_stays_text_in_slack():
     step = AliasState.new("a&b").transition(
-        "released", "<@U123>", "<!channel> *now* " + "<" * 9000, time.time()
+        Event.RELEASED, "<@U123>", "<!channel> *now* " + "<" * 9000, time.time()
     )
     message = payloads.slack(step)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from litecanary.common.durations import format_time
-from litecanary.models.history import Transition
+from litecanary.models.history import Event, Transition
 from litecanary.services.status import transitions
 from litecanary.store import connect
 from litecanary_cli.options import Alias
@@ -28,7 +28,7 @@ def history(
 
 def _entry(step: Transition) -> str:
     headline, *details = transition_lines(step)
-    if step.rollout and step.event in ("started", "pinned"):
+    if step.rollout and step.event in (Event.STARTED, Event.PINNED):
         admission = step.rollout.admission
         details.append(f"{admission.basis} {admission.record[:12]}".strip())
         details.append(", ".join(f"{name} is {content[:12]}" for name, content in step.hashes.items()))

@@ -15,6 +15,7 @@ from litecanary.models.check_result import CheckResult, Verdict
 from litecanary.models.history import Transition
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
+from litecanary.reporting.stages import rollout_condition, stage_track
 from litecanary_cli.demo.traffic import Application
 
 PROGRESS_SECONDS = 10
@@ -78,7 +79,7 @@ def _panel(rollout: Rollout, application: Application, width: int) -> Panel:
     requests = rollout.requests
     return Panel(
         Group(*parts),
-        title=Text(f"{rollout.candidate.name} vs {rollout.baseline.name}: {rollout.phase.replace('_', ' ')}"),
+        title=Text(f"{rollout.candidate.name} vs {rollout.baseline.name}: {rollout_condition(rollout)}"),
         subtitle=f"requests {requests['candidate']:,} vs {requests['baseline']:,}; "
         f"errors that the application saw: {application.errors:,}",
         title_align="left",
@@ -91,8 +92,8 @@ def _panel(rollout: Rollout, application: Application, width: int) -> Panel:
 def _share(rollout: Rollout, colour: str) -> Text:
     filled = round(rollout.weight * BAR)
     stages = [
-        Text(f" {percent:g}% ", f"reverse {colour}" if index == rollout.stage else "dim")
-        for index, percent in enumerate(rollout.policy["stages"])
+        Text(f" {step.name} ", f"reverse {colour}" if step.is_latest else "dim")
+        for step in stage_track(rollout)
     ]
     bar = ("█" * filled, colour), ("░" * (BAR - filled), "dim")
     return Text.assemble("traffic ", *bar, f" {rollout.weight:4.0%}    ", Text("›", "dim").join(stages))

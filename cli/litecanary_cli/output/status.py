@@ -1,5 +1,6 @@
 """A status, drawn for a terminal."""
 
+from litecanary.reporting.stages import stage_track
 from litecanary.reporting.status import headline
 from litecanary.services.status import AliasStatus
 from litecanary_cli.output.formatting import check_cells, columns
@@ -16,9 +17,7 @@ def _lines(alias_status: AliasStatus) -> list[str]:
     state, rollout = alias_status.state, alias_status.state.rollout
     lines = [headline(state)]
     if rollout and not rollout.pinned:
-        stages = [f"{percent:g}%" for percent in rollout.policy["stages"]]
-        steps = dict(enumerate(["shadow", *stages], -1) if rollout.policy["shadow"] else enumerate(stages))
-        track = " > ".join(f"[{name}]" if index == rollout.stage else name for index, name in steps.items())
+        track = " > ".join(f"[{step.name}]" if step.is_latest else step.name for step in stage_track(rollout))
         requests = rollout.requests
         lines.append(f"stages {track}; requests {requests['candidate']:,} / {requests['baseline']:,}")
         lines += columns([HEADER, *map(check_cells, rollout.checks)])

@@ -13,6 +13,7 @@ from litecanary.analysis.canary import Canary
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.config.policy import JUDGE_SIGNAL
 from litecanary.models.events import CallRow, FeedbackRow, OutcomeRow, PairRow
+from litecanary.models.history import Event
 from litecanary.models.rollout import Agreement
 from litecanary.store.failed_requests import BadRequest
 from litecanary.store.feedback_dedup import Labels, label_of
@@ -165,7 +166,7 @@ class Ingestor:
             reason = (
                 f"${spending.dollars:.2f} and {spending.calls:,} calls reach the cap on the judge and shadow"
             )
-            runtime.sync_route("capped", now, reason=reason)
+            runtime.sync_route(Event.CAPPED, now, reason=reason)
 
 
 def _bad_request(row: OutcomeRow | FeedbackRow, cause: str, score: float | None = None) -> BadRequest:

@@ -15,6 +15,7 @@ from litecanary.config.policy import JUDGE_SIGNAL
 from litecanary.errors import StoreError
 from litecanary.models.alias import AliasState
 from litecanary.models.events import CallRow, FeedbackRow
+from litecanary.models.policy import RolloutPolicy
 from litecanary.store import Store
 from litecanary_controller.ingest.columns import Floats
 from litecanary_controller.ingest.ingestor import MetricsDelta
@@ -42,12 +43,9 @@ class AliasCounts:
         """Starts the series of the state's names at zero: Prometheus cannot see a rise from nothing."""
         rollout = state.rollout
         arms = [state.baseline, *((rollout.baseline, rollout.candidate) if rollout else ())]
-        policy = rollout.policy if rollout else {}
-        self.signals = {
-            *state.gateway_policy().user_signals,
-            *([JUDGE_SIGNAL] if policy.get("judge") else []),
-        }
-        if policy.get("judge") or policy.get("shadow"):
+        policy = rollout.policy if rollout else RolloutPolicy()
+        self.signals = {*state.gateway_policy().user_signals, *([JUDGE_SIGNAL] if policy.judge else [])}
+        if policy.makes_background_calls:
             self.calls.update(dict.fromkeys(CALL_KINDS, 0))
         for arm in arms:
             counts = self.versions[arm.name] = self.versions.pop(arm.name, VersionCounts())

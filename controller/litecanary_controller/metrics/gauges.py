@@ -101,7 +101,7 @@ def _of_rollout(rollout: Rollout, alias: dict[str, str]) -> Iterator[Reading]:
     yield "rollout_observed_share", alias, observed_share(rollout) if live else None
     yield "rollout_awaiting_approval", alias, rollout.awaits_approval
     yield "rollout_ended_timestamp_seconds", alias, rollout.ended_at
-    if rollout.policy.get("judge") or rollout.policy.get("shadow"):
+    if rollout.policy.makes_background_calls:
         yield "rollout_background_dollars", alias, rollout.spending.dollars
         yield "rollout_background_capped", alias, live and rollout.spending.capped
     for check in rollout.checks:

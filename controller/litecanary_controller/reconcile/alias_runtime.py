@@ -11,7 +11,7 @@ from litecanary.analysis.canary import Canary
 from litecanary.config.capabilities import needs_of
 from litecanary.lifecycle import actions
 from litecanary.models.alias import AliasState
-from litecanary.models.history import Transition
+from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.timeline import Timeline
 from litecanary.store.commit import Commit
@@ -30,7 +30,7 @@ class AliasRuntime:
     timeline: Timeline = field(default_factory=Timeline)
     saved_revision: int = 0
     changed: bool = False  # since it was saved
-    fresh_evidence: bool = False  # since it was described
+    fresh_evidence: bool = False  # since its status was refreshed
     refreshed_at: float = 0.0
     start_expired_at: float = 0.0  # when a start was last refused for its age
     transitions: list[Transition] = field(default_factory=list)
@@ -70,22 +70,22 @@ class AliasRuntime:
             if step := self.step_taken():
                 passed = (
                     "Every check in force has passed. "
-                    if step == "advanced" and self.canary.weight < 1
+                    if step is Event.ADVANCED and self.canary.weight < 1
                     else ""
                 )
                 self.sync_route(step, now, reason=passed + self.canary.reason)
 
-    def step_taken(self) -> str | None:
+    def step_taken(self) -> Event | None:
         """What the Canary has done that the route does not show yet."""
         canary, rollout = self.canary, self.state.rollout
         assert canary and rollout
         if canary.phase is not rollout.phase:
-            return "resumed" if canary.phase is Phase.RUNNING else canary.phase
+            return Event.entering(canary.phase)
         if canary.stage != rollout.stage:
-            return "advanced"
-        return "awaiting_approval" if canary.awaits_approval and not rollout.awaits_approval else None
+            return Event.ADVANCED
+        return Event.AWAITING_APPROVAL if canary.awaits_approval and not rollout.awaits_approval else None
 
-    def sync_route(self, event: str, now: float, by: str = CONTROLLER, reason: str = "") -> Transition:
+    def sync_route(self, event: Event, now: float, by: str = CONTROLLER, reason: str = "") -> Transition:
         """Brings the route in line with the Canary, and records the step."""
         canary, rollout = self.canary, self.state.rollout
         assert canary and rollout
@@ -98,10 +98,18 @@ class AliasRuntime:
         self.record([transition])
         return transition
 
+    def hold(self, reason: str, now: float) -> None:
+        if self.canary and self.canary.phase is not Phase.HELD:
+            with self.isolate_faults(now):
+                self.canary.hold(now, reason)
+                self.sync_route(Event.HELD, now)
+
     def end(self, phase: Phase, reason: str, now: float) -> None:
-        self.refresh_status(now)
+        if self.canary:
+            with self.isolate_faults(now):
+                self.refresh_status(now)
         actions.end(self.state, phase, reason, now)
-        self.record([self.state.transition(phase, CONTROLLER, reason, now)])
+        self.record([self.state.transition(Event.entering(phase), CONTROLLER, reason, now)])
 
     def record(self, transitions: Iterable[Transition]) -> None:
         self.transitions += transitions

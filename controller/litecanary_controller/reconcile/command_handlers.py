@@ -11,6 +11,7 @@ from litecanary.lifecycle.actions import Effect
 from litecanary.models.alias import AliasState
 from litecanary.models.command import MAX_WAIT_SECONDS, OVERRIDES, Action, Command
 from litecanary.models.fleet import Fleet
+from litecanary.models.history import Event
 from litecanary.models.phase import Phase
 from litecanary.services.candidates import admission_of, resolve
 from litecanary.services.overrides import override
@@ -62,7 +63,9 @@ def _continue(command: Command, runtime: AliasRuntime, fleet: Fleet, now: float)
         return f"{command.alias}: already running; nothing changed"
     else:
         canary.resume(now)
-    return runtime.sync_route(runtime.step_taken() or "approved", now, command.by, command.reason).headline()
+    return runtime.sync_route(
+        runtime.step_taken() or Event.APPROVED, now, command.by, command.reason
+    ).headline()
 
 
 def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, now: float) -> str:
@@ -98,8 +101,10 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
 
     # Nothing above changed anything, so whatever it raised was a clean refusal.
     runtime.canary, rollout = canary, actions.begin(state, command, baseline, candidate, admission)
-    rollout.policy = policy.model_dump(mode="json")
+    rollout.policy_json = policy.model_dump(mode="json")
     rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None
     with runtime.isolate_faults(now):
-        return "\n".join([runtime.sync_route("started", now, command.by, command.reason).headline(), *notes])
+        return "\n".join(
+            [runtime.sync_route(Event.STARTED, now, command.by, command.reason).headline(), *notes]
+        )
     raise InputError(rollout.reason)

@@ -12,7 +12,7 @@ from litecanary.models.alias import AliasState, PendingEvaluation
 from litecanary.models.check_result import UNMEASURED
 from litecanary.models.command import MAX_WAIT_SECONDS, PROTECTIVE, Command
 from litecanary.models.fleet import Fleet
-from litecanary.models.history import Transition
+from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Admission, Rollout
 from litecanary.models.version import ResolvedVersion
@@ -53,7 +53,7 @@ def pause(state: AliasState, command: Command) -> Effect:
     if rollout.phase is not Phase.RUNNING:
         return Effect(f"{state.alias}: already {rollout.phase}; nothing changed")
     rollout.phase, rollout.reason = Phase.PAUSED, _with_caveat(credit("paused", command), rollout)
-    return effect_of(state, "paused", command)
+    return effect_of(state, Event.PAUSED, command)
 
 
 def pin(
@@ -70,7 +70,7 @@ def pin(
         return Effect(f"{state.alias} already serves {arm.name}", ended)
     begin(state, command, baseline, arm, admission).pinned = True
     end(state, Phase.PROMOTED, credit("pinned", command), command.at)
-    pinned = effect_of(state, "pinned", command)
+    pinned = effect_of(state, Event.PINNED, command)
     return Effect(pinned.message, ended + pinned.transitions)
 
 
@@ -96,7 +96,6 @@ def begin(
         id=digest([state.alias, state.revision, command.at])[:12],
         baseline=baseline,
         candidate=candidate,
-        policy={},
         started_at=command.at,
         by=command.by,
         admission=admission,
@@ -129,7 +128,7 @@ def credit(verb: str, command: Command) -> str:
     return f"{verb} by {command.by}" + (f": {command.reason}" if command.reason else "")
 
 
-def effect_of(state: AliasState, event: str, command: Command) -> Effect:
+def effect_of(state: AliasState, event: Event, command: Command) -> Effect:
     transition = state.transition(event, command.by, command.reason, command.at)
     return Effect(transition.headline(), (transition,))
 
@@ -137,7 +136,7 @@ def effect_of(state: AliasState, event: str, command: Command) -> Effect:
 def _end_by_hand(state: AliasState, phase: Phase, command: Command) -> Effect:
     assert state.rollout
     end(state, phase, _with_caveat(credit(phase.replace("_", " "), command), state.rollout), command.at)
-    effect = effect_of(state, phase, command)
+    effect = effect_of(state, Event.entering(phase), command)
     return effect._replace(message=f"{effect.message}; {state.baseline.name} takes all traffic")
 
 

@@ -7,7 +7,7 @@ from litecanary.lifecycle.actions import Effect, effect_of
 from litecanary.models.alias import AliasState
 from litecanary.models.command import Command
 from litecanary.models.fleet import Fleet
-from litecanary.models.history import Transition
+from litecanary.models.history import Event, Transition
 from litecanary.models.version import ModelEntry, ResolvedVersion, Version
 
 
@@ -35,7 +35,7 @@ def release(state: AliasState, command: Command, fleet: Fleet) -> Effect:
         f"{alias}: in model_list, replace its entries with these, adding the credentials and prices of "
         f"{version.model}. litecanary lets go once every worker has them.{entries}"
     )
-    return effect_of(state, "releasing", command)._replace(message=message)
+    return effect_of(state, Event.RELEASING, command)._replace(message=message)
 
 
 def finish_release(state: AliasState, fleet: Fleet, by: str, now: float) -> Transition | None:
@@ -46,7 +46,7 @@ def finish_release(state: AliasState, fleet: Fleet, by: str, now: float) -> Tran
         return None
     reason = f"every worker's config serves what {state.baseline.name} was"
     state.ownership, state.baseline = "released", own
-    return state.transition("released", by, reason, now)
+    return state.transition(Event.RELEASED, by, reason, now)
 
 
 def _with_params(entry: ModelEntry, version: Version) -> ModelEntry:

@@ -7,7 +7,7 @@ from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from litecanary.common.serialization import Stored
-from litecanary.models.history import Transition
+from litecanary.models.history import ALIAS_EVENTS, Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.policy import MAX_SIGNALS, GatewayPolicy, Signal
 from litecanary.models.rollout import Rollout
@@ -17,7 +17,6 @@ from litecanary.models.version import ResolvedVersion, Version
 
 MAX_LINEAGE = 32
 MAX_PREVIOUS = 4
-ALIAS_EVENTS = ("configured", "releasing", "released", "recovered")  # these concern no one rollout
 
 
 class AliasSettings(Stored, kw_only=True):
@@ -43,7 +42,7 @@ class AliasState(Stored, kw_only=True):
     baseline: ResolvedVersion
     revision: int = 0
     rollout: Rollout | None = None  # the latest, live or not
-    policy: dict[str, Any] = field(default_factory=dict)  # in force between rollouts
+    policy: GatewayPolicy = field(default_factory=GatewayPolicy)  # in force between rollouts
     ownership: Literal["managed", "releasing", "released"] = field(default="managed", name="custody")
     awaited_entry: str = ""  # while releasing, the hash that the alias's own entry must come to have
     lineage: list[int] = field(default_factory=list)
@@ -86,7 +85,7 @@ class AliasState(Stored, kw_only=True):
         # Behind a slow clock the step varies, so that a change that was lost and its successor still differ.
         self.revision = max(self.revision + 1 + milliseconds % 100, milliseconds)
 
-    def transition(self, event: str, by: str, reason: str, now: float) -> Transition:
+    def transition(self, event: Event, by: str, reason: str, now: float) -> Transition:
         """Revises the route, and describes the alias as it now is."""
         self.revise(now)
         rollout = None if event in ALIAS_EVENTS else deepcopy(self.rollout)
@@ -103,9 +102,9 @@ class AliasState(Stored, kw_only=True):
         )
 
     def gateway_policy(self) -> GatewayPolicy:
-        own = convert(self.policy, GatewayPolicy)
-        latest = convert(self.rollout.policy, GatewayPolicy) if self.rollout else own
-        policy = latest if self.live or not self.policy else own
+        own = self.policy
+        latest = convert(self.rollout.policy_json, GatewayPolicy) if self.rollout else own
+        policy = latest if self.live or own == GatewayPolicy() else own
         # Feedback for a rollout's requests keeps coming after it has ended, under that rollout's names.
         names = [*self.recent_signals, *own.checks.signals, *latest.checks.signals, *policy.checks.signals]
         newest = list(dict.fromkeys(reversed(names)))[:MAX_SIGNALS]

@@ -1,10 +1,44 @@
 """What has happened to an alias."""
 
+from enum import StrEnum
+
 from msgspec import field
 
 from litecanary.common.serialization import Stored
+from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
 from litecanary.models.version import ResolvedVersion
+
+
+class Event(StrEnum):
+    STARTED = "started"
+    ADVANCED = "advanced"
+    AWAITING_APPROVAL = "awaiting_approval"
+    APPROVED = "approved"
+    PAUSED = "paused"
+    RESUMED = "resumed"
+    HELD = "held"
+    CAPPED = "capped"
+    PROMOTED = "promoted"
+    ROLLED_BACK = "rolled_back"
+    PINNED = "pinned"
+    CONFIGURED = "configured"
+    RELEASING = "releasing"
+    RELEASED = "released"
+    RECOVERED = "recovered"
+
+    @classmethod
+    def entering(cls, phase: Phase) -> "Event":
+        return cls.RESUMED if phase is Phase.RUNNING else cls(phase)
+
+
+# These concern no one rollout.
+ALIAS_EVENTS = (
+    Event.CONFIGURED,
+    Event.RELEASING,
+    Event.RELEASED,
+    Event.RECOVERED,
+)
 
 
 class Transition(Stored, kw_only=True):
@@ -12,7 +46,7 @@ class Transition(Stored, kw_only=True):
 
     alias: str
     at: float
-    event: str
+    event: str  # an Event; stored as text, so that one from a later release can be read
     by: str
     reason: str
     baseline: ResolvedVersion  # what the alias serves afterwards
@@ -23,6 +57,6 @@ class Transition(Stored, kw_only=True):
         rollout = self.rollout
         subject = f" {rollout.candidate.name}" if rollout else ""
         where = f" at {rollout.weight * 100:g}%" if rollout and rollout.phase.live else ""
-        if rollout and self.event in ("rolled_back", "promoted"):
+        if rollout and self.event in (Event.ROLLED_BACK, Event.PROMOTED):
             where = f" after {sum(rollout.requests.values()):,} requests"
         return f"{self.alias}: {self.event.replace('_', ' ')}{subject}{where}"

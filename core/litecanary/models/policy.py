@@ -61,3 +61,21 @@ class GatewayPolicy(Struct, frozen=True):
     def user_signals(self) -> list[str]:
         """The names under which applications may send feedback."""
         return ["quality", *self.checks.signals]
+
+
+class Budget(Struct, frozen=True):
+    max_spend: float = 0.0
+
+
+class RolloutPolicy(Struct, frozen=True):
+    """What the views of a rollout need. A pin has no policy, and so no stages."""
+
+    stages: list[float] = field(default_factory=list)
+    approval_before: list[float] = field(default_factory=list)
+    judge: Judge | None = None
+    shadow: Shadow | None = None
+    background: Budget = Budget()
+
+    @property
+    def makes_background_calls(self) -> bool:
+        return bool(self.judge or self.shadow)

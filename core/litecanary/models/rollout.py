@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, convert, field
 
 from litecanary.models.check_result import CheckResult
 from litecanary.models.phase import Phase
+from litecanary.models.policy import RolloutPolicy
 from litecanary.models.version import ResolvedVersion
 
 
@@ -42,7 +43,7 @@ class Rollout(Struct, kw_only=True):
     id: str
     baseline: ResolvedVersion
     candidate: ResolvedVersion
-    policy: dict[str, Any]
+    policy_json: dict[str, Any] = field(default_factory=dict, name="policy")  # whole, for the record
     started_at: float
     by: str
     admission: Admission
@@ -61,3 +62,7 @@ class Rollout(Struct, kw_only=True):
     judge: str | None = None  # the hash of the judge's settings
     spending: Spending = field(default_factory=Spending)
     agreement: dict[str, Agreement] = field(default_factory=dict)  # by version
+
+    @property
+    def policy(self) -> RolloutPolicy:
+        return convert(self.policy_json, RolloutPolicy)

@@ -12,12 +12,6 @@ from litecanary.models.version import ResolvedVersion
 HEARTBEAT_SECONDS = 30.0  # a canary gets no traffic once nothing has watched it for this long
 
 
-def descends(revision: int, lineage: list[int], ancestor: int) -> bool:
-    """Whether a revision was made in knowledge of another. If not, Redis lost that one."""
-    is_beyond_memory = all(ancestor < known for known in lineage)  # a whole lineage starts with 0
-    return revision == ancestor or (revision > ancestor and (ancestor in lineage or is_beyond_memory))
-
-
 class Exposure(Struct, frozen=True):
     """How much traffic a candidate gets."""
 

@@ -10,6 +10,7 @@ from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Rollout
 from litecanary.reporting.diagnostics import listed
+from litecanary.reporting.stages import rollout_condition
 
 
 def observed_share(rollout: Rollout) -> float | None:
@@ -38,7 +39,7 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
     arms = {"baseline": rollout.baseline, "candidate": rollout.candidate}
     return {
         **about,
-        **msgspec.structs.asdict(rollout),
+        **msgspec.to_builtins(rollout),
         **{role: arm.name for role, arm in arms.items()},
         "hashes": {role: arm.hash for role, arm in arms.items()},
         "observed_share": observed_share(rollout),
@@ -50,7 +51,7 @@ def headline(state: AliasState) -> str:
     if rollout is None:
         return f"{state.alias}: serves {state.baseline.name}; no rollout on record"
     if not rollout.phase.live:
-        deed = "pinned" if rollout.pinned and rollout.weight else rollout.phase.replace("_", " ")
+        deed = rollout_condition(rollout)
         return f"{state.alias}: {deed} {rollout.candidate.name}; serves {state.baseline.name}"
     share = observed_share(rollout)
     observed = "" if share is None else f" (observed {share:.1%})"
@@ -91,8 +92,8 @@ def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
 
 def _background_notes(rollout: Rollout) -> list[str]:
     spent, found = rollout.spending, []
-    if rollout.policy.get("judge") or rollout.policy.get("shadow"):
-        cap = rollout.policy["background"]["max_spend"]
+    if rollout.policy.makes_background_calls:
+        cap = rollout.policy.background.max_spend
         found.append(
             f"judge and shadow: ${spent.dollars:.2f} of ${cap:.2f} spent; "
             f"{spent.calls:,} calls, {spent.failed:,} failed, {spent.shed:,} shed"

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from litecanary.common.serialization import encode
@@ -11,6 +12,8 @@ from litecanary.config.manifest import Manifest
 from litecanary.errors import Conflict
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasSettings
+from litecanary.models.history import Event
+from litecanary.models.policy import GatewayPolicy
 from litecanary.models.version import Version
 from litecanary.store import keys
 from litecanary.store.commit import Commit
@@ -60,8 +63,9 @@ def _configure(
         return False
     state = store.state_to_change(alias, commit)
     read_at = state.revision
-    state.policy, state.applied, state.awaits_apply = settings.policy, True, False
+    state.policy = convert(settings.policy, GatewayPolicy)
+    state.applied, state.awaits_apply = True, False
     commit.write("HSET", keys.SETTINGS, alias, encode(settings))
-    commit.record(state.transition("configured", by, encode(settings).decode(), now))
+    commit.record(state.transition(Event.CONFIGURED, by, encode(settings).decode(), now))
     commit.save(state, read_at=read_at)
     return True

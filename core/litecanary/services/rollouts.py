@@ -13,7 +13,7 @@ from litecanary.lifecycle.actions import Effect
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasState
 from litecanary.models.command import OVERRIDES, Action, Command, Reply
-from litecanary.models.history import Transition
+from litecanary.models.history import Event, Transition
 from litecanary.services.overrides import override
 from litecanary.store import Store, command_queue
 from litecanary.store.commit import Commit
@@ -70,7 +70,7 @@ def steps(store: Store, alias: str, rollout_id: str) -> list[Transition]:
     found: list[Transition] = []
     for step in store.history(alias):
         if step.rollout and step.rollout.id == rollout_id:
-            if step.event == "started":
+            if step.event == Event.STARTED:
                 return found
             found.insert(0, step)
     raise NotFound(f"Redis lost the rollout of {alias}; see `litecanary history {alias}`")

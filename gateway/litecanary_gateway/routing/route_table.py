@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from msgspec import field
 
 from litecanary.common.serialization import Stored
+from litecanary.lifecycle.recovery import descends
 from litecanary.models.policy import GatewayPolicy
-from litecanary.models.route import Route, descends
+from litecanary.models.route import Route
 
 
 class RouteSnapshot(Stored, kw_only=True):

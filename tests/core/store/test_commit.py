@@ -1,4 +1,5 @@
 from litecanary.models.alias import AliasState
+from litecanary.models.history import Event
 from litecanary.store import connect, keys
 from litecanary.store.commit import Commit
 from litecanary.store.gateway import GatewayStore
@@ -7,7 +8,7 @@ from litecanary.store.leadership import Leadership
 
 def revised(store, state, now):
     commit, read_at = Commit(), state.revision
-    commit.record(state.transition("configured", "admin", "", now))
+    commit.record(state.transition(Event.CONFIGURED, "admin", "", now))
     commit.save(state, read_at=read_at)
     return commit.apply(store.redis)
 
@@ -48,7 +49,7 @@ def test_payloads_pass_through_the_script_untouched(store_url):
 def test_history_is_read_whole_across_pages(store_url):
     store, state, commit = connect(), AliasState.new("support"), Commit()
     for second in range(1100):
-        commit.record(state.transition("configured", "admin", "", second))
+        commit.record(state.transition(Event.CONFIGURED, "admin", "", second))
     commit.apply(store.redis)
 
     assert [step.at for step in store.history("support")] == list(range(1100))[::-1]

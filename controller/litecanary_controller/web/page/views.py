@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from litecanary.common.durations import format_duration, format_time
 from litecanary.errors import InputError, StoreError
+from litecanary.reporting.stages import condition, stage_track, urgency
 from litecanary.reporting.status import observed_share
 from litecanary.services.status import overview
 from litecanary.store import Store
@@ -29,7 +30,13 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(wording=formatting, plot_of=plot_of, observed_share=observed_share)
+_templates.globals.update(
+    formatting=formatting,
+    condition=condition,
+    stage_track=stage_track,
+    plot_of=plot_of,
+    observed_share=observed_share,
+)
 _templates.filters.update(date=format_time, duration=format_duration, count="{:,}".format)
 
 
@@ -46,7 +53,7 @@ def _page(store: Store, query: Mapping[str, str]) -> Response:
     try:
         statuses = overview(store, alias)
         if alias is None:
-            statuses.sort(key=lambda alias_status: formatting.urgency(alias_status.state))
+            statuses.sort(key=lambda alias_status: urgency(alias_status.state))
             return _render("aliases.html", statuses=statuses)
         ((state, notes),) = statuses
         history = list(islice(store.history(alias), HISTORY_ENTRIES + 1))

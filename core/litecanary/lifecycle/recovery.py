@@ -1,0 +1,53 @@
+"""Putting back what Redis has lost, from a route that the gateways still serve."""
+
+from litecanary.models.alias import AliasState
+from litecanary.models.phase import Phase
+from litecanary.models.policy import GatewayPolicy
+from litecanary.models.route import Route
+
+
+def descends(revision: int, lineage: list[int], ancestor: int) -> bool:
+    """Whether a revision was made in knowledge of another. If not, Redis lost that one."""
+    is_beyond_memory = all(ancestor < known for known in lineage)  # a whole lineage starts with 0
+    return revision == ancestor or (revision > ancestor and (ancestor in lineage or is_beyond_memory))
+
+
+def acknowledge(state: AliasState, route: Route, now: float) -> None:
+    """Makes the state's next revision descend from the route, so that the gateways will take it."""
+    state.lineage = sorted({*state.lineage, state.revision, route.revision})
+    state.revision, state.recovered_at = max(state.revision, route.revision), now
+    state.awaits_apply, state.applied = route.applied, state.applied or route.applied
+
+
+def has_moved_on(state: AliasState, route: Route) -> bool:
+    """Whether a version has been pinned, promoted or turned down since, which a lost route must not undo."""
+    rollout = state.rollout
+    if not rollout or rollout.phase.live:
+        return False
+    if rollout.phase is Phase.ROLLED_BACK:
+        return route.rollout == rollout.id
+    return rollout.started_at * 1000 > route.revision and route.rollout != rollout.id
+
+
+def phase_after_loss(state: AliasState, route: Route) -> Phase | None:
+    """What the route says of the state's live rollout, if it has one. No candidate goes on unseen."""
+    live = state.live
+    if live is None:
+        return None
+    if route.candidate and route.rollout == live.id:
+        return Phase.HELD
+    return Phase.PROMOTED if route.baseline == live.candidate else Phase.ROLLED_BACK
+
+
+def restore_baseline(state: AliasState, route: Route) -> None:
+    if not state.live and state.baseline != route.baseline:
+        state.rollout = None  # it no longer says what came before this baseline
+    state.baseline, state.ownership = route.baseline, "released" if route.released else "managed"
+    if state.policy == GatewayPolicy():
+        state.policy = route.policy
+
+
+def describe(state: AliasState, route: Route) -> str:
+    dropped = f"; the rollout of {route.candidate.name} is over" if route.candidate and not state.live else ""
+    advice = "; run `litecanary apply` again" if route.applied else ""
+    return f"the gateways serve {state.baseline.name}{dropped}{advice}"

@@ -1,0 +1,68 @@
+"""Where an alias and its rollout stand, for every view of them."""
+
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from litecanary.models.alias import AliasState
+from litecanary.models.phase import Phase
+from litecanary.models.rollout import Rollout
+
+Progress = Literal["passed", "current", "stopped", "ahead"]
+
+
+class Condition(StrEnum):
+    """The most urgent comes first."""
+
+    HELD = "held"
+    AWAITING_APPROVAL = "awaiting approval"
+    PAUSED = "paused"
+    RUNNING = "running"
+    ROLLED_BACK = "rolled back"
+    PINNED = "pinned"
+    PROMOTED = "promoted"
+    IDLE = "idle"
+    RELEASED = "released"
+
+
+class TrackStep(NamedTuple):
+    name: str
+    progress: Progress
+    is_latest: bool  # the rollout is at this stage, or ended there
+    needs_approval: bool
+
+
+def rollout_condition(rollout: Rollout) -> Condition:
+    if rollout.phase is Phase.RUNNING and rollout.awaits_approval:
+        return Condition.AWAITING_APPROVAL
+    if rollout.phase is Phase.PROMOTED and rollout.pinned:
+        return Condition.PINNED
+    return Condition[rollout.phase.name]
+
+
+def condition(state: AliasState) -> Condition:
+    if state.ownership == "released":
+        return Condition.RELEASED
+    return rollout_condition(state.rollout) if state.rollout else Condition.IDLE
+
+
+def urgency(state: AliasState) -> int:
+    return list(Condition).index(condition(state))
+
+
+def stage_track(rollout: Rollout) -> list[TrackStep]:
+    """Empty for a pin, which has no stages."""
+    policy = rollout.policy
+    stages = [("shadow", False)] if policy.shadow else []
+    stages += [(f"{percent:g}%", percent in policy.approval_before) for percent in policy.stages]
+    return [
+        TrackStep(name, _progress(rollout, index), index == rollout.stage, needs_approval)
+        for index, (name, needs_approval) in enumerate(stages, -1 if policy.shadow else 0)
+    ]
+
+
+def _progress(rollout: Rollout, index: int) -> Progress:
+    if index != rollout.stage:
+        return "passed" if index < rollout.stage else "ahead"
+    if rollout.phase.live:
+        return "current"
+    return "passed" if rollout.phase is Phase.PROMOTED else "stopped"
