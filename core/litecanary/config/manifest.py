@@ -70,8 +70,10 @@ class AliasSpec(Settings):
     @classmethod
     def _is_a_policy(cls, policy: dict[str, Any]) -> dict[str, Any]:
         check_judge_parameters(policy)
+        parsed = Policy.model_validate(policy)
+        parsed.checks.refusals.check_linear()
         # Stored in its plain form, so that a command's policy can be merged into any part of it.
-        return Policy.model_validate(policy).model_dump(mode="json", exclude_unset=True)
+        return parsed.model_dump(mode="json", exclude_unset=True)
 
 
 class Manifest(Settings):

@@ -1,11 +1,11 @@
 """A rollout's policy, with its defaults."""
 
-import re
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, create_model, field_validator, model_validator
 
+from litecanary.common.patterns import check_syntax, matcher
 from litecanary.config.base import Count, Duration, Fraction, Number, Settings
 from litecanary.config.metrics import FLAG_RATES, Metric
 from litecanary.errors import InputError
@@ -56,11 +56,16 @@ class RefusalsConfig(RateConfig):
     @classmethod
     def _compile(cls, patterns: list[str]) -> list[str]:
         for pattern in patterns:
-            try:
-                re.compile(pattern)
-            except (re.error, OverflowError, RecursionError) as error:
-                raise InputError(f"{pattern!r} is not a regular expression: {error}") from None
+            check_syntax(pattern)
         return patterns
+
+    def check_linear(self) -> None:
+        """For a policy that is newly given. One that is stored already must still open."""
+        for pattern in self.patterns:
+            try:
+                matcher(pattern, ignore_case=True)
+            except InputError as error:
+                raise InputError(f"checks.refusals.patterns: {error}") from None
 
 
 class LatencyConfig(CheckConfig):
@@ -162,6 +167,12 @@ class Policy(Settings):
     judge: JudgeConfig | None = None
     shadow: ShadowConfig | None = None
     background: BackgroundConfig = BackgroundConfig()
+
+    @classmethod
+    def parse(cls, content: object, source: str = "policy") -> Self:
+        policy = super().parse(content, source)
+        policy.checks.refusals.check_linear()
+        return policy
 
     @field_validator("judge", "shadow", mode="before")
     @classmethod
