@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 import structlog
 
-from litecanary.errors import StoreError
-from litecanary.store import Store
+from litecanary.errors import InputError, StoreError
+from litecanary.reporting.diagnostics import lease_problem
+from litecanary.store import Store, keys
 from litecanary.store.leadership import LEASE_SECONDS, Leadership, Superseded
 from litecanary_controller.ingest.ingestor import MetricsDelta
 from litecanary_controller.reconcile.loop import LeaderLoop
@@ -28,7 +29,7 @@ class Controller:
         self.stopping = threading.Event()
         self._store, self._count = store, count
         self._committed_at = self._reached_redis_at = float("-inf")
-        self._role = ""
+        self._role, self._cause, self._has_committed = "", "", False
 
     @property
     def leading(self) -> bool:
@@ -48,9 +49,15 @@ class Controller:
                 self._become("standing by")
                 self._reached_redis_at = time.monotonic()
             except Superseded:
-                continue
+                if self._has_committed:
+                    self._has_committed = False
+                    continue
+                if cause := lease_problem(self._store.info()):
+                    self._become("waiting for Redis", cause=cause)
             except StoreError as error:
                 self._become("waiting for Redis", cause=str(error))
+            except InputError as error:  # the streams' positions: to guess them would count outcomes twice
+                self._become("waiting for Redis", cause=f"{error}, in the key {keys.CURSOR}")
             self.stopping.wait(STANDBY_SECONDS)
 
     def _lead(self, leadership: Leadership) -> None:
@@ -62,11 +69,11 @@ class Controller:
 
     def _committed(self, delta: MetricsDelta, lag: float) -> None:
         self._committed_at = self._reached_redis_at = time.monotonic()
-        self.lag = lag
+        self.lag, self._has_committed = lag, True
         self._become("leading")
         self._count(delta)
 
-    def _become(self, role: str, **details: str) -> None:
-        if role != self._role:
-            self._role = role
-            log.info(role, controller=self.name, **details)
+    def _become(self, role: str, cause: str = "") -> None:
+        if (role, cause) != (self._role, self._cause):
+            self._role, self._cause = role, cause
+            log.info(role, controller=self.name, **({"cause": cause} if cause else {}))

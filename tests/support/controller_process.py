@@ -76,7 +76,7 @@ class Receiver(ThreadingHTTPServer):
     """Takes webhooks. A path answers with its entry in `statuses`, or 200; `/hang` does not answer."""
 
     def __init__(self):
-        self.statuses, self.posts, self.closing = {}, [], threading.Event()
+        self.statuses, self.headers, self.posts, self.closing = {}, {}, [], threading.Event()
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -99,6 +99,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.closing.wait(60)
         else:
             self.send_response(status)
+            for name, value in self.server.headers.items():
+                self.send_header(name, value)
             self.end_headers()
 
     def log_message(self, *_):

@@ -52,14 +52,18 @@ class Ingestor:
         for since, until in delivery.losses:
             self.mark_lost(since, until, now)
         for runtime, canary, outcomes in self._grouped(delivery.outcomes):
-            self._take_outcomes(runtime, canary, outcomes, now)
+            with runtime.isolate_faults(now):
+                self._take_outcomes(runtime, canary, outcomes, now)
         for runtime, canary, feedback in self._grouped(self._first_of_each(delivery.feedback)):
-            self._take_feedback(runtime, canary, feedback, now)
+            with runtime.isolate_faults(now):
+                self._take_feedback(runtime, canary, feedback, now)
         for runtime, canary, pairs in self._grouped(delivery.pairs):
             if canary:
-                self._observe(runtime, canary, pairs_of(pairs), now)
+                with runtime.isolate_faults(now):
+                    self._observe(runtime, canary, pairs_of(pairs), now)
         for runtime, canary, calls in self._grouped(delivery.calls):
-            self._take_calls(runtime, canary, calls, now)
+            with runtime.isolate_faults(now):
+                self._take_calls(runtime, canary, calls, now)
         return list(self._touched.values())
 
     def mark_lost(self, since: float, until: float, now: float) -> None:

@@ -30,16 +30,22 @@ class Exporter:
         failures = CounterMetricFamily(
             "litecanary_webhook_failures", "Attempts that a webhook did not take.", labels=["webhook"]
         )
+        given_up = CounterMetricFamily(
+            "litecanary_webhook_given_up", "Notices that a webhook refused for good.", labels=["webhook"]
+        )
         for sender in self._senders:
             failures.add_metric([sender.name], sender.failures)
-        yield failures
+            given_up.add_metric([sender.name], sender.given_up)
+        yield from (failures, given_up)
 
     def _read(self, leading: bool) -> Iterator[gauges.Reading]:
-        states = self._store.states()
+        states, unreadable = self._store.read_states()
         self._counters.learn(states)  # on a standby too, so that its first counts as leader show as a rise
         if not leading:
             return
         yield "lag_seconds", {}, self._controller.lag
+        for alias in unreadable:
+            yield "alias_unreadable", {"alias": alias}, 1
         for sender in self._senders:
             yield "webhook_backlog_seconds", {"webhook": sender.name}, sender.backlog_seconds()
         yield from gauges.of_fleet(self._store.fleet(), states)

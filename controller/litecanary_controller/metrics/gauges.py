@@ -32,6 +32,7 @@ MEANINGS = {
     "alias_info": "The version that is an alias's baseline now.",
     "alias_differs_from_config": "1 while Redis and the LiteLLM config disagree on the baseline.",
     "alias_recovered_timestamp_seconds": "When state that Redis had lost was last put back.",
+    "alias_unreadable": "1 while an alias's state cannot be read.",
     "obligations": "Waivers, expired waivers and owed evaluations.",
     "rollout_info": "The versions of an alias's latest rollout.",
     "rollout_phase": "1 for the phase that the latest rollout is in.",

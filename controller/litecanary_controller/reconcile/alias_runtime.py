@@ -9,6 +9,7 @@ import structlog
 
 from litecanary.analysis.canary import Canary
 from litecanary.config.capabilities import needs_of
+from litecanary.errors import StoreError
 from litecanary.lifecycle import actions
 from litecanary.models.alias import AliasState
 from litecanary.models.history import Event, Transition
@@ -54,6 +55,8 @@ class AliasRuntime:
         """A fault in one rollout's evidence ends that rollout. Raised, it would stop every controller."""
         try:
             yield
+        except StoreError:
+            raise
         except Exception:
             log.exception("cannot use a rollout's evidence", alias=self.state.alias)
             self.canary = None
@@ -133,8 +136,8 @@ class AliasRuntime:
         """Adds what has changed to `commit`, and returns the transitions among it."""
         alias, transitions = self.state.alias, self.transitions
         if self.canary and self.state.rollout:
-            self.state.rollout.requests = dict(self.canary.requests)
             with self.isolate_faults(now):
+                self.state.rollout.requests = dict(self.canary.requests)
                 keep_evidence(commit, alias, self.canary.checkpoint())
         if self._timeline_changed:
             keep_timeline(commit, alias, self.timeline)

@@ -1,5 +1,7 @@
 """What the workers' reports call for: a hold, the end of a hand-back, or putting back what Redis lost."""
 
+from collections.abc import Container
+
 from litecanary.lifecycle import handback, recovery
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
@@ -12,8 +14,8 @@ from litecanary_controller.reconcile.alias_runtime import CONTROLLER, AliasRunti
 LOST = "Redis lost data (it came back empty, or failed over to a replica that was behind)"
 
 
-def supervise(runtimes: dict[str, AliasRuntime], fleet: Fleet, now: float) -> None:
-    witnessed = [route for worker in fleet.workers for route in worker.ahead]
+def supervise(runtimes: dict[str, AliasRuntime], fleet: Fleet, now: float, skipped: Container[str]) -> None:
+    witnessed = [route for worker in fleet.workers for route in worker.ahead if route.alias not in skipped]
     for route in sorted(witnessed, key=lambda route: -route.revision):
         if route.alias not in runtimes:
             runtimes[route.alias] = AliasRuntime(AliasState.new(route.alias))

@@ -1,7 +1,7 @@
-"""One term as leader: read, decide, commit.
+"""The leader's loop: read, decide, commit.
 
-Memory runs ahead of Redis only until the next commit. If that is refused or fails, the whole term is thrown
-away and the next one starts from what Redis holds.
+Memory runs ahead of Redis only until the next commit. If that is refused or fails, the loop is thrown away
+and the next one starts from what Redis holds.
 """
 
 import time
@@ -11,13 +11,12 @@ import structlog
 
 from litecanary.errors import InputError, StoreError
 from litecanary.models.alias import AliasState
-from litecanary.models.command import PROTECTIVE, Reply
+from litecanary.models.command import PROTECTIVE, Action, Reply
 from litecanary.models.route import HEARTBEAT_SECONDS
-from litecanary.models.timeline import Timeline
 from litecanary.store import Store
 from litecanary.store.command_queue import answer, command_in
 from litecanary.store.commit import Commit
-from litecanary.store.connection import Entry
+from litecanary.store.connection import Entry, Refused
 from litecanary.store.feedback_dedup import Labels
 from litecanary.store.leadership import Leadership, Superseded
 from litecanary_controller.ingest.batches import forget_senders, open_batches
@@ -25,6 +24,7 @@ from litecanary_controller.ingest.ingestor import Ingestor, MetricsDelta
 from litecanary_controller.reconcile.alias_runtime import AliasRuntime
 from litecanary_controller.reconcile.command_handlers import execute
 from litecanary_controller.reconcile.fleet_checks import supervise
+from litecanary_controller.reconcile.startup import load_aliases
 
 TICK_SECONDS = 1.0
 TIDY_SECONDS = 60.0
@@ -47,30 +47,24 @@ class LeaderLoop:
     ) -> None:
         self._store, self._leadership, self._on_commit, self._clock = store, leadership, on_commit, clock
         self._cursor = leadership.cursor
-        now, checkpoints, timelines = clock(), leadership.checkpoints(), leadership.timelines()
-        self._runtimes = {
-            state.alias: AliasRuntime.load(
-                state, checkpoints.get(state.alias), timelines.get(state.alias, Timeline()), now
-            )
-            for state in store.states()
-        }
+        now, self._commit = clock(), Commit()
+        aliases = load_aliases(store, leadership, self._commit, now)
+        self._runtimes, self._unreadable = aliases.runtimes, aliases.unreadable
+        self._failing_keys: set[str] = set()
         self._labels = Labels(store.redis, self._cursor.label_hours)
         self._ingestor = Ingestor(self._runtimes, self._labels)
         self._fleet = store.fleet()
         self._replies: list[tuple[str, Reply]] = []
         self._entries_per_read = 100
         self._settled_at = now + SETTLING_SECONDS
-        self._lag = self._next_tick = self._next_tidy = 0.0
+        self._lag = self._next_tick = self._next_tidy = self._next_key_check = 0.0
 
     def step(self) -> None:
         """Waits for news or the next tick, and commits whatever follows from it."""
         news = self._leadership.read(self._next_tick - self._clock(), self._entries_per_read)
         now = self._clock()
         for route in news.routes:
-            if (
-                route.alias not in self._runtimes
-                or route.revision > self._runtimes[route.alias].saved_revision
-            ):
+            if route.revision > self._saved_revision(route.alias):
                 raise Superseded  # the CLI changed an alias itself
         # Outcomes come before commands, so that a breach wins over what a person typed at the same moment.
         named = {entry.fields.get(b"alias", b"").decode(errors="replace") for entry in news.commands}
@@ -84,7 +78,7 @@ class LeaderLoop:
         self.commit()
 
     def commit(self) -> None:
-        now, commit = self._clock(), Commit()
+        now, commit, self._commit = self._clock(), self._commit, Commit()
         transitions = [
             step
             for runtime in self._runtimes.values()
@@ -98,10 +92,23 @@ class LeaderLoop:
         if caught_up:
             self._cursor.watched_at = now
         self._leadership.commit(commit, heartbeat=caught_up)
+        self._note_failed_writes(commit)
         for step in transitions:
             log.info(step.headline(), alias=step.alias, transition=step.event, by=step.by, reason=step.reason)
         delta, self._ingestor.delta, self._replies = self._ingestor.delta, MetricsDelta(), []
         self._on_commit(delta, self._lag)
+
+    def _saved_revision(self, alias: str) -> float:
+        if unreadable := self._unreadable.get(alias):
+            return max(unreadable.revision, unreadable.route.revision if unreadable.route else 0)
+        return self._runtimes[alias].saved_revision if alias in self._runtimes else -1
+
+    def _note_failed_writes(self, commit: Commit) -> None:
+        causes = {write.key: cause for write, cause in commit.failed}
+        for key in causes.keys() - self._failing_keys:
+            log.error("cannot write to a key, and goes on without it", key=key, cause=causes[key])
+        self._failing_keys = set(causes)
+        self._commit.retry_transitions(commit)
 
     def _count(self, entries: list[Entry], commanded: set[str], now: float) -> bool:
         """Whether any route has to change."""
@@ -133,16 +140,24 @@ class LeaderLoop:
     def _handle_command(self, entry: Entry, now: float) -> Reply:
         try:
             command = command_in(entry, now)
+            if unreadable := self._unreadable.get(command.alias):
+                rebuilt = self._runtimes[command.alias] = unreadable.rebuild(command, now)
+                del self._unreadable[command.alias]
+                if command.action is Action.ROLLBACK:
+                    message = f"{command.alias}: {rebuilt.transitions[-1].reason}"
+                    return Reply(True, message, rebuilt.state.revision)
             runtime = self._runtimes.get(command.alias)
-            if not (
-                command.action in PROTECTIVE and runtime and runtime.canary
-            ):  # stopping a canary cannot wait
+            is_urgent = command.action in PROTECTIVE and runtime and runtime.canary
+            if not is_urgent:
                 self._supervise(now)
             runtime = self._runtimes.get(command.alias) or AliasRuntime(AliasState.new(command.alias))
             message = execute(command, runtime, self._store, self._fleet, now)
         except InputError as error:
             log.info("refused a command", command=entry.id, cause=str(error))
             return Reply.refusal(error)
+        except Refused as error:  # tried again, it would block every command behind it
+            log.error("Redis refused what a command needs", command=entry.id, cause=str(error))
+            return Reply(False, str(error))
         except StoreError:
             raise
         except Exception as error:  # raised, the same command would stop every controller
@@ -155,7 +170,7 @@ class LeaderLoop:
 
     def _supervise(self, now: float) -> None:
         self._fleet = self._store.fleet()
-        supervise(self._runtimes, self._fleet, now)
+        supervise(self._runtimes, self._fleet, now, skipped=self._unreadable)
 
     def _tick(self, now: float) -> None:
         self._next_tick = now + TICK_SECONDS
@@ -170,6 +185,10 @@ class LeaderLoop:
             if runtime.fresh_evidence or now - runtime.refreshed_at > IDLE_REFRESH_SECONDS:
                 with runtime.isolate_faults(now):
                     runtime.refresh_status(now)
+        if now >= self._next_key_check:
+            self._next_key_check = now + TIDY_SECONDS
+            for key, cause in self._leadership.mistyped_keys().items():
+                log.error("a key has the wrong type", key=key, cause=cause)
         if now >= self._next_tidy and self._fleet.workers:  # with none alive, `pin` needs their last reports
             self._next_tidy = now + TIDY_SECONDS
             self._leadership.forget_workers(now)

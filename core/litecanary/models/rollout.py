@@ -6,7 +6,7 @@ from msgspec import Struct, convert, field
 
 from litecanary.models.check_result import CheckResult
 from litecanary.models.phase import Phase
-from litecanary.models.policy import RolloutPolicy
+from litecanary.models.policy import GatewayPolicy, RolloutPolicy
 from litecanary.models.version import ResolvedVersion
 
 
@@ -66,3 +66,8 @@ class Rollout(Struct, kw_only=True):
     @property
     def policy(self) -> RolloutPolicy:
         return convert(self.policy_json, RolloutPolicy)
+
+    def __post_init__(self) -> None:
+        """A policy that cannot be read fails here, where the reader expects a fault."""
+        convert(self.policy_json, RolloutPolicy)
+        convert(self.policy_json, GatewayPolicy)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from shlex import quote
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -18,6 +19,12 @@ CLOCK_SECONDS = 2.0
 SWITCH_SECONDS = 5.0  # a worker may take this long to report a new route
 RETIREMENT_NOTICE = timedelta(days=30)
 MAX_NAMES = 8
+
+DISK_FAULT = (
+    "it cannot write to its disk, and refuses every write until it can. Gateways keep their routes, and a "
+    "candidate loses its traffic after 30 s. Free or repair the disk; where only snapshots fail, "
+    "`CONFIG SET stop-writes-on-bgsave-error no` lets writes through meanwhile"
+)
 
 _MOVING = re.compile(r"(?<![a-z])latest(?![a-z])", re.IGNORECASE)
 _TEXT_MODES = ("chat", "completion", "responses")
@@ -55,9 +62,43 @@ def of_redis(server: Server) -> Iterator[Diagnostic]:
         yield Diagnostic("warning", "clock", text)
 
 
-def of_controller(leader: str | None, caught_up: bool) -> Diagnostic:
+def lease_problem(info: Mapping[str, Any] | None) -> str | None:
+    """Why a controller that runs could not lead, if Redis gives a cause."""
+    if info and _disk_has_failed(info):
+        return f"no controller can lead. Redis: {DISK_FAULT}"
+    policy = info.get("maxmemory_policy", "") if info else ""
+    if (
+        info
+        and policy.startswith("volatile")
+        and info.get("evicted_keys")
+        and _used_share(info) >= FULL_SHARE
+    ):
+        return (
+            f"no controller can lead: Redis is full, and under {policy} it evicts the lease. "
+            "The baselines take all traffic. Raise maxmemory or delete others' keys, "
+            "and set `maxmemory-policy noeviction`"
+        )
+    return None
+
+
+def no_leader(info: Mapping[str, Any] | None) -> str:
+    return (
+        lease_problem(info)
+        or "no controller is running: start one with `litecanary controller` or `litecanary up`"
+    )
+
+
+def unreadable_state(alias: str, cause: str) -> str:
+    return (
+        f"the state of {alias} cannot be read ({cause}), so its baseline takes all traffic. "
+        "If a later release wrote it, upgrade; "
+        f"otherwise `litecanary rollback {quote(alias)}` has a controller replace it"
+    )
+
+
+def of_controller(leader: str | None, caught_up: bool, info: Mapping[str, Any] | None) -> Diagnostic:
     if leader is None:
-        return Diagnostic("fault", "controller", "none is running: start `litecanary controller`")
+        return Diagnostic("fault", "controller", no_leader(info))
     if not caught_up:
         return Diagnostic(
             "fault", "controller", f"{leader} leads but is behind, so candidates get no traffic"
@@ -133,9 +174,19 @@ def _version(info: Mapping[str, Any]) -> Diagnostic:
     return Diagnostic("ok", "redis", f"version {info.get('valkey_version') or version or 'unknown'}")
 
 
+def _disk_has_failed(info: Mapping[str, Any]) -> bool:
+    return "err" in (info.get("aof_last_write_status"), info.get("rdb_last_bgsave_status"))
+
+
+def _used_share(info: Mapping[str, Any]) -> float:
+    return float(info.get("used_memory", 0) / info["maxmemory"]) if info.get("maxmemory") else 0.0
+
+
 def _persistence(info: Mapping[str, Any], snapshots: str | None) -> Diagnostic:
-    if "err" in (info.get("aof_last_write_status"), info.get("rdb_last_bgsave_status")):
-        return Diagnostic("fault", "persistence", "Redis's last write to disk failed")
+    if _disk_has_failed(info):
+        return Diagnostic(
+            "fault", "persistence", "Redis's last write to disk failed: free or repair the disk"
+        )
     if info.get("aof_enabled"):
         return Diagnostic("ok", "persistence", "the append-only file is on")
     if snapshots == "" and not info.get("connected_slaves"):
@@ -146,9 +197,9 @@ def _persistence(info: Mapping[str, Any], snapshots: str | None) -> Diagnostic:
 def _memory(info: Mapping[str, Any], eviction_risk: str | None) -> Diagnostic:
     if eviction_risk:
         return Diagnostic("fault", "memory", eviction_risk)
-    share = info.get("used_memory", 0) / info["maxmemory"] if info.get("maxmemory") else 0
+    share = _used_share(info)
     if share >= FULL_SHARE:
-        text = f"{share:.0%} of maxmemory is used, and a full Redis takes no outcomes"
+        text = f"{share:.0%} of maxmemory is used, and a full Redis takes no outcomes: raise it"
         return Diagnostic("fault" if share >= 1 else "warning", "memory", text)
     return Diagnostic("ok", "memory", "no state can be evicted")
 

@@ -1,24 +1,37 @@
 """Gathers what a diagnosis needs."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from litecanary.errors import InputError, StoreError
 from litecanary.reporting import diagnostics
 from litecanary.reporting.diagnostics import Diagnostic, Server
 from litecanary.store import keys
+from litecanary.store.leadership import Cursor
 from litecanary.store.release_records import read_open_exceptions
 from litecanary.store.store import Store
+from litecanary.store.webhook_queue import recently_given_up
 
 
 def examine(store: Store) -> Iterator[Diagnostic]:
     """An error that stops the examination is its last finding."""
     try:
+        server = _server(store)
+        yield from diagnostics.of_redis(server)
+        if server.info is None:
+            store.redis.call("PING")  # fails, with the cause, while Redis cannot write to its disk
+        yield from _mistyped(store, keys.every_key())
         leader = store.redis.call("GET", keys.LEADER)
-        yield from diagnostics.of_redis(_server(store))
         caught_up = bool(store.redis.call("EXISTS", keys.HEARTBEAT))
-        yield diagnostics.of_controller(leader and leader.decode(errors="replace"), caught_up)
-        states, fleet, now = store.states(), store.fleet(), time.time()
+        yield diagnostics.of_controller(leader and leader.decode(errors="replace"), caught_up, server.info)
+        (states, unreadable), fleet, now = store.read_states(), store.fleet(), time.time()
+        cursor = store.field(keys.CURSOR, "cursor", Cursor) or Cursor()
+        own = keys.every_key([state.alias for state in states], cursor.label_hours)
+        yield from _mistyped(store, set(own) - set(keys.every_key()))
+        for alias, cause in unreadable.items():
+            yield Diagnostic("fault", "aliases", diagnostics.unreadable_state(alias, cause))
+        for name, cause in recently_given_up(store, now).items():
+            yield Diagnostic("warning", "webhooks", f"{name} refused a notice with {cause}: check its URL")
         yield from diagnostics.of_workers(fleet, states, now)
         yield from diagnostics.of_aliases(fleet, states)
         yield from diagnostics.of_models(fleet, states, now)
@@ -29,13 +42,15 @@ def examine(store: Store) -> Iterator[Diagnostic]:
         yield Diagnostic("fault", "redis", str(error).removeprefix("Redis: "))
 
 
+def _mistyped(store: Store, candidates: Iterable[str]) -> list[Diagnostic]:
+    return [Diagnostic("fault", "keys", text) for text in store.redis.mistyped(sorted(candidates)).values()]
+
+
 def _server(store: Store) -> Server:
-    info = store.redis.call_if_allowed("INFO")
     config = store.redis.call_if_allowed("CONFIG GET", "save")
-    clock = store.redis.call_if_allowed("TIME")
     return Server(
-        info=info,
+        info=store.info(),
         snapshots=config.get("save") if config else None,
-        clock_ahead=clock[0] + clock[1] / 1e6 - time.time() if clock else None,
-        eviction_risk=store.eviction_risk() if info else None,
+        clock_ahead=store.redis.clock_offset(),
+        eviction_risk=store.eviction_risk(),
     )

@@ -14,6 +14,7 @@ from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasState
 from litecanary.models.command import OVERRIDES, Action, Command, Reply
 from litecanary.models.history import Event, Transition
+from litecanary.reporting.diagnostics import no_leader
 from litecanary.services.overrides import override
 from litecanary.store import Store, command_queue
 from litecanary.store.commit import Commit
@@ -84,7 +85,7 @@ def _send(store: Store, actor: Actor, action: Action, alias: str, reason: str, *
     elif store.has_leader():
         reply = _await_reply(store, command_queue.queue(store.redis, fields))
     else:
-        raise Conflict("no controller is running: start one with `litecanary controller` or `litecanary up`")
+        raise Conflict(no_leader(store.info()))
     reply.raise_if_refused()
     return reply
 

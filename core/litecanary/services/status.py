@@ -1,13 +1,15 @@
 """What an alias serves now, and what has happened to it."""
 
 import time
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from litecanary.errors import NotFound
+from litecanary.errors import InputError, NotFound
 from litecanary.models.alias import AliasState
 from litecanary.models.history import Transition
 from litecanary.reporting import status
+from litecanary.reporting.diagnostics import lease_problem, unreadable_state
 from litecanary.store.release_records import read_open_exceptions
 from litecanary.store.store import Store
 
@@ -30,12 +32,26 @@ def known_state(store: Store, alias: str) -> AliasState:
 
 
 def overview(store: Store, alias: str | None = None) -> list[AliasStatus]:
-    states = store.states() if alias is None else [known_state(store, alias)]
+    states, unreadable = store.read_states() if alias is None else ([known_state(store, alias)], {})
     fleet, controlled = store.fleet(), store.has_leader()
     statuses = {s.alias: AliasStatus(s, status.notes(s, fleet, controlled=controlled)) for s in states}
     for exception in read_open_exceptions(store, states, time.time()):
         statuses[exception.alias].notes.append(exception.line())
+    if not controlled and (problem := lease_problem(store.info())):
+        for alias_status in statuses.values():
+            alias_status.notes.append(problem)
+    for name, cause in unreadable.items():
+        statuses[name] = AliasStatus(_as_routed(store, name), [unreadable_state(name, cause)])
     return list(statuses.values())
+
+
+def _as_routed(store: Store, alias: str) -> AliasState:
+    """Stands in for a state that cannot be read."""
+    state = AliasState.new(alias)
+    with suppress(InputError):
+        if route := store.route(alias):
+            state.baseline = route.baseline
+    return state
 
 
 def transitions(store: Store, alias: str, last: int | None = None) -> list[Transition]:

@@ -11,7 +11,7 @@ from litecanary.errors import InputError
 from litecanary.models.command import Command, Reply
 from litecanary.store import keys
 from litecanary.store.commit import Commit
-from litecanary.store.connection import Connection, Entry
+from litecanary.store.connection import Connection, Entry, WrongType
 from litecanary.store.leadership import Cursor
 from litecanary.store.store import Store
 
@@ -60,7 +60,9 @@ def command_in(entry: Entry, now: float) -> Command:
 
 
 def newest_place(redis: Connection) -> tuple[int, int]:
-    return place_of(redis.last_id(keys.COMMANDS))
+    with suppress(WrongType):  # then no command is waiting
+        return place_of(redis.last_id(keys.COMMANDS))
+    return 0, 0
 
 
 def place_of(entry_id: str) -> tuple[int, int]:

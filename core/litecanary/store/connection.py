@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from redis.exceptions import (
     ClusterDownError,
     MovedError,
     NoPermissionError,
+    OutOfMemoryError,
     ReadOnlyError,
     RedisClusterException,
     RedisError,
@@ -18,6 +20,8 @@ from redis.exceptions import (
 from redis.sentinel import MasterNotFoundError
 
 from litecanary.errors import InputError, StoreError
+from litecanary.reporting.diagnostics import DISK_FAULT
+from litecanary.store import keys
 from litecanary.store.url import TIMEOUT_SECONDS as TIMEOUT_SECONDS
 from litecanary.store.url import URL_VARIABLE as URL_VARIABLE
 from litecanary.store.url import Client, open_client
@@ -25,8 +29,16 @@ from litecanary.store.url import Client, open_client
 LONGEST_BLOCK_SECONDS = 1.0
 
 
-class NotPermitted(StoreError):
+class Refused(StoreError):
+    """Redis is there, and answered this call with an error."""
+
+
+class NotPermitted(Refused):
     """The ACL does not let this Redis user do that. Nothing was written."""
+
+
+class WrongType(Refused):
+    """Something else has written to one of our keys. Nothing was written."""
 
 
 class Entry(NamedTuple):
@@ -83,15 +95,37 @@ class Connection:
         except RedisError as error:
             if isinstance(error, MovedError) or str(error).startswith("MOVED "):  # as redis-py 5 has it
                 raise StoreError("Redis: this server is part of a Cluster: write redis+cluster://") from error
-            raise StoreError(f"Redis: {error}") from error
+            raise self._explained(error, command) from error
+
+    def mistyped(self, candidates: Iterable[str]) -> dict[str, str]:
+        """What is wrong with each of these keys that has another type than ours."""
+        found = {key: (self.call_if_allowed("TYPE", key) or b"none").decode() for key in candidates}
+        return {
+            key: f"the key {key!r} holds a {kind}, where litecanary keeps a {keys.type_of(key)}: "
+            "rename or delete it"
+            for key, kind in found.items()
+            if kind not in ("none", keys.type_of(key))
+        }
+
+    def _explained(self, error: RedisError, command: Iterable[object]) -> StoreError:
+        if not isinstance(error, ResponseError):
+            return StoreError(f"Redis: {error}")
+        if "MISCONF" in str(error):
+            return StoreError(f"Redis: {DISK_FAULT}")
+        if isinstance(error, OutOfMemoryError):
+            return Refused(
+                f"Redis: it is full: raise its maxmemory, or delete keys that others keep there ({error})"
+            )
+        if "WRONGTYPE" in str(error):
+            ours = [part for part in command if isinstance(part, str) and part.startswith(keys.PREFIX)]
+            faults = "; ".join(self.mistyped(ours).values()) or f"{error}: {', '.join(ours)}"
+            return WrongType(f"Redis: {faults}")
+        return Refused(f"Redis: {error}")
 
     def call_if_allowed(self, *command: str) -> Any:
         """None where an ACL or a managed service refuses the command."""
-        try:
+        with suppress(Refused):
             return self.call(*command)
-        except StoreError as error:
-            if not isinstance(error.__cause__, ResponseError):
-                raise
         return None
 
     def clock_offset(self) -> float | None:

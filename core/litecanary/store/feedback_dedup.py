@@ -9,7 +9,7 @@ from litecanary.models.events import FeedbackRow
 from litecanary.models.traffic_rates import HOUR
 from litecanary.store import keys
 from litecanary.store.commit import Commit
-from litecanary.store.connection import Connection
+from litecanary.store.connection import Connection, WrongType
 
 Label = tuple[int, bytes]  # the hour of its request, and a hash of the request and the signal
 
@@ -24,6 +24,7 @@ class Labels:
     def __init__(self, redis: Connection, hours: set[int]) -> None:
         self._redis = redis
         self._hours = hours  # those that have a key
+        self._mistyped: set[int] = set()  # hours whose key takes nothing, so that their labels stay in memory
         self._unsaved: defaultdict[int, dict[bytes, float]] = defaultdict(dict)
 
     def scores(self, labels: Sequence[Label]) -> dict[Label, float]:
@@ -34,10 +35,19 @@ class Labels:
         found = {}
         for hour, names in by_hour.items():
             unsaved = self._unsaved.get(hour, {})
-            for name, saved in zip(names, self._redis.call("HMGET", keys.labels(hour), *names), strict=True):
+            for name, saved in zip(names, self._saved(hour, names), strict=True):
                 if (score := unsaved.get(name, saved)) is not None:
                     found[hour, name] = float(score)
         return found
+
+    def _saved(self, hour: int, names: list[bytes]) -> list[bytes | None]:
+        try:
+            saved: list[bytes | None] = self._redis.call("HMGET", keys.labels(hour), *names)
+        except WrongType:
+            self._mistyped.add(hour)
+            return [None] * len(names)
+        self._mistyped.discard(hour)
+        return saved
 
     def add(self, label: Label, score: float) -> None:
         self._unsaved[label[0]][label[1]] = score
@@ -46,7 +56,9 @@ class Labels:
         for hour, scores in self._unsaved.items():
             self._hours.add(hour)
             commit.write_many("HSET", keys.labels(hour), [part for pair in scores.items() for part in pair])
-        self._unsaved.clear()
+        for hour in self._unsaved.keys() - self._mistyped:
+            del self._unsaved[hour]
         for hour in [hour for hour in self._hours if (hour + 2) * HOUR < now - FEEDBACK_WINDOW]:
             commit.write("UNLINK", keys.labels(hour))
             self._hours.remove(hour)
+            self._unsaved.pop(hour, None)

@@ -1,5 +1,7 @@
 """Every Redis key. One hash tag keeps them all in one Cluster slot."""
 
+from collections.abc import Iterable
+
 PREFIX = "{litecanary}:"
 
 # Written by release managers.
@@ -32,6 +34,7 @@ HEARTBEAT = PREFIX + "heartbeat"
 LEADER = PREFIX + "leader"
 SECRET = PREFIX + "secret"
 DELIVERED = PREFIX + "delivered"
+_LABELS = PREFIX + "labels:"
 
 
 def records(alias: str) -> str:
@@ -46,9 +49,56 @@ def history(alias: str) -> str:
     return f"{PREFIX}history:{alias}"
 
 
+def rollouts(alias: str) -> str:
+    return f"{PREFIX}rollouts:{alias}"
+
+
 def failures(alias: str) -> str:
     return f"{PREFIX}failures:{alias}"
 
 
 def labels(hour: int) -> str:
-    return f"{PREFIX}labels:{hour}"
+    return f"{_LABELS}{hour}"
+
+
+_TYPES = {
+    **dict.fromkeys((COMMANDS, OUTCOMES, CHANGES, REPLIES, NOTICES, history("")), "stream"),
+    **dict.fromkeys((WORKERS, CATALOGS, VERSIONS, SETTINGS, APPROVALS, REVISIONS, STATES), "hash"),
+    **dict.fromkeys((EVIDENCE, TIMELINES, ROUTES, CURSOR, DELIVERED), "hash"),
+    **dict.fromkeys((records(""), approvals(""), rollouts(""), _LABELS), "hash"),
+    **dict.fromkeys((HEARTBEAT, LEADER, SECRET), "string"),
+    failures(""): "list",
+}
+
+# Counts, routes and the stream positions are sound without these, so a fault in one must not stop a rollback.
+_AUXILIARY = (
+    COMMANDS,
+    OUTCOMES,
+    REPLIES,
+    NOTICES,
+    TIMELINES,
+    history(""),
+    failures(""),
+    rollouts(""),
+    _LABELS,
+)
+
+
+def type_of(key: str) -> str:
+    return _TYPES.get(_family(key), "hash")
+
+
+def is_auxiliary(key: str) -> bool:
+    return _family(key) in _AUXILIARY
+
+
+def every_key(aliases: Iterable[str] = (), label_hours: Iterable[int] = ()) -> list[str]:
+    shared = [key for key in _TYPES if not key.endswith(":")]
+    own = [key(alias) for alias in aliases for key in (records, approvals, history, failures, rollouts)]
+    return [*shared, *own, *map(labels, label_hours)]
+
+
+def _family(key: str) -> str:
+    """The key without its alias or hour."""
+    name, colon, _ = key.removeprefix(PREFIX).partition(":")
+    return PREFIX + name + colon

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from litecanary.common.serialization import Stored, decode, encode
+from litecanary.common.serialization import S, Stored, decode, encode
 from litecanary.errors import InputError, StoreError
 from litecanary.models.fleet import Worker
 from litecanary.models.route import HEARTBEAT_SECONDS, Route
 from litecanary.models.timeline import Timeline
 from litecanary.store import keys
-from litecanary.store.commit import Commit
-from litecanary.store.connection import Entry
+from litecanary.store.commit import UNREADABLE_REVISION, Commit
+from litecanary.store.connection import Entry, WrongType
 from litecanary.store.store import Store
 
 LEASE_SECONDS = 5
@@ -48,7 +48,7 @@ class Superseded(Exception):
 
 
 class Leadership:
-    """One unbroken term of one controller. Every write is refused once another has begun."""
+    """One controller's unbroken time as leader. Every write is refused once another has begun."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store, self._redis, self._name = store, store.redis, name
@@ -77,12 +77,19 @@ class Leadership:
     def checkpoints(self) -> dict[str, bytes]:
         return self._redis.hash(keys.EVIDENCE)
 
+    def revisions(self) -> dict[str, int]:
+        found = self._redis.hash(keys.REVISIONS)
+        return {alias: int(text) if text.isdigit() else UNREADABLE_REVISION for alias, text in found.items()}
+
+    def routes(self) -> dict[str, Route]:
+        return _readable(self._redis.hash(keys.ROUTES), Route)
+
     def timelines(self) -> dict[str, Timeline]:
-        timelines = {}
-        for alias, payload in self._redis.hash(keys.TIMELINES).items():
-            with suppress(InputError):  # it is only a plot
-                timelines[alias] = decode(payload, Timeline)
-        return timelines
+        return _readable(self._store.hash_or_empty(keys.TIMELINES), Timeline)
+
+    def mistyped_keys(self) -> dict[str, str]:
+        """Of those that all aliases share."""
+        return self._redis.mistyped(keys.every_key())
 
     def read(self, wait: float, count: int) -> News:
         after = {
@@ -90,7 +97,12 @@ class Leadership:
             keys.COMMANDS: self.cursor.commands,
             keys.CHANGES: self._changes,
         }
-        found = self._redis.read(after, wait=wait, count=count)
+        try:
+            found = self._redis.read(after, wait=wait, count=count)
+        except WrongType:
+            mistyped = self._redis.mistyped((keys.OUTCOMES, keys.COMMANDS))
+            sound = {stream: position for stream, position in after.items() if stream not in mistyped}
+            found = self._redis.read(sound, wait=wait, count=count)
         after |= {stream: entries[-1].id for stream, entries in found.items()}
         self.cursor.outcomes, self.cursor.commands, self._changes = after.values()
         routes = []
@@ -116,7 +128,7 @@ class Leadership:
 
     def forget_workers(self, now: float) -> None:
         """Drops the reports of workers that died, and the catalogs that no worker has."""
-        unused = {name.decode() for name in self._redis.call("HKEYS", keys.CATALOGS)}
+        unused = set(self._store.hash_or_empty(keys.CATALOGS))
         offset = self._redis.clock_offset()
         for worker_id, payload in self._redis.hash(keys.WORKERS).items():
             with suppress(InputError):
@@ -135,6 +147,14 @@ def keep_evidence(commit: Commit, alias: str, checkpoint: bytes) -> None:
 
 def keep_timeline(commit: Commit, alias: str, timeline: Timeline) -> None:
     commit.write("HSET", keys.TIMELINES, alias, encode(timeline))
+
+
+def _readable(payloads: dict[str, bytes], kind: type[S]) -> dict[str, S]:
+    found = {}
+    for alias, payload in payloads.items():
+        with suppress(InputError):
+            found[alias] = decode(payload, kind)
+    return found
 
 
 def _earlier(entry_id: str, seconds: float) -> int:

@@ -3,17 +3,20 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from litecanary.common.serialization import S, decode
-from litecanary.errors import InputError
+from litecanary.errors import Conflict, InputError, StoreError
 from litecanary.models.alias import AliasSettings, AliasState
 from litecanary.models.fleet import WORKER_SECONDS, Fleet, Worker
 from litecanary.models.history import Transition
+from litecanary.models.route import Route
 from litecanary.models.timeline import Timeline
 from litecanary.models.version import Catalog, Version
+from litecanary.reporting.diagnostics import unreadable_state
 from litecanary.store import keys
 from litecanary.store.commit import Commit
-from litecanary.store.connection import Connection, Entry
+from litecanary.store.connection import Connection, Entry, WrongType
 
 PAGE = 500
 
@@ -24,16 +27,32 @@ class Store:
         self._catalogs: dict[str, Catalog] = {}
 
     def state(self, alias: str) -> AliasState | None:
-        return self.field(keys.STATES, alias, AliasState)
+        payload = self.redis.call("HGET", keys.STATES, alias)
+        return _open_state(alias, payload) if payload else None
 
     def state_to_change(self, alias: str, commit: Commit) -> AliasState:
         """`commit` will be refused if anything about the alias changes meanwhile, even a count."""
         payload = self.redis.call("HGET", keys.STATES, alias) or b""
+        state = _open_state(alias, payload) if payload else AliasState.new(alias)
         commit.expect(keys.STATES, payload.decode(), alias)
-        return decode(payload, AliasState) if payload else AliasState.new(alias)
+        return state
 
     def states(self) -> list[AliasState]:
-        return [decode(payload, AliasState) for _, payload in sorted(self.redis.hash(keys.STATES).items())]
+        """Those that can be read."""
+        return self.read_states()[0]
+
+    def read_states(self) -> tuple[list[AliasState], dict[str, str]]:
+        """The states that can be read, and by alias what is wrong with the others."""
+        states, faults = [], {}
+        for alias, payload in sorted(self.redis.hash(keys.STATES).items()):
+            try:
+                states.append(decode(payload, AliasState))
+            except InputError as error:
+                faults[alias] = str(error)
+        return states, faults
+
+    def route(self, alias: str) -> Route | None:
+        return self.field(keys.ROUTES, alias, Route)
 
     def alias_settings(self, alias: str) -> AliasSettings:
         return self.field(keys.SETTINGS, alias, AliasSettings) or AliasSettings()
@@ -44,12 +63,16 @@ class Store:
 
     def history(self, alias: str) -> Iterator[Transition]:
         """Newest first."""
-        return (decode(entry.fields[b"transition"], Transition) for entry in self.walk(keys.history(alias)))
+        for entry in self.walk(keys.history(alias)):
+            try:
+                yield decode(entry.fields.get(b"transition", b""), Transition)
+            except InputError:
+                continue
 
     def fleet(self, *, last_known: bool = False) -> Fleet:
         """The workers that are alive, or that last were: a full Redis takes no reports."""
         workers = []
-        for payload in self.redis.hash(keys.WORKERS).values():
+        for payload in self.hash_or_empty(keys.WORKERS).values():
             with suppress(InputError):  # an unreadable report must not stop a rollback
                 workers.append(decode(payload, Worker))
         offset, now = self.redis.clock_offset(), time.time()
@@ -67,9 +90,15 @@ class Store:
     def timeline(self, alias: str) -> Timeline:
         return self.field(keys.TIMELINES, alias, Timeline) or Timeline()
 
+    def info(self) -> dict[str, Any] | None:
+        """None where INFO is refused, which some proxies do by hanging up."""
+        with suppress(StoreError):
+            return dict(self.redis.call("INFO"))
+        return None
+
     def eviction_risk(self) -> str | None:
         """Why this Redis could drop our state, if it could. Only the lease and the heartbeat have a TTL."""
-        policy = self.redis.call("INFO", "memory").get("maxmemory_policy", "")
+        policy = (self.info() or {}).get("maxmemory_policy", "")
         if policy.startswith("allkeys"):
             return f"Redis's maxmemory-policy is {policy}, which could drop a rollout's state: use noeviction"
         return None
@@ -83,6 +112,12 @@ class Store:
         payload = self.redis.call("HGET", key, name)
         return decode(payload, kind) if payload else None
 
+    def hash_or_empty(self, key: str) -> dict[str, bytes]:
+        """For a hash whose wrong type must not stop a rollback."""
+        with suppress(WrongType):
+            return self.redis.hash(key)
+        return {}
+
     def walk(self, stream: str) -> Iterator[Entry]:
         """A whole stream, newest first, a page at a time."""
         before = None
@@ -91,6 +126,13 @@ class Store:
             before = page[-1].id
 
     def _catalog(self, name: str) -> Catalog | None:
-        with suppress(InputError):
+        with suppress(InputError, WrongType):
             return self.field(keys.CATALOGS, name, Catalog)
         return None
+
+
+def _open_state(alias: str, payload: bytes) -> AliasState:
+    try:
+        return decode(payload, AliasState)
+    except InputError as error:
+        raise Conflict(unreadable_state(alias, str(error))) from None

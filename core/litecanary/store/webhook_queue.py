@@ -1,14 +1,17 @@
 """Every alias's transitions as one stream, and how far each webhook has come in it."""
 
-from litecanary.common.serialization import Stored, encode
+from litecanary.common.serialization import Stored, decode, encode
 from litecanary.store import keys
 from litecanary.store.commit import Commit
 from litecanary.store.connection import Entry
 from litecanary.store.store import Store
 
+REPORTED_SECONDS = 24 * 3600
+
 
 class Delivered(Stored, kw_only=True):
     up_to: str  # an entry's id
+    refusal: str = ""  # what the webhook answered, if that entry was given up
 
 
 class Subscription:
@@ -26,11 +29,23 @@ class Subscription:
         found = self._store.redis.read({keys.NOTICES: position}, wait=wait, count=1)
         return found[keys.NOTICES][0] if found else None
 
-    def mark_delivered(self, entry_id: str) -> None:
+    def mark_delivered(self, entry_id: str, refusal: str = "") -> None:
         commit = Commit()  # unlike a plain write, it gets through on a full Redis
-        commit.write("HSET", keys.DELIVERED, self._name, encode(Delivered(up_to=entry_id)))
+        commit.write("HSET", keys.DELIVERED, self._name, encode(Delivered(up_to=entry_id, refusal=refusal)))
         commit.apply(self._store.redis)
 
     def _saved(self) -> str | None:
         delivered = self._store.field(keys.DELIVERED, self._name, Delivered)
         return delivered.up_to if delivered else None
+
+
+def recently_given_up(store: Store, now: float) -> dict[str, str]:
+    """The answer of each webhook that refused its latest notice for good, within the last day."""
+    found = {
+        name: decode(payload, Delivered) for name, payload in store.hash_or_empty(keys.DELIVERED).items()
+    }
+    return {
+        name: last.refusal
+        for name, last in found.items()
+        if last.refusal and Entry(last.up_to, {}).at > now - REPORTED_SECONDS
+    }
