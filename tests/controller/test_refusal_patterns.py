@@ -4,6 +4,7 @@ import pytest
 
 from litecanary.config.policy import RefusalsConfig
 from litecanary.errors import InputError
+from litecanary.services.doctor import examine
 
 CHECKS = {"refusals": {"patterns": ["^(?!gern)leider"]}}
 
@@ -18,7 +19,7 @@ def test_start_and_apply_name_the_pattern(harness):
         harness.apply(aliases={"support": {"policy": {"checks": CHECKS}}})
 
 
-def test_a_rollout_that_has_one_goes_on(harness, monkeypatch):
+def test_a_rollout_that_has_one_goes_on_and_doctor_names_it(harness, monkeypatch):
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr(RefusalsConfig, "check_linear", lambda self: None)
         harness.start(checks=CHECKS)
@@ -26,4 +27,5 @@ def test_a_rollout_that_has_one_goes_on(harness, monkeypatch):
     harness.serve(20)
 
     assert harness.route().weight > 0
+    assert any("'^(?!gern)leider'" in found.text for found in examine(harness.store))
     assert harness.command("rollback").ok

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from litecanary.errors import InputError
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.version import ModelEntry
@@ -133,9 +134,22 @@ def of_aliases(fleet: Fleet, states: Sequence[AliasState]) -> Iterator[Diagnosti
             yield Diagnostic(
                 "fault", "aliases", f"{state.alias} serves {model}, which a worker does not have"
             )
+        yield from _skipped_patterns(state)
     if differing := [state.alias for state in states if state.differs_from_config]:
         text = f"Redis and the LiteLLM config disagree on {listed(differing)}: see `litecanary release`"
         yield Diagnostic("warning", "aliases", text)
+
+
+def _skipped_patterns(state: AliasState) -> Iterator[Diagnostic]:
+    """Only a policy that 0.1.0 stored can have one."""
+    for pattern in state.gateway_policy().checks.refusals.patterns:
+        from litecanary.common.patterns import matcher  # loads pydantic's core, which `status` must not
+
+        try:
+            matcher(pattern, ignore_case=True)
+        except InputError as error:
+            text = f"{state.alias} skips a refusal pattern: {error}; rewrite it and run `litecanary apply`"
+            yield Diagnostic("fault", "aliases", text)
 
 
 def of_models(fleet: Fleet, states: Sequence[AliasState], now: float) -> list[Diagnostic]:
