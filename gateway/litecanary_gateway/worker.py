@@ -8,18 +8,26 @@ from contextlib import suppress
 from contextvars import Context
 from typing import Any
 
+from litecanary.models.conversation import Origin
+from litecanary.models.route import Route
 from litecanary.models.version import Catalog
-from litecanary_gateway.litellm_adapter import internals, middleware, router
+from litecanary_gateway.litellm_adapter import internals, middleware, router, stored_prompts
+from litecanary_gateway.litellm_adapter.access import Entries
 from litecanary_gateway.litellm_adapter.call_options import prepare
-from litecanary_gateway.logs import never_raises
+from litecanary_gateway.litellm_adapter.entry_call import EntryCall
+from litecanary_gateway.logs import log_fault, never_raises
 from litecanary_gateway.protocols.request import INPUT, Api, Data, Request
-from litecanary_gateway.routing.assignment import assign
+from litecanary_gateway.routing.assignment import assign, versions
 from litecanary_gateway.routing.catalog import Models, build_catalog
+from litecanary_gateway.routing.continuity import Turn
+from litecanary_gateway.routing.conversations import Conversation, Conversations
+from litecanary_gateway.routing.heavy_sessions import HeavySessions
 from litecanary_gateway.scoring.background import BackgroundCalls
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
 from litecanary_gateway.serving.deadline import AdaptiveTimeout
 from litecanary_gateway.serving.explicit_version import HEADER, serve_explicit_version
 from litecanary_gateway.serving.handler import RequestContext, RequestHandler
+from litecanary_gateway.sync.conversation_sync import ConversationSync
 from litecanary_gateway.sync.route_sync import RouteSync
 
 TICK_SECONDS = 0.5
@@ -35,6 +43,10 @@ _NAMING = HEADER.encode()
 class GatewayWorker:
     def __init__(self, url: str | None) -> None:
         self.sync = RouteSync(url, self._catalog) if url else None
+        self._sharing = ConversationSync(self.sync.store, self.sync.id) if self.sync else None
+        self._conversations = Conversations(self._sharing.put) if self._sharing else Conversations()
+        self._sessions: defaultdict[str, HeavySessions] = defaultdict(HeavySessions)
+        self._entries = Entries()
         self._background = BackgroundCalls(lambda: self._late_ticks >= BUSY_TICKS)
         self._timeouts: defaultdict[tuple[str, bool], AdaptiveTimeout] = defaultdict(AdaptiveTimeout)
         self._models: Models | None = None
@@ -49,12 +61,14 @@ class GatewayWorker:
         with suppress(RuntimeError):
             asyncio.get_running_loop().call_soon(self._tick, time.monotonic(), context=Context())
             self._has_started = True
-        if self.sync and self._has_started:
+        if self.sync and self._sharing and self._has_started:
             self.sync.start()
+            self._sharing.start()
 
     async def stop(self) -> None:
         self._background.cancel()
-        if self.sync:
+        if self.sync and self._sharing:
+            self._sharing.close()
             await asyncio.to_thread(self.sync.close)
 
     def on_request(self) -> None:
@@ -69,12 +83,15 @@ class GatewayWorker:
             pending: Awaitable[Awaitable[Any]] = route(data=data, **arguments)
             return pending
 
-        api = _APIS.get(arguments["route_type"])
-        ours = api and self._take(api, data, arguments["user_api_key_dict"], dispatch)
+        ours = None
+        try:
+            if api := _APIS.get(arguments["route_type"]):
+                ours = await self._take(api, data, arguments["user_api_key_dict"], dispatch)
+        except Exception as error:
+            log_fault(error)
         return ours or await dispatch(data)
 
-    @never_raises
-    def _take(self, api: Api, data: Data, key: Any, dispatch: Dispatch) -> Awaitable[Any] | None:
+    async def _take(self, api: Api, data: Data, key: Any, dispatch: Dispatch) -> Awaitable[Any] | None:
         """None leaves the request to LiteLLM, untouched."""
         http, sync = middleware.current.get(), self.sync
         is_malformed = data.get(INPUT[api]) is None and api is not Api.RESPONSES
@@ -82,32 +99,67 @@ class GatewayWorker:
             return None
         if http and (http.observer or http.is_over):
             http = None
-        request = Request(api, data, key.api_key or "", str(key.end_user_id or data.get("user") or ""))
-        if http and (name := http.header(_NAMING)) is not None:
-            return serve_explicit_version(name, request, key, http, self._current_models(), sync, dispatch)
-        if sync is None:
-            return None
-        routing = sync.table.routings.get(router.model_name(router.current(), data["model"], key.team_id))
-        if routing is None or routing.route.released:
-            sync.unrouted += not sync.table.is_loaded
+        named = http.header(_NAMING) if http else None
+        alias = router.model_name(router.current(), data["model"], key.team_id)
+        routing = sync.table.routings.get(alias) if sync else None
+        if named is None and (routing is None or routing.route.released):
+            if sync:
+                sync.unrouted += not sync.table.is_loaded
             return None
 
-        alias, models = routing.route.alias, self._current_models()
-        if not (alias in models.hashes or routing.route.baseline.version.model in models.hashes):
+        models = self._current_models()
+        request = Request(api, data, key.api_key or "", str(key.end_user_id or data.get("user") or ""))
+        request.stored_prompt = stored_prompts.of(request, self._entries.with_prompt - {alias})
+        entry_call = EntryCall(self._entries, request, key)
+        dispatch = entry_call.wrap(dispatch, request)
+        if http and named is not None:
+            return serve_explicit_version(named, request, key, http, models, sync, dispatch)
+        assert sync and routing
+        route = routing.route
+        if not (alias in models.hashes or route.baseline.version.model in models.hashes):
             return None
-        follows = data.get("previous_response_id")
-        owner = models.names.get(internals.deployment_behind(follows), "") if isinstance(follows, str) else ""
-        has_heartbeat = bool(http) and sync.has_heartbeat(alias)
-        assignment = assign(request, routing, models, has_heartbeat=has_heartbeat, owner=owner)
-        if http is None:  # the proxy's own follow-up, such as a response that it polls for
-            attempt = Attempt(request, assignment.version)
-            prepare(attempt, routing.route, models, is_last=True)
-            return attempt.call(dispatch)
-        context = RequestContext(routing, models, sync, self._timeouts[alias, request.streamed])
-        http.observer = serving = RequestHandler(
-            request, assignment, context, http, self._background.consider
+
+        conversation = self._conversation(request, route, models)
+        assignment = assign(
+            request,
+            route,
+            models,
+            conversation,
+            has_heartbeat=bool(http) and sync.has_heartbeat(alias),
+            barred=await self._entries.barred(request, key, route, versions(route, models)),
+            sessions=self._sessions[alias],
         )
-        return serving.run(dispatch)
+        turn = Turn(request, route, conversation, assignment, self._conversations)
+        if http is None:  # the proxy's own follow-up, such as a response that it polls for
+            assignment.failover = None
+            attempt = Attempt(request, assignment.version)
+            prepare(attempt, route, models, is_last=True)
+            return attempt.call(turn.wrap(dispatch))
+
+        @never_raises
+        def afterwards(handler: RequestHandler) -> None:
+            self._background.consider(handler)
+            turn.end(handler.last)
+
+        context = RequestContext(routing, models, entry_call, sync, self._timeouts[alias, request.streamed])
+        http.observer = handler = RequestHandler(request, assignment, context, http, afterwards)
+        turn.begin()
+        return handler.run(turn.wrap(dispatch))
+
+    def _conversation(self, request: Request, route: Route, models: Models) -> Conversation:
+        if not route.rollout:  # no other version has ever answered
+            return Conversation()
+        self._hear_other_workers()
+        conversation = self._conversations.recognize(request)
+        follows = request.data.get("previous_response_id")
+        if not conversation.origin and isinstance(follows, str):
+            model = models.names.get(internals.deployment_behind(follows))
+            conversation.origin = Origin(0, "", model) if model else None
+        return conversation
+
+    def _hear_other_workers(self) -> None:
+        if self._sharing:
+            self._conversations.learn(self._sharing.received())
 
     def _current_models(self) -> Models:
         """Asked on every request, so that not one call to an edited entry is taken for evidence."""
@@ -115,6 +167,7 @@ class GatewayWorker:
         if self._models is None or deployments != self._deployments:  # as a rule, this compares only pointers
             models = build_catalog(deployments, internals.facts, internals.OWN_SETTINGS)
             self._models = self._models if models == self._models and self._models else models
+            self._entries = Entries(deployments)
             self._deployments, self._catalogued_at = list(deployments), time.monotonic()
         return self._models
 
@@ -126,6 +179,7 @@ class GatewayWorker:
         now = time.monotonic()
         self._late_ticks = self._late_ticks + 1 if now - due > LATE_SECONDS else 0
         asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick, now + TICK_SECONDS, context=Context())
+        self._hear_other_workers()
         if now - self._catalogued_at > PRICES_SECONDS:
             self._deployments = []
         if router.current():

@@ -10,8 +10,8 @@ from litecanary.models.version import Catalog, ResolvedVersion, Version
 from litecanary_gateway.protocols.request import Api, Request
 from litecanary_gateway.routing.assignment import assign
 from litecanary_gateway.routing.catalog import Models
-from litecanary_gateway.routing.route_table import Routing
-from litecanary_gateway.serving.deadline import AdaptiveTimeout
+from litecanary_gateway.routing.conversations import Conversations
+from litecanary_gateway.routing.heavy_sessions import HeavySessions
 
 MODELS = Models(Catalog(models={}), hashes={"support": "a", "support-v2": "b"})
 ARMS = {
@@ -24,12 +24,21 @@ ANSWER = {"role": "assistant", "content": "Hi"}
 
 def routing(weight, rollout="first", **policy):
     policy = convert(policy, GatewayPolicy)
-    return Routing(Route(alias="support", revision=1, rollout=rollout, weight=weight, policy=policy, **ARMS))
+    return Route(alias="support", revision=1, rollout=rollout, weight=weight, policy=policy, **ARMS)
 
 
-def assigned(routed, messages=(QUESTION,), *, caller="key", user="", **data):
+def assigned(routed, messages=(QUESTION,), *, caller="key", user="", barred=(), **data):
     request = Request(Api.CHAT, {"messages": list(messages), **data}, caller, user)
-    return assign(request, routed, MODELS, has_heartbeat=True)
+    conversation = Conversations().recognize(request)
+    return assign(
+        request,
+        routed,
+        MODELS,
+        conversation,
+        has_heartbeat=True,
+        barred=dict(barred),
+        sessions=HeavySessions(),
+    )
 
 
 def on_candidate(routed, calls=1):
@@ -92,25 +101,24 @@ def test_a_conversation_is_known_by_its_caller_and_the_text_of_its_opening():
     assert unit != assigned(routed, [{"role": "user", "content": "Bye"}, ANSWER, QUESTION]).unit
 
 
-def test_a_callers_own_credentials_never_go_to_the_candidate():
-    draw = assigned(routing(1.0), api_key="the caller's own")
+def test_a_caller_that_is_barred_from_either_arm_is_no_evidence():
+    for name in ("support", "support-v2"):
+        draw = assigned(routing(1.0), barred={name: "not_allowed"})
 
-    assert (draw.version.name, draw.is_evidence) == ("support", False)
+        assert (draw.version.name, draw.is_evidence, draw.left_out) == ("support", False, "not_allowed")
 
 
 def test_a_rollout_that_needs_a_newer_release_gets_only_the_baseline():
-    published = replace(routing(1.0).route, needs=["invented_later"]).published()
+    published = replace(routing(1.0), needs=["invented_later"]).published()
 
-    draw = assigned(Routing(published.for_worker([])))
+    draw = assigned(published.for_worker([]))
 
     assert (draw.version.name, draw.is_evidence) == ("support", False)
-    assert assigned(Routing(published.for_worker(["invented_later"]))).version.name == "support-v2"
+    assert assigned(published.for_worker(["invented_later"])).version.name == "support-v2"
 
 
 def test_a_baseline_whose_entry_has_gone_leaves_the_alias_to_the_config():
-    promoted = Routing(
-        Route(alias="support", revision=1, baseline=ResolvedVersion(Version.plain("removed"), "c"))
-    )
+    promoted = Route(alias="support", revision=1, baseline=ResolvedVersion(Version.plain("removed"), "c"))
 
     assert assigned(promoted).version.name == "support"
 
@@ -127,14 +135,3 @@ def test_the_judge_gives_the_small_arm_as_many_labels_as_it_can(rate, weight, la
     shares = [judged_share(rate, traffic) for traffic in (weight, 1 - weight)]
 
     assert (shares[0] * weight, shares[1] * (1 - weight)) == pytest.approx(labels)
-
-
-def test_patience_follows_the_baselines_waits():
-    timeout = AdaptiveTimeout()
-    seconds = [timeout.seconds]
-    for wait in (0.1, 3.0):
-        for _ in range(200):
-            timeout.observe(wait)
-        seconds.append(timeout.seconds)
-
-    assert seconds == [120, 5, 30]

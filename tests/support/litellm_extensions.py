@@ -12,7 +12,14 @@ from litellm.proxy._types import LitellmUserRoles, UserAPIKeyAuth
 from litellm.types.router import Deployment
 
 ONE_A_DAY = {"budget_limit": 0.5, "time_period": "1d"}
+OWN_ACCOUNT = {"model_config": {"defaultconfig": {"openai": {"litellm_credentials": "team-account"}}}}
 KEYS = {
+    "sk-own-account": {"team_id": "own", "team_metadata": OWN_ACCOUNT},
+    "sk-eu": {"allowed_model_region": "eu"},
+    "sk-red-team": {"team_id": "red"},
+    "sk-spent": {"max_budget": 1.0, "spend": 2.0},
+    "sk-team-spent": {"team_id": "blue", "team_max_budget": 1.0, "team_spend": 2.0},
+    "sk-solvent": {"max_budget": 100.0, "spend": 2.0},
     "sk-app": {"models": ["support"]},
     "sk-three-a-minute": {"models": ["support"], "metadata": {"model_rpm_limit": {"support": 3}}},
     "sk-budget": {"models": ["support"], "model_max_budget": {"support": ONE_A_DAY}},
@@ -40,6 +47,13 @@ class NoPasswords(CustomGuardrail):
     def _check(self, content):
         if "hunter2" in str(content):
             raise HTTPException(400, {"error": "that is a password"})
+
+
+class MaskNames(CustomGuardrail):
+    async def async_pre_call_hook(self, user_api_key_dict, cache, data, call_type):
+        for field in {"messages", "input", "prompt"} & data.keys():
+            data[field] = json.loads(json.dumps(data[field]).replace("Ann", "[name]"))
+        return data
 
 
 class FileLogger(CustomLogger):

@@ -24,6 +24,8 @@ FAULTS = {
     "<bad tool>": "a tool call whose arguments are not JSON",
     "<refusal>": "the provider's own refusal signal",
     "<policy>": "a 400 for the content",
+    "<signed>": "reasoning that only this model can read; a 400 for another's in the history",
+    "<strict>": "the same, and a 400 for earlier answers that have none of its own",
     "<cached>": "nearly all of the prompt came from the provider's cache",
 }
 ARGUMENTS = {"<tool>": '{"city": "Oslo"}', "<bad tool>": '{"city": '}
@@ -145,6 +147,25 @@ def messages(body, fault, text, tokens):
 FORMS = {"chat/completions": chat, "completions": completions, "responses": responses, "messages": messages}
 
 
+def check_signatures(body, *, is_strict):
+    history = json.dumps([body.get("messages"), body.get("input")])
+    signers = set(re.findall(r"signed by ([\w-]+)", history))
+    if signers - {body["model"]} or (is_strict and '"assistant"' in history and not signers):
+        raise http_error(400, "This history has no valid signature.", "invalid_request_error")
+
+
+def sign(whole, model):
+    signature = f"signed by {model} {time.time_ns()}"
+    if "choices" in whole:
+        whole["choices"][0]["message"]["reasoning_content"] = signature
+    elif "output" in whole:
+        whole["output"].insert(
+            0, {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": signature}
+        )
+    else:
+        whole["content"].insert(0, {"type": "thinking", "thinking": "Hm.", "signature": signature})
+
+
 class FaultyProvider(Provider):
     def __init__(self, seed=None):
         super().__init__(seed)
@@ -176,6 +197,9 @@ class FaultyProvider(Provider):
         text = (TEXT if has_text else "") if fault else answer
         form = FORMS[request.path.removeprefix("/v1/")]
         whole, opening, content, ending = form(body, fault, text, (tokens_in, tokens_out))
+        if fault in ("<signed>", "<strict>"):
+            check_signatures(body, is_strict=fault == "<strict>")
+            sign(whole, body["model"])
         if not body.get("stream"):
             return web.json_response(whole)
 

@@ -1,4 +1,6 @@
-"""A gateway's side of the store: it reads routes and appends outcomes, and nothing else."""
+"""A gateway's side of the store: it reads routes and appends outcomes."""
+
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -6,6 +8,7 @@ from litecanary.common.hashing import digest
 from litecanary.common.serialization import decode, encode
 from litecanary.config.capabilities import CAPABILITIES
 from litecanary.errors import InputError
+from litecanary.models.conversation import Origin, Origins
 from litecanary.models.fleet import Worker
 from litecanary.models.route import Route
 from litecanary.models.version import Catalog, Version
@@ -13,6 +16,8 @@ from litecanary.store import keys
 from litecanary.store.connection import Connection
 
 MAX_BATCHES = 50_000  # the controller trims what it has counted; this cap holds when none runs
+MAX_ORIGIN_BATCHES = 10_000
+SESSIONS = keys.PREFIX + "sessions"
 
 
 class GatewayStore:
@@ -47,6 +52,20 @@ class GatewayStore:
     def append(self, batch: bytes) -> None:
         """Adds an encoded Batch."""
         self._redis.call("XADD", keys.OUTCOMES, "MAXLEN", "~", MAX_BATCHES, "*", "batch", batch)
+
+    def share_origins(self, worker: str, origins: list[Origin]) -> None:
+        entry = (worker, encode(Origins(rows=origins)))
+        self._redis.call("XADD", SESSIONS, "MAXLEN", "~", MAX_ORIGIN_BATCHES, "*", *entry)
+
+    def origins(self, worker: str, position: str, wait: float) -> tuple[list[Origin], str]:
+        """What the other workers shared after `position`, and the next position."""
+        entries = self._redis.read({SESSIONS: position}, wait=wait).get(SESSIONS, [])
+        origins: list[Origin] = []
+        for entry in entries:
+            for author, payload in entry.fields.items():
+                with suppress(InputError):
+                    origins += decode(payload, Origins).rows if author != worker.encode() else ()
+        return origins, entries[-1].id if entries else position
 
     def report(self, worker: Worker, catalog: Catalog | None) -> None:
         """Leave out a catalog that Redis is known to have, to save a round trip."""

@@ -7,7 +7,7 @@ from litellm.integrations.custom_logger import CustomLogger
 
 from litecanary.errors import InputError
 from litecanary.store.connection import find_url
-from litecanary_gateway.litellm_adapter import internals, middleware
+from litecanary_gateway.litellm_adapter import fallbacks, internals, middleware, stored_prompts
 from litecanary_gateway.litellm_adapter.startup_check import check_internals
 from litecanary_gateway.logs import log
 from litecanary_gateway.protocols.request import Api, Data
@@ -20,6 +20,9 @@ class Hooks(CustomLogger):  # type: ignore[misc]
     async def async_pre_call_deployment_hook(self, kwargs: Data, call_type: Any) -> None:
         """Books the call to the name that was called: per-model budgets and token limits are kept by it."""
         if attempt := _attempt(kwargs):
+            # These are the router's. An entry with a stored prompt would pass them on to the provider.
+            for name in (*fallbacks.KINDS, "disable_fallbacks"):
+                kwargs.pop(name, None)
             metadata = kwargs.get(attempt.request.metadata_key) or {}
             if metadata.get("model_group") == attempt.version.model and "model" in attempt.request.data:
                 metadata["model_group"] = attempt.request.data["model"]
@@ -62,6 +65,7 @@ def attach() -> Hooks:
     internals.wrap_routing(gateway.route)
     internals.wrap_app(lambda app: middleware.with_http_context(app, gateway.on_request))
     internals.tap_chat_streams()
+    stored_prompts.note_expansions()
     internals.drop_stream_finalizer()
     internals.add_endpoint(feedback.PATH, feedback.endpoint(gateway.sync, internals.key_check))
     internals.before_shutdown(gateway.stop)

@@ -41,6 +41,10 @@ def retry_policies(router: Any, data: Data) -> Data:
     return next((layer for layer in (*_overrides(name, data), own) if isinstance(layer, dict)), {})
 
 
+def checks_regions(router: Any) -> bool:
+    return bool((router.settings() if _HAS_REGISTRY else router).enable_pre_call_checks)
+
+
 def _overrides(setting: str, data: Data) -> tuple[Any, Any]:
     """The request's, then its key's or team's."""
     return data.get(setting), (data.get("router_settings_override") or {}).get(setting)

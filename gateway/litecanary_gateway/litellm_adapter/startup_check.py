@@ -36,6 +36,10 @@ def _check_proxy() -> None:
     _need(_types, "LiteLLMRoutes.openai_routes", "LiteLLMRoutes.llm_api_routes")
     key = _types.UserAPIKeyAuth()
     _need(key, "api_key", "team_id", "end_user_id")
+    _need(key, "token", "spend", "max_budget", "user_id", "user_spend", "user_max_budget", "org_id")
+    _need(key, "team_spend", "team_max_budget", "organization_max_budget", "end_user_max_budget")
+    _need(proxy_server, "get_current_spend")
+    _need(proxy_server.proxy_logging_obj, "_process_guardrail_callback", "_execute_guardrail_hook")
     internals.is_admin(key)
     routing = inspect.signature(common_request_processing.route_request)
     routing.bind(data=0, llm_router=0, user_model=0, route_type=0, user_api_key_dict=0)
@@ -49,6 +53,7 @@ def _check_router() -> None:
         router.deployments(sample)
         router.model_name(sample, "model", "team")
         router.retry_policies(sample, {})
+        router.checks_regions(sample)
         for kind in fallbacks.KINDS:
             router.fallbacks(sample, kind, {})
     finally:

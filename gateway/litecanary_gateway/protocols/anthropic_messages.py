@@ -52,7 +52,12 @@ class MessagesAnswer(Answer):
             self._append_text(block.get("text"))
         elif kind == "tool_use":
             given = block.get("input")
-            self._call(index, block.get("name"), msgspec.json.encode(given).decode() if given else "")
+            self._call(
+                index,
+                block.get("name"),
+                msgspec.json.encode(given).decode() if given else "",
+                block.get("id"),
+            )
         elif kind not in ("thinking", "redacted_thinking"):
             self._more()
 

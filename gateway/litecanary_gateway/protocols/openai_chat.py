@@ -49,7 +49,12 @@ class ChatAnswer(Answer):
     def _read_rest(self, message: dict[str, Any]) -> None:
         for position, call in enumerate(map(fields, message.get("tool_calls") or ())):
             if function := fields(call.get("function")):
-                self._call(call.get("index", position), function.get("name"), function.get("arguments"))
+                self._call(
+                    call.get("index", position),
+                    function.get("name"),
+                    function.get("arguments"),
+                    call.get("id"),
+                )
             else:
                 self._more()
         if function := fields(message.get("function_call")):

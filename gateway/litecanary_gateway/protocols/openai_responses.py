@@ -12,6 +12,7 @@ class ResponsesAnswer(Answer):
         whole, was_streamed = fields(response), bool(self._words)
         for place, item in enumerate(whole.get("output") or ()):
             self._read_item(place, fields(item), with_text=not was_streamed)
+        self.id = str(whole.get("id") or "")
         self._count_as_openai(whole.get("usage"), "input_tokens", "output_tokens")
         self._finish(fields(whole.get("incomplete_details")).get("reason"))
         if whole.get("status") == "incomplete" and not self.is_refused:
@@ -54,6 +55,6 @@ class ResponsesAnswer(Answer):
                     self._append_to(place, part.get("text"))
         elif kind == "function_call":
             self._arguments.pop(item.get("call_id"), None)  # a stream gives each item twice
-            self._call(item.get("call_id"), item.get("name"), item.get("arguments"))
+            self._call(item.get("call_id"), item.get("name"), item.get("arguments"), item.get("call_id"))
         elif kind != "reasoning":
             self._more()

@@ -19,10 +19,6 @@ _CLIENT_TOOLS = (
     "apply_patch",
 )
 _SERVER_WORK = ("web_search_options", "mcp_servers", "container", "search_parameters")
-# These tie a request to the baseline's provider: the caller's own credentials, or state that is kept there.
-_TIES = ("api_key", "api_base", "base_url", "user_config", "conversation", "background", "mock_response")
-_OPENING = (*SYSTEM_ROLES, "user")
-_EDGE = 2000  # characters at each end of an opening message that identify it
 
 
 class Api(StrEnum):
@@ -38,12 +34,22 @@ INPUT = {Api.CHAT: "messages", Api.COMPLETIONS: "prompt", Api.RESPONSES: "input"
 SYSTEM = {Api.RESPONSES: "instructions", Api.MESSAGES: "system"}
 
 
+@dataclass(frozen=True, slots=True)
+class StoredPrompt:
+    """The prompt that the application named by `prompt_id`, which LiteLLM has put into the request."""
+
+    turns: int  # the messages that it put first
+    own_params: Data  # those that it changed, as the application sent them
+    replaced_on: frozenset[str]  # the entries that have a prompt of their own
+
+
 @dataclass(slots=True)
 class Request:
     api: Api
     data: Data  # as LiteLLM holds it, after its key checks and guardrails
     caller: str = ""  # the key's hash
     user: str = ""
+    stored_prompt: StoredPrompt | None = None
 
     @property
     def streamed(self) -> bool:
@@ -55,13 +61,18 @@ class Request:
         return "litellm_metadata" if self.api in SYSTEM else "metadata"
 
     @property
-    def is_tied(self) -> bool:
-        return any(map(self.data.get, _TIES))
+    def session_id(self) -> str:
+        is_made_up = self.data.get(self.metadata_key, {}).get("litellm_session_id_generated")
+        return "" if is_made_up else str(self.data.get("litellm_session_id") or "")
+
+    @property
+    def has_tools(self) -> bool:
+        return bool(self.data.get("tools") or self.data.get("functions"))
 
     @property
     def is_repeatable(self) -> bool:
         """False if the provider may act on it, so that a second call could act twice."""
-        tools = _mappings(self.data.get("tools"))
+        tools = mappings(self.data.get("tools"))
         kinds = (tool.get("type") or ("custom" if "name" in tool else "the provider's") for tool in tools)
         runs_on_server = not all(str(kind).startswith(_CLIENT_TOOLS) for kind in kinds)
         return not runs_on_server and all(self.data.get(name) is None for name in _SERVER_WORK)
@@ -69,7 +80,7 @@ class Request:
     @property
     def turns(self) -> list[Data]:
         given = self.data.get(INPUT[self.api])
-        return _mappings(given) or [{"role": "user", "content": given}]
+        return mappings(given) or [{"role": "user", "content": given}]
 
     def conversation(self) -> list[Data]:
         """As chat messages, with the application's own system prompt."""
@@ -77,36 +88,15 @@ class Request:
         opening = [{"role": "system", "content": system}] if system else []
         return opening + [turn if "role" in turn else _as_message(turn) for turn in self.turns]
 
-    def session(self) -> str | None:
-        """What names the conversation: its id, or else its caller and its opening."""
-        made_up = self.data.get(self.metadata_key, {}).get("litellm_session_id_generated")
-        if (session := self.data.get("litellm_session_id")) and not made_up:
-            return f"session {session}"
-        has_tools = self.data.get("tools") or self.data.get("functions")
-        if self.data.get("previous_response_id") or not (has_tools or self._has_earlier_turns()):
-            return None
-        parts = [self.caller, self.user]
-        for message in self.conversation():
-            # Text alone: clients move their cache markers from turn to turn.
-            text = "".join(texts(message.get("content")))
-            parts.append(text if len(text) <= 2 * _EDGE else text[:_EDGE] + text[-_EDGE:])
-            if message["role"] == "user":
-                break
-        return "\0".join(parts)
-
-    def _has_earlier_turns(self) -> bool:
-        turns = self.data.get(INPUT[self.api])
-        return isinstance(turns, list) and any(turn.get("role") not in _OPENING for turn in self.turns)
-
 
 def texts(content: object) -> list[str]:
     """The text of a message's content, which is a string or a list of parts."""
     if isinstance(content, str):
         return [content]
-    return [part["text"] for part in _mappings(content) if isinstance(part.get("text"), str)]
+    return [part["text"] for part in mappings(content) if isinstance(part.get("text"), str)]
 
 
-def _mappings(items: object) -> list[Data]:
+def mappings(items: object) -> list[Data]:
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 

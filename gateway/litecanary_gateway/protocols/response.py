@@ -33,6 +33,8 @@ class Answer:
         self.cache_write_tokens = 0
         self.reasoning_tokens = 0  # most providers count these in `output_tokens`, some only in the total
         self.total_tokens = 0  # the provider's own sum; 0 if it gave none
+        self.id = ""  # by which a later request can follow on from it
+        self.call_id = ""  # of its first tool call
         self._words: list[str] = []
         self._last_message = 0  # where it begins in `_words`, if there are several
         self._arguments: defaultdict[Hashable, list[str]] = defaultdict(list)  # of each tool call
@@ -112,8 +114,9 @@ class Answer:
             self._words.append(text)
             self.has_begun = self.has_begun or not text.isspace()
 
-    def _call(self, call: Hashable, tool: str | None, arguments: str | None) -> None:
+    def _call(self, call: Hashable, tool: str | None, arguments: str | None, call_id: object = None) -> None:
         self.has_begun = True
+        self.call_id = self.call_id or str(call_id or "")
         self._arguments[call].append(arguments or "")
         if tool:
             self._tools[call] = tool

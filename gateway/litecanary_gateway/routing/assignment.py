@@ -1,16 +1,17 @@
 """Which version a request gets, and whether it is evidence."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from hashlib import blake2b
 from random import Random
 
+from litecanary.models.left_out import LeftOut
+from litecanary.models.route import Route
 from litecanary.models.version import Version
 from litecanary_gateway.protocols.apply_version import fits
 from litecanary_gateway.protocols.request import Request
 from litecanary_gateway.routing.catalog import Models
-from litecanary_gateway.routing.route_table import Routing
-
-UNITS = 2**63
+from litecanary_gateway.routing.conversations import UNITS, Conversation, hash_of
+from litecanary_gateway.routing.heavy_sessions import HeavySessions
 
 chance = Random()  # our own, in case something in the proxy seeds the global one in every worker
 
@@ -20,59 +21,140 @@ class Assignment:
     version: Version
     is_candidate: bool = False
     is_evidence: bool = False
-    unit: int = 0
+    unit: int = 0  # the session, as outcomes report it
     failover: Version | None = None  # answers if `version` fails before its first content
     shadow: Version | None = None  # may be sent a copy
+    left_out: str = ""
+    place: int = 0  # in the draw, which the conversation's next turn keeps
+    weight: float = 0.0  # at which it was drawn
+
+
+def versions(route: Route, models: Models) -> list[Version]:
+    """All that may serve the alias on this worker: the candidate, then the baselines from new to old."""
+    return ([route.candidate.version] if route.candidate else []) + _baselines(route, models)
+
+
+def _baselines(route: Route, models: Models) -> list[Version]:
+    own = Version.plain(route.alias)
+    if route.baseline.version.model not in models.hashes:
+        return [own]
+    found = [route.baseline.version, *(arm.version for arm in route.previous if models.is_intact(arm))]
+    return found if own in found else [*found, own]
 
 
 def assign(
-    request: Request, routing: Routing, models: Models, *, has_heartbeat: bool, owner: str = ""
+    request: Request,
+    route: Route,
+    models: Models,
+    conversation: Conversation,
+    *,
+    has_heartbeat: bool,
+    barred: Mapping[str, LeftOut],
+    sessions: HeavySessions,
 ) -> Assignment:
-    """`owner` is the model that gave the response which this request follows on from."""
-    route = routing.route
-    own = Version.plain(route.alias)
-    baseline = route.baseline.version if route.baseline.version.model in models.hashes else own
-    if not (route.candidate and has_heartbeat and _is_on_trial(request, routing, models)):
-        # A stored conversation from before a promotion may be known only to the alias's own entry.
-        is_stranded = owner == route.alias and route.alias not in (baseline.model, route.reverted)
-        return Assignment(baseline, failover=own if is_stranded and request.is_repeatable else None)
+    """`barred` names the versions that this caller may not have, with the reason.
 
-    candidate, follows_on = route.candidate.version, bool(request.data.get("previous_response_id"))
-    if route.shadow or not route.weight:
-        is_copied = route.shadow and request.is_repeatable and not follows_on
-        return Assignment(baseline, shadow=candidate if is_copied else None)
+    A caller that is barred from either arm is left out of the trial. One that is barred from the baseline
+    stays on the newest earlier version that it may have.
+    """
+    candidate = route.candidate.version if route.candidate else None
+    baselines = _baselines(route, models)
+    allowed = [version for version in baselines if version.name not in barred] or [Version.plain(route.alias)]
+    reason = barred.get(baselines[0].name, "")
+    if candidate:
+        reason = reason or barred.get(candidate.name) or _obstacle(request, route, models, has_heartbeat)
 
-    unit = _unit(request, routing)
-    if follows_on and candidate.model != baseline.model:
-        is_candidate = owner == candidate.model
-    elif unit:
-        # A session keeps its place in line, so a higher weight moves sessions only toward the candidate.
-        is_candidate = unit < route.weight * UNITS
+    origin = conversation.origin
+    is_tied = conversation.is_bound or bool(origin and (origin.must_stay or not request.is_repeatable))
+    on_trial = candidate if route.weight and not (route.shadow or reason) else None
+    # What was rolled back, or pinned over, keeps no conversation.
+    older = [version for version in allowed[1:] if version.model != route.reverted]
+    homes = [version for version in (allowed[0], on_trial, *older) if version]
+    home = next((version for version in homes if origin and version.name == origin.version), None)
+    home = home or next((version for version in homes if origin and version.model == origin.model), None)
+
+    if is_tied and home and home in older and home is not on_trial and not route.pinned:
+        assignment = Assignment(home, failover=allowed[0], left_out=reason or LeftOut.OPEN_CONVERSATION)
+    elif on_trial:
+        assignment = _draw(request, route, conversation, sessions, is_tied, home is on_trial)
     else:
-        is_candidate = route.weight == 1 if follows_on else chance.random() < route.weight
-    if not is_candidate:
-        return Assignment(baseline, False, not follows_on, unit)
-    return Assignment(candidate, True, not follows_on, unit, baseline if request.is_repeatable else None)
+        assignment = Assignment(allowed[0], left_out=reason)
+        if candidate and route.shadow and not reason:
+            if is_tied:
+                assignment.left_out = LeftOut.OPEN_CONVERSATION
+            elif request.is_repeatable:
+                assignment.shadow = candidate
+        elif not candidate and older and (is_tied or (home and not route.pinned)):
+            # The new baseline may reject a history from before its promotion.
+            earlier = home if origin else older[0]
+            assignment.failover = earlier if earlier != allowed[0] else None
+    if not request.is_repeatable:
+        assignment.failover = None
+    return assignment
 
 
-def _is_on_trial(request: Request, routing: Routing, models: Models) -> bool:
+def _obstacle(request: Request, route: Route, models: Models, has_heartbeat: bool) -> str:
     """Asked before the draw, so that both arms leave out the same requests."""
-    route = routing.route
-    return bool(
-        route.candidate
-        and models.is_intact(route.baseline)
-        and models.is_intact(route.candidate)
-        and not request.is_tied
-        and fits(request, route.candidate.version)
+    assert route.candidate
+    if not has_heartbeat:
+        return LeftOut.NO_CONTROLLER
+    if not (models.is_intact(route.baseline) and models.is_intact(route.candidate)):
+        return LeftOut.ENTRY_CHANGED
+    if request.data.get("background") or request.data.get("mock_response"):
+        return LeftOut.PROVIDER_STATE
+    return "" if fits(request, route.candidate.version) else LeftOut.NO_MATCH
+
+
+def _draw(
+    request: Request,
+    route: Route,
+    conversation: Conversation,
+    sessions: HeavySessions,
+    is_tied: bool,
+    began_on_candidate: bool,
+) -> Assignment:
+    assert route.candidate
+    origin = (
+        conversation.origin if conversation.origin and conversation.origin.rollout == route.rollout else None
     )
+    unit = _named_unit(request, route)
+    is_sticky = route.policy.sticky != "none" or is_tied
+    if is_sticky and not unit:
+        unit = (origin and origin.unit) or (conversation.name and hash_of(route.rollout, conversation.name))
+    place = unit or chance.randrange(1, UNITS)
+    unit = place if unit or (is_sticky and conversation.may_go_on) else 0
+
+    # A conversation waits for each answer, so its length is no reason to move it.
+    is_heavy = sessions.is_heavy(route, 0 if conversation.origin else unit)
+    left_out, weight = "", route.weight
+    if is_tied:
+        is_candidate, weight = began_on_candidate, min(origin.weight, weight) if origin else 0.0
+        if not _is_fair_sample(is_candidate, place / UNITS, weight, route.weight):
+            left_out = LeftOut.OPEN_CONVERSATION
+    elif is_heavy:
+        is_candidate, left_out, weight = False, LeftOut.HEAVY_SESSION, 0.0
+    else:
+        # A session keeps its place in line, so a higher weight moves sessions only toward the candidate.
+        is_candidate = place < weight * UNITS
+    baseline = route.baseline.version
+    version, failover = (route.candidate.version, baseline) if is_candidate else (baseline, None)
+    return Assignment(version, is_candidate, not left_out, unit, failover, None, left_out, place, weight)
 
 
-def _unit(request: Request, routing: Routing) -> int:
-    sticky = routing.policy.sticky
-    if sticky == "none":
-        return 0
-    name = f"user {request.user}" if sticky == "user" and request.user else request.session()
-    if name is None:
-        return 0
-    salted = f"{routing.route.rollout}\0{name}".encode(errors="replace")
-    return int.from_bytes(blake2b(salted, digest_size=8).digest()) % UNITS or 1
+def _named_unit(request: Request, route: Route) -> int:
+    """For a session that its caller names."""
+    sticky = route.policy.sticky
+    if sticky == "user" and request.user:
+        return hash_of(route.rollout, f"user {request.user}")
+    if sticky != "none" and request.session_id:
+        return hash_of(route.rollout, f"session {request.session_id}")
+    return 0
+
+
+def _is_fair_sample(is_candidate: bool, place: float, drawn_at: float, weight: float) -> bool:
+    """Whether a conversation that cannot move is evidence.
+
+    Of those drawn at a lower weight, the baseline has too many. It counts just enough of them that the
+    candidate's share is today's weight, so that both arms have the same mix of early and late turns.
+    """
+    return place < drawn_at if is_candidate else place >= 1 - drawn_at * (1 - weight) / weight

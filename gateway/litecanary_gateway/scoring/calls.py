@@ -7,7 +7,6 @@ from typing import Any, Literal
 from litecanary.models.events import CallRow
 from litecanary.models.version import Version
 from litecanary_gateway.litellm_adapter import internals, router
-from litecanary_gateway.litellm_adapter.access import routing_constraints
 from litecanary_gateway.litellm_adapter.call_options import isolate
 from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy
 from litecanary_gateway.protocols.request import Data, Request
@@ -24,19 +23,20 @@ async def call(handler: RequestHandler, request: Request, version: Version, dead
 
     It holds the caller's text, so it goes only where the caller's own request could.
     """
-    attempt = Attempt(request, version)
-    constraints = routing_constraints(handler.request, request.metadata_key)
+    attempt, entry_call = Attempt(request, version), handler.context.entry_call
+    constraints = entry_call.limits.as_arguments(request.metadata_key)
     attempt.data = internals.with_logging(
         request.api, isolate({**attempt.data, **constraints, "no-log": True})
     )
 
     async def dispatch(data: Data) -> Any:
-        return getattr(router.current(), request.api)(**data)
+        model = await entry_call.target(data["model"])
+        return getattr(router.current(), request.api)(**data | {"model": model})
 
     response = None
     with suppress(Exception):  # the attempt has noted it
         async with asyncio.timeout(deadline) as limit:
-            response = await attempt.call(dispatch)
+            response = await attempt.call(entry_call.wrap(dispatch, request))
             if type(response) is StreamProxy:
                 await response.hold_until_content()
                 limit.reschedule(asyncio.get_running_loop().time() + LONGEST_STREAM_SECONDS)

@@ -2,7 +2,9 @@
 
 from litecanary.models.events import PairRow
 from litecanary_gateway.litellm_adapter import internals
+from litecanary_gateway.protocols.history import is_answer
 from litecanary_gateway.protocols.request import Api, Data, Request
+from litecanary_gateway.routing.continuity import lacks_own_reasoning
 from litecanary_gateway.scoring.calls import call, record_cost
 from litecanary_gateway.scoring.judge import ask_judge, can_be_judged
 from litecanary_gateway.serving.attempt import Attempt
@@ -23,10 +25,13 @@ _NOT_COPIED = (
 async def compare_with_copy(handler: RequestHandler) -> None:
     original, context, candidate = handler.first, handler.context, handler.assignment.shadow
     assert candidate
-    request = Request(handler.request.api, _copied(handler.request))
+    request = Request(
+        handler.request.api, _copied(handler.request), stored_prompt=handler.request.stored_prompt
+    )
     copy = await call(handler, request, candidate, handler.deadline)
     record_cost("shadow", handler, copy, is_done=not copy.failure)
-    if copy.is_unreadable:
+    # The history is the baseline's, and a candidate may accept only its own.
+    if copy.is_unreadable or (any(map(is_answer, request.turns)) and lacks_own_reasoning(copy.error)):
         return
     scores: tuple[float | None, float | None] = None, None
     if can_be_judged(original) and can_be_judged(copy):

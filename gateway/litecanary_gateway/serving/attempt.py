@@ -28,7 +28,8 @@ class Attempt:
         self.data = apply_version(request, version)
         self.answer = READERS[request.api]()
         self.failure: Failure = ""
-        self.status_code = 0  # of the error behind the failure
+        self.error: Exception | None = None  # behind the failure
+        self.status_code = 0
         self.is_blocked = False  # for its content, by a guardrail or by the provider
         self.is_cached = False
         self.is_unreadable = False  # through a fault of ours, so it says nothing of the version
@@ -142,7 +143,7 @@ class Attempt:
             self.is_blocked = True
         elif not self.failure:
             self.failure = "broken_stream" if self.first_content is not None else _failure(cause)
-            self.status_code = _status_code(cause)
+            self.error, self.status_code = cause, _status_code(cause)
 
     def _hide_prompt(self, response: Any) -> None:
         """The Responses API repeats its instructions, and a version's prompt is not the caller's to read."""

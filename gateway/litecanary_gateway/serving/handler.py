@@ -9,10 +9,12 @@ from typing import Any
 from fastapi import HTTPException
 
 from litecanary.models.events import Failure, OutcomeRow
+from litecanary.models.left_out import LeftOut
 from litecanary.models.request_id import RequestClaims, mint
 from litecanary.models.version import Version
 from litecanary_gateway.litellm_adapter import internals
 from litecanary_gateway.litellm_adapter.call_options import label, prepare
+from litecanary_gateway.litellm_adapter.entry_call import EntryCall
 from litecanary_gateway.litellm_adapter.middleware import HttpContext
 from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy
 from litecanary_gateway.logs import never_raises
@@ -31,6 +33,7 @@ class RequestContext:
 
     routing: Routing
     models: Models
+    entry_call: EntryCall
     sync: RouteSync
     adaptive_timeout: AdaptiveTimeout
 
@@ -58,7 +61,7 @@ class RequestHandler:
         self._timer: asyncio.TimerHandle | None = None
         self._cutter: asyncio.Timeout | None = None
         self._has_left = self._is_settled = False
-        self.first = self._last = self._attempt(assignment.version, is_last=not assignment.failover)
+        self.first = self.last = self._attempt(assignment.version, is_last=not assignment.failover)
 
     @property
     def is_evidence(self) -> bool:
@@ -95,7 +98,7 @@ class RequestHandler:
             await response.discard()
         if self._has_left:
             raise HTTPException(499, "the caller left before the first content")
-        self._last = self._attempt(failover, is_last=True)
+        self.last = self._attempt(failover, is_last=True)
         response = await self._finish(dispatch)
         if type(response) is StreamProxy:
             await response.hold_until_content()  # only then is it known whether the baseline failed too
@@ -105,7 +108,7 @@ class RequestHandler:
     @never_raises
     def headers(self) -> dict[str, str]:
         self._sign()
-        version = {"x-litecanary-version": self._last.fallback_model or self._last.version.name}
+        version = {"x-litecanary-version": self.last.fallback_model or self.last.version.name}
         return version | ({"x-litecanary-request-id": self.request_id} if self.request_id else {})
 
     def on_caller_left(self) -> None:
@@ -119,14 +122,14 @@ class RequestHandler:
 
     @never_raises
     def on_error(self, error: Exception) -> None:
-        if not self._last.failure and internals.is_guardrail_block(error):
-            self._last.is_blocked = True
+        if not self.last.failure and internals.is_guardrail_block(error):
+            self.last.is_blocked = True
 
     @never_raises
     def on_end(self) -> None:
         if self._timer:
             self._timer.cancel()
-        first, last = self.first, self._last
+        first, last = self.first, self.last
         self._end_unfinished()
         self._settle()
         is_baseline = last is not first or not self.assignment.is_candidate
@@ -146,8 +149,8 @@ class RequestHandler:
             first.end()
 
     async def _finish(self, dispatch: Dispatch) -> Any:
-        response = await self._last.call(dispatch)
-        self._last.has_returned = True
+        response = await self.last.call(dispatch)
+        self.last.has_returned = True
         return response
 
     def _attempt(self, version: Version, *, is_last: bool) -> Attempt:
@@ -163,7 +166,7 @@ class RequestHandler:
 
     def _sign(self) -> None:
         """Scores count only for a usable answer from the version that was drawn."""
-        last = self._last
+        last = self.last
         counts = self.is_evidence and last is self.first and last.has_returned and not last.failure
         self._mint(last.fallback_model or last.version.name, is_evidence=counts and not last.fallback_model)
 
@@ -208,7 +211,7 @@ class RequestHandler:
         if self._is_settled:
             return
         self._is_settled = True
-        first, last, routing = self.first, self._last, self.context.routing
+        first, last, routing = self.first, self.last, self.context.routing
         route = routing.route
         is_cut = first.duration is None and not (first.failure or first.is_blocked)
         is_whole = not (first.failure or first.fallback_model or first.is_cached or is_cut)
@@ -241,5 +244,8 @@ class RequestHandler:
                 request_id=self.request_id if first.failure or refused else "",
                 flags={"shared_failure": bool(last.failure or last.is_blocked)} if has_rescue_ended else {},
                 status_code=first.status_code,
+                left_out=LeftOut.CACHED
+                if first.is_cached and self.assignment.is_evidence
+                else self.assignment.left_out,
             )
         )

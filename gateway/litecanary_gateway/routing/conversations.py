@@ -1,0 +1,162 @@
+"""Tells which conversation a request belongs to, from its messages.
+
+Each message is a node in a tree: the hash of everything up to it. A node at which many requests part ways,
+or end, closes a template, such as a few-shot prompt. A conversation is named by its first input after that.
+The answers that we gave are remembered too, by their hashes, and tell where a conversation has been.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import groupby, pairwise
+from typing import NamedTuple, TypeVar
+
+from litecanary.models.conversation import Origin
+from litecanary_gateway.protocols import history
+from litecanary_gateway.protocols.request import SYSTEM, SYSTEM_ROLES, Request, texts
+
+UNITS = 2**63
+TEMPLATE_USES = 5  # one conversation gives a node two, and an SDK's retries two more
+KEPT = 30_000  # entries in each table
+_UNIQUE_ID = 16  # characters; some providers only number their tool calls
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class Recent(OrderedDict[K, V]):
+    """Forgets the entry that was put in longest ago."""
+
+    def put(self, key: K, value: V) -> None:
+        self[key] = value
+        self.move_to_end(key)
+        if len(self) > KEPT:
+            self.popitem(last=False)
+
+
+@dataclass(slots=True)
+class Conversation:
+    name: int = 0  # 0 for a first turn that is drawn at random
+    origin: Origin | None = None  # its latest turn that some worker remembers
+    is_follow_up: bool = False  # it holds answers that are no part of a template
+    is_bound: bool = False  # only the provider that it began with can read all of its history
+    may_go_on: bool = False  # its caller holds conversations, so a first turn counts with what follows
+    caller: int = 0
+    end: int = 0  # the node of its last message
+    last_answer: int = 0  # the key of the last answer in its history
+
+    def answer_key(self, call_id: str, text: str) -> int:
+        """How the next turn will show the answer to this one."""
+        return _answer_key(self.caller, self.end, call_id, text)
+
+
+class _Node(NamedTuple):
+    hash: int
+    key: int  # under which an Origin may be found
+    is_answer: bool = False
+    is_bound: bool = False
+
+
+class Conversations:
+    def __init__(self, share: Callable[[Origin], None] = lambda _: None) -> None:
+        """`share` tells the other workers. Only the event loop calls the methods."""
+        self._share = share
+        self._uses: Recent[int, tuple[int, ...]] = Recent()  # the nodes that followed each; 0 for an end
+        # Apart, so that a flood of single requests cannot push conversations out.
+        self._origins: tuple[Recent[int, Origin], ...] = (Recent(), Recent())  # by `is_follow_up`
+        self._conversing: Recent[int, bool] = Recent()
+
+    def recognize(self, request: Request) -> Conversation:
+        caller = hash_of(request.caller, request.user)
+        if isinstance(follows := request.data.get("previous_response_id"), str):
+            key = response_key(caller, follows)
+            self._conversing.put(caller, True)
+            return Conversation(
+                origin=self._recall(key), is_follow_up=True, is_bound=True, caller=caller, last_answer=key
+            )
+        nodes = list(_nodes(request, caller))
+        known = ((at, self._recall(nodes[at].key)) for at in reversed(range(len(nodes) - 1)))
+        seen, origin = next((found for found in known if found[1]), (-1, None))
+        start = self._after_template(nodes, seen, is_answered=bool(origin) and seen == len(nodes) - 2)
+        if origin and seen < start and not any(node.is_bound for node in nodes):
+            origin = None  # others share that turn, and nothing ties them to its version
+        own = nodes[start:]
+        answers = [node for node in own if node.is_answer]
+        if origin:
+            self._conversing.put(caller, True)
+        is_named = answers or request.has_tools
+        return Conversation(
+            name=next((node.hash for node in own if not node.is_answer), 0) if is_named else 0,
+            origin=origin,
+            is_follow_up=bool(answers or origin),
+            is_bound=any(node.is_bound for node in (nodes if origin else own)),
+            may_go_on=request.has_tools or caller in self._conversing,
+            caller=caller,
+            end=nodes[-1].hash if nodes else 0,
+            last_answer=answers[-1].key if answers else 0,
+        )
+
+    def remember(self, origin: Origin) -> None:
+        self.learn([origin])
+        self._share(origin)
+
+    def learn(self, origins: Iterable[Origin]) -> None:
+        for origin in origins:
+            self._origins[not origin.is_follow_up].pop(origin.key, None)
+            self._origins[origin.is_follow_up].put(origin.key, origin)
+
+    def _recall(self, key: int) -> Origin | None:
+        return self._origins[True].get(key) or self._origins[False].get(key)
+
+    def _after_template(self, nodes: list[_Node], seen: int, *, is_answered: bool) -> int:
+        """Notes this use of the nodes from `seen` on. Returns where the request's own messages start."""
+        start = next((at + 1 for at in reversed(range(len(nodes))) if self._is_template(nodes[at])), 0)
+        hashes = [node.hash for node in nodes[max(start - 1, seen, 0) :]]
+        # A known conversation that repeats a turn is only retrying.
+        for node, following in pairwise(hashes if is_answered else [*hashes, 0]):
+            uses = self._uses.get(node, ())
+            if not (following and following in uses):
+                uses = (*uses, following)[:TEMPLATE_USES]
+            self._uses.put(node, uses)
+        return start
+
+    def _is_template(self, node: _Node) -> bool:
+        return len(self._uses.get(node.hash, ())) == TEMPLATE_USES
+
+
+def hash_of(*parts: object) -> int:
+    """The same on every worker, and never 0."""
+    joined = "\0".join(map(str, parts)).encode(errors="replace")
+    return int.from_bytes(blake2b(joined, digest_size=8).digest()) % UNITS or 1
+
+
+def response_key(caller: int, response_id: str) -> int:
+    return hash_of(caller, response_id)
+
+
+def _answer_key(caller: int, question: int, call_id: str, text: str) -> int:
+    # An id still holds when the application rewrites earlier messages, as with the time in a system prompt.
+    if len(call_id) >= _UNIQUE_ID:
+        return hash_of(caller, call_id)
+    return hash_of(question, call_id or "".join(text.split()))
+
+
+def _nodes(request: Request, caller: int) -> Iterator[_Node]:
+    """From the first question on. What comes before it, such as a greeting, is no turn."""
+    latest = hash_of(caller, request.session_id, *texts(request.data.get(SYSTEM.get(request.api, ""))))
+    has_begun = False
+    for is_answer, run in groupby(request.turns, history.is_answer):
+        if is_answer:
+            items = list(run)
+            call_id = next(filter(None, map(history.call_id, items)), "")
+            key = _answer_key(caller, latest, call_id, "".join(map(history.turn_text, items)))
+            latest = hash_of(latest, key)
+            if has_begun:
+                yield _Node(latest, key, True, any(map(history.is_bound, items)))
+            continue
+        for turn in run:
+            latest = hash_of(latest, history.turn_text(turn))
+            if turn.get("role") not in SYSTEM_ROLES:
+                has_begun = True
+                yield _Node(latest, latest)
