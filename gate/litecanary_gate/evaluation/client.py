@@ -25,7 +25,7 @@ RECONNECT_WAITS = (0.2, 1.0)
 RATE_LIMIT_WAITS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # in all, longer than a limit counted by the minute
 
 
-class Completion(msgspec.Struct, frozen=True, kw_only=True):
+class CallResult(msgspec.Struct, frozen=True, kw_only=True):
     """An answer, or the error in its place."""
 
     answer: GradedAnswer | None = None
@@ -84,7 +84,7 @@ class HttpConnection:
         if alias not in names:
             raise InputError(f"the gateway has no alias {alias!r}; it has {some(sorted(names), 10)}")
 
-    async def ask(self, alias: str, version: str, request: Mapping[str, Any]) -> Completion:
+    async def ask(self, alias: str, version: str, request: Mapping[str, Any]) -> CallResult:
         body = msgspec.json.encode({**request, "model": alias})
         reconnects, slowdowns = list(RECONNECT_WAITS), list(RATE_LIMIT_WAITS)
         while True:
@@ -95,7 +95,7 @@ class HttpConnection:
                         "/v1/chat/completions", content=body, headers={VERSION.encode(): version.encode()}
                     )
             except TimeoutError:
-                return Completion(error=f"no answer in {self.timeout:g} s")
+                return CallResult(error=f"no answer in {self.timeout:g} s")
             except httpx.RequestError as error:
                 address = self.client.base_url.netloc.decode()
                 await _wait(reconnects, f"cannot reach the gateway at {address}: {str(error) or 'cut off'}")
@@ -113,10 +113,10 @@ async def _wait(waits: list[float], otherwise: str) -> None:
     await asyncio.sleep(waits.pop(0) * random.uniform(1, 1.25))
 
 
-def _reply(response: httpx.Response, version: str, latency: float) -> Completion:
+def _reply(response: httpx.Response, version: str, latency: float) -> CallResult:
     version_hash = response.headers.get(VERSION_HASH)
     if response.status_code in (400, 413, 422) and not (version_hash or _refuses_key(response)):
-        return Completion(error=_cause(response), turned_away=True)
+        return CallResult(error=_cause(response), turned_away=True)
     if response.status_code in (401, 402, 404) or not version_hash:
         raise InputError(_not_served(response, version))
     answer, error = None, None
@@ -133,7 +133,7 @@ def _reply(response: httpx.Response, version: str, latency: float) -> Completion
         error = _cause(response)
     if answer and not (answer.text.strip() or answer.filtered):
         answer, error = None, "the answer is empty"
-    return Completion(
+    return CallResult(
         answer=answer,
         error=error,
         cost=_cost(response.headers, usage),

@@ -10,7 +10,7 @@ from litecanary.common.hashing import digest
 from litecanary.config.base import Settings
 from litecanary.errors import InputError
 from litecanary.grading.judge import JudgeSettings, read_both_orders, read_score
-from litecanary_gate.evaluation.client import Completion, HttpConnection
+from litecanary_gate.evaluation.client import CallResult, HttpConnection
 from litecanary_gate.evaluation.dataset import Example
 from litecanary_gate.text import brief
 
@@ -37,7 +37,7 @@ class Grade(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Judge:
+class JudgeClient:
     settings: JudgeSettings
     version_hash: str | None  # of the LiteLLM entry behind the judge's name
     model: str | None
@@ -92,6 +92,6 @@ class Judge:
 
 async def _ask(
     connection: HttpConnection, settings: JudgeSettings, messages: list[dict[str, str]]
-) -> Completion:
+) -> CallResult:
     # Named as a version, so that a judge which is also an alias is neither split nor counted as traffic.
     return await connection.ask(settings.model, settings.model, {**settings.params, "messages": messages})

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from litecanary.errors import InputError
 from litecanary.grading.judge import JudgeSettings
 from litecanary.models.command import check_name
-from litecanary_gate.evaluation.client import Completion, GatewayClient, HttpConnection
+from litecanary_gate.evaluation.client import CallResult, GatewayClient, HttpConnection
 from litecanary_gate.evaluation.dataset import EvaluationSet, Example
 from litecanary_gate.evaluation.graders import JUDGE, grader
-from litecanary_gate.evaluation.judge import Judge
+from litecanary_gate.evaluation.judge import JudgeClient
 from litecanary_gate.evaluation.results_file import ResultsFile
 from litecanary_gate.readers.files import MAX_ROWS
 from litecanary_gate.readers.formats.native import Row
@@ -41,7 +41,7 @@ class Evaluation:
     on_progress: Callable[[int, int], object] = lambda done, total: None
 
     _files: list[ResultsFile] = field(init=False, default_factory=list)
-    _judge: Judge | None = field(init=False, default=None)
+    _judge: JudgeClient | None = field(init=False, default=None)
     _done: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
@@ -81,7 +81,7 @@ class Evaluation:
         return self._files
 
     async def _open_files(self, connection: HttpConnection) -> None:
-        self._judge = await Judge.meet(connection, self.judge) if self.judge else None
+        self._judge = await JudgeClient.meet(connection, self.judge) if self.judge else None
         trials = {name: await self._trial(connection, name) for name in self.versions}
         hashes = [trial.version_hash for trial in trials.values() if trial.version_hash]
         self._files = []
@@ -102,7 +102,7 @@ class Evaluation:
             )
             self._files.append(file)
 
-    async def _trial(self, connection: HttpConnection, version: str) -> Completion:
+    async def _trial(self, connection: HttpConnection, version: str) -> CallResult:
         """An unscored call learns the version's hash, and takes the cold start out of its latency."""
         for example in self.dataset.examples[:: 1 + len(self.dataset.examples) // MAX_TRIALS]:
             reply = await connection.ask(self.alias, version, _request(example))
@@ -163,13 +163,13 @@ def _request(example: Example) -> dict[str, Any]:
     return {"messages": example.messages, **({"tools": example.tools} if example.tools else {})}
 
 
-def _is_own_judge(judge: Judge, trial: Completion) -> bool:
+def _is_own_judge(judge: JudgeClient, trial: CallResult) -> bool:
     # Without the provider's prefix: azure/gpt-4o and openai/gpt-4o are one model.
     names = [(model or "").rpartition("/")[2] for model in (judge.model, trial.model)]
     return judge.version_hash == trial.version_hash or names[0] == names[1] != ""
 
 
-def _row(example: Example, repeat: int, reply: Completion) -> Row:
+def _row(example: Example, repeat: int, reply: CallResult) -> Row:
     score: float | None = 0.0
     if reply.turned_away or (reply.answer and example.grader == JUDGE):
         score = None

@@ -115,8 +115,10 @@ def test_no_example_is_taken_for_a_summary_or_a_comment(tmp_path):
     assert len(read_set(path, "exact").examples) == 3
 
 
-def test_a_regex_grader_runs_in_linear_time_or_not_at_all(read):
+def test_a_graders_pattern_runs_in_linear_time_or_not_at_all(read):
     assert not grader("regex", r"^(\w+\s?)+ done")(GradedAnswer("supercalifragilistic " * 1000))
+    schema = r'{"pattern": "^(\\w+\\s?)+ done"}'
+    assert not grader("json_schema", schema)(GradedAnswer(f'"{"supercalifragilistic " * 1000}"'))
     with pytest.raises(InputError, match=r"line \d: .* linear time: look-around"):
         read([{"input": "Hi", "expected": "^(?!no)"}], "regex")
 

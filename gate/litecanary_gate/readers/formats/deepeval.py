@@ -14,7 +14,7 @@ from litecanary_gate.results import Results, Selection, choose
 _OVERALL = "success"
 
 
-class _Metric(Struct, rename="camel"):
+class _MetricData(Struct, rename="camel"):
     name: str
     success: bool | None = None
     score: float | None = None
@@ -25,7 +25,7 @@ class _Metric(Struct, rename="camel"):
 
 
 class _Span(Struct, rename="camel"):
-    metrics_data: list[_Metric] | None = None
+    metrics_data: list[_MetricData] | None = None
 
 
 class _Case(Struct, rename="camel"):
@@ -35,7 +35,7 @@ class _Case(Struct, rename="camel"):
     turns: list[dict[str, Any]] | None = None
     expected_output: Any = None
     success: bool | None = None
-    metrics_data: list[_Metric] | None = None
+    metrics_data: list[_MetricData] | None = None
     trace: dict[str, Any] | None = None
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
@@ -82,7 +82,7 @@ def read_run(path: Path, content: Mapping[str, Any], selection: Selection) -> Re
     )
 
 
-def _trace_metrics(trace: dict[str, Any]) -> list[_Metric]:
+def _trace_metrics(trace: dict[str, Any]) -> list[_MetricData]:
     """Metrics on an agent's steps count towards its case's success too."""
     groups = [[trace], *(spans or [] for name, spans in trace.items() if name.endswith("Spans"))]
     spans = [span for group in convert(groups, list[list[_Span]], "trace") for span in group]

@@ -22,14 +22,14 @@ _GRADER_FAILURE = re.compile(
 )
 
 
-class _Grade(Struct, rename="camel"):
+class _GradingResult(Struct, rename="camel"):
     passed: bool | None = field(name="pass", default=None)
     reason: Any = None
     assertion: dict[str, Any] | None = None
     metadata: dict[str, Any] | None = None
-    component_results: "list[_Grade | None] | None" = None
+    component_results: "list[_GradingResult | None] | None" = None
 
-    def parts(self) -> "Iterator[_Grade]":
+    def parts(self) -> "Iterator[_GradingResult]":
         """Itself, and every assertion below it."""
         yield self
         for component in filter(None, self.component_results or ()):
@@ -62,7 +62,7 @@ class _Result(Struct, rename="camel"):
     score: float | None = None
     named_scores: dict[str, float | None] | None = None
     response: dict[str, Any] | None = None
-    grading_result: _Grade | None = None
+    grading_result: _GradingResult | None = None
     failure_reason: int | None = None
     error: Any = None
     cost: float | None = None
