@@ -9,8 +9,14 @@ from litecanary.analysis import explain
 from litecanary.analysis.checkpoint import pack, unpack
 from litecanary.analysis.checks import factory
 from litecanary.analysis.checks.base import Check, CheckContext
-from litecanary.analysis.checks.preconditions import in_outage, next_change, traffic_obstacle
-from litecanary.analysis.checks.sample_ratio import mismatch, split_result
+from litecanary.analysis.checks.preconditions import (
+    batch_began_in_stage,
+    in_outage,
+    missing_requests,
+    next_change,
+    traffic_obstacle,
+)
+from litecanary.analysis.checks.sample_ratio import excess_share, mismatch, split_result
 from litecanary.analysis.evidence.evidence import OUTCOMES, Arrival
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.analysis.state import CanaryState
@@ -98,7 +104,10 @@ class Canary:
         """Why the rollout ended or is held, or what it waits for."""
         state, context = self._state, self._context()
         text = state.cause or ("Paused, with rollback still armed" if state.phase is Phase.PAUSED else "")
-        return f"{text or self._waiting(context)}.{explain.unmeasured(context, self._checks)}"
+        notes = explain.unmeasured(context, self._checks)
+        if state.phase.live and (share := excess_share(context)):
+            notes += f" Note: {share}."
+        return f"{text or self._waiting(context)}.{notes}"
 
     def time_left(self, now: float) -> float | None:
         """Seconds to promotion if things go on as they are, or None where that cannot be said."""
@@ -190,7 +199,13 @@ class Canary:
         state, stages = self._state, self.policy.stages
         step = stages[min(state.stage + 1, len(stages) - 1)] / 100
         context = CheckContext(
-            self.policy, state.evidence, state.now, state.current_stage, step, cleared=state.cleared
+            self.policy,
+            state.evidence,
+            state.now,
+            state.current_stage,
+            step,
+            state.entered + self.policy.min_stage_time,
+            cleared=state.cleared,
         )
         context.awaited = factory.awaited_signals(context, state.known_signals)
         return context
@@ -198,11 +213,12 @@ class Canary:
     def _evaluate(self, may_promote: bool) -> None:
         state, schedule = self._state, self._state.schedule
         self._flush()
-        for stats in state.evidence.streams.values():
-            stats.buckets.pull_back(state.now)
-        context, self._results = self._context(), None
+        state.evidence.pull_back(state.now)
         if state.in_outage and schedule.unevaluated and state.phase is Phase.RUNNING:
             state.discount(state.now - schedule.evaluated_at)
+        if self.current_stage.kind == "full" and not state.served_batch:
+            self._time_from_batch()
+        context, self._results = self._context(), None
         state.in_outage, state.awaits_approval = in_outage(context), False
         state.known_signals = factory.known_signals(context, state.known_signals)
         for check in self._checks:
@@ -215,18 +231,21 @@ class Canary:
         schedule.done(state.now, due, close_call=context.close_call)
         self._results = None
 
+    def _time_from_batch(self) -> None:
+        """Where traffic comes in batches, the last stage's time runs from the start of one."""
+        state, context = self._state, self._context()
+        if batch_began_in_stage(context):
+            state.entered = max(state.entered, state.evidence.activity.resumed_at)
+            state.served_batch = not missing_requests(context)
+
     def _run(self, context: CheckContext, may_promote: bool) -> float:
         """Moves a running rollout on if it can. Returns when to evaluate again if nothing new is observed."""
         state, policy = self._state, self.policy
-        stage_ends = state.entered + policy.min_stage_time
+        stage_ends = context.stage_ends
         if fault := mismatch(context, certain=True):
             state.hold(policy, f"Held because the split is wrong: {fault}")
             return math.inf
-        if (
-            state.now >= stage_ends
-            and not self._inconclusive(context)
-            and not traffic_obstacle(context, self._checks)
-        ):
+        if state.now >= stage_ends and not self._inconclusive(context) and not traffic_obstacle(context):
             state.awaits_approval = state.needs_approval(policy)
             if not state.awaits_approval:
                 if may_promote or not self._is_last_step:
@@ -256,8 +275,8 @@ class Canary:
             return (
                 f"Every check has passed; waiting for a person to approve the step to {context.step * 100:g}%"
             )
-        remaining = state.entered + self.policy.min_stage_time - state.now
-        return traffic_obstacle(context, self._checks) or explain.waiting(context, self.checks, remaining)
+        remaining = context.stage_ends - state.now
+        return traffic_obstacle(context) or explain.waiting(context, self.checks, remaining)
 
     @property
     def _is_last_step(self) -> bool:

@@ -17,6 +17,7 @@ def from_format_1(state: Fields) -> Fields:
     _rename(state["schedule"], looked="evaluated_at", unweighed="unevaluated")
     evidence = state["evidence"]
     _rename(evidence, ledgers="streams", yardsticks="baseline_levels")
+    evidence["activity"] = {"newest": state["now"]}
     evidence["pairs"]["names"] = _PAIRED
     for name, stream in evidence["streams"].items():
         _rename(stream, cells="buckets", lateness="arrival_delay")

@@ -20,7 +20,7 @@ _RULES = {
     "failed": _FLAG,
     **dict.fromkeys(("refused", *FLAGS), (0.0, 1.0, True, "true or false")),
     "score": (0.0, 1.0, False, "a number from 0 to 1"),
-    "weight": (0.0, 1.0, True, "a number from 0 to 1"),
+    **dict.fromkeys(("weight", "previous"), (0.0, 1.0, True, "a number from 0 to 1")),
 }
 
 Names = Sequence[str] | np.ndarray
@@ -54,6 +54,7 @@ class Outcomes(ObservationBatch):
     output) stands in when neither version has one. `unit` is a session's hash, or 0. `slice` is a name, or
     empty. `weight` is the one under which the request was drawn, by default the one in force at `started`.
     `flags` are the other columns of true or false that config/metrics.py names, with NaN for not measured.
+    One is `shared_failure`: for a call that the candidate failed, whether the baseline then failed it too.
     """
 
     __slots__ = ()
@@ -91,7 +92,11 @@ class Outcomes(ObservationBatch):
 
 
 class Feedback(ObservationBatch):
-    """Scores from 0 (bad) to 1 (good) for one signal. The other columns are those of the scored request."""
+    """Scores from 0 (bad) to 1 (good) for one signal.
+
+    `previous` is the score that this one replaces, or NaN for a request's first. The other columns are those
+    of the scored request.
+    """
 
     __slots__ = ("name",)
 
@@ -104,8 +109,15 @@ class Feedback(ObservationBatch):
         name: str = "quality",
         slice: Names | None = None,
         weight: ArrayLike | None = None,
+        previous: ArrayLike | None = None,
     ) -> None:
-        given = {"started": started, "candidate": candidate, "score": score, "weight": weight}
+        given = {
+            "started": started,
+            "candidate": candidate,
+            "score": score,
+            "weight": weight,
+            "previous": previous,
+        }
         super().__init__(_with_required(given), unit, slice)
         self.name = name
 

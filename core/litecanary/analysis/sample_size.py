@@ -56,11 +56,19 @@ def seconds_to_promotion(
     served: float = 0,
 ) -> float:
     """From a stage that has lasted `waited` seconds, in which the candidate has `served` requests."""
+
+    def filling(weight: float) -> float:
+        """The time until a stage has had its minimum time and its requests."""
+        missing = max(policy.min_stage_requests - served, 0)
+        return max(
+            policy.min_stage_time - waited,
+            missing / (request_rate * weight) if request_rate > 0 else math.inf,
+        )
+
     total, gained = 0.0, [0.0] * len(needs)
     for weight, step in pairwise(percent / 100 for percent in policy.stages[stage:]):
         seconds = max(
-            policy.min_stage_time - waited,
-            (policy.min_stage_requests - served) / (request_rate * weight) if request_rate > 0 else math.inf,
+            filling(weight),
             *(need.seconds(policy, step, weight, gain) for need, gain in zip(needs, gained, strict=True)),
             0.0,
         )
@@ -69,4 +77,4 @@ def seconds_to_promotion(
         total += seconds
         gained = [gain + seconds * need.inflow(weight) for need, gain in zip(needs, gained, strict=True)]
         waited = served = 0
-    return total + max(policy.min_stage_time - waited, 0)
+    return total + (filling(1.0) if policy.min_stage_time else 0)

@@ -29,6 +29,7 @@ class CanaryState(Struct, kw_only=True):
     cause: str = ""  # of a hold, or of the end
     paused_at: float = 0.0
     in_outage: bool = False
+    served_batch: bool = False  # a batch began at full traffic, and brought the requests that the stage needs
     approved: list[float] = field(default_factory=list)
     awaits_approval: bool = False
     known_signals: list[str] = field(default_factory=list)  # promotion waits for these from now on
@@ -41,7 +42,7 @@ class CanaryState(Struct, kw_only=True):
         weight = Stage.at(stage, policy.stages).weight
         return cls(
             policy=policy.model_dump_json(),
-            evidence=Evidence.empty(policy, weight),
+            evidence=Evidence.empty(policy, weight, now),
             now=now,
             began=now,
             entered=now,
@@ -94,7 +95,7 @@ class CanaryState(Struct, kw_only=True):
         self.entered += max(until - max(since, self.entered), 0.0)
 
     def enter(self, policy: Policy, stage: int) -> None:
-        self.stage, self.entered = stage, self.now
+        self.stage, self.entered, self.served_batch = stage, self.now, False
         self._shift(Stage.at(stage, policy.stages).weight)
 
     def hold(self, policy: Policy, cause: str) -> None:

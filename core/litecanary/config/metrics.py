@@ -27,4 +27,5 @@ METRICS = (
 RATES = tuple(metric for metric in METRICS if metric.kind == "rate")
 # Errors and refusals have fields of their own on a row.
 FLAG_RATES = tuple(metric for metric in RATES if metric.column not in ("failed", "refused"))
-FLAGS = tuple(metric.column for metric in FLAG_RATES)  # those of a row's flags that reach the Canary
+SHARED_FAILURE = "shared_failure"  # of a failed candidate call: whether the baseline then failed it too
+FLAGS = (SHARED_FAILURE, *(metric.column for metric in FLAG_RATES))  # a row's flags that reach the Canary

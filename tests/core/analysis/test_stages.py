@@ -77,13 +77,6 @@ def test_errors_just_over_the_ceiling_at_full_traffic_roll_back():
     assert Drive(min_stage_time=300).to_stage(3).run(errors=(0, 0.14)).phase == "rolled_back"
 
 
-def test_it_never_advances_over_the_ceiling_even_if_the_baseline_is_worse():
-    canary = Drive().run(10_000, errors=(0.4, 0.2))
-
-    assert (canary.phase, canary.stage) == ("running", 0)
-    assert "over the ceiling of 10%" in canary.reason
-
-
 def test_a_pause_keeps_the_weight_and_stops_the_deadline():
     drive = Drive(max_duration=1000).to_stage(1)
     drive.canary.pause(drive.now)
@@ -186,10 +179,10 @@ def test_a_lost_stretch_cannot_support_promotion_but_can_block():
 
 
 def test_unwatched_time_does_not_count_toward_the_last_stage():
-    drive = Drive(min_stage_time=300).to_stage(3)
+    drive = Drive(min_stage_time=300).to_stage(3).send(500)
 
-    drive.canary.mark_lost(drive.now + 100, drive.now + 1000)
-    drive.wait(1190)
+    drive.canary.mark_lost(drive.now + 50, drive.now + 950)
+    drive.wait(1140)
     assert drive.canary.phase == "running"
 
     drive.wait(11)

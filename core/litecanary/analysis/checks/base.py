@@ -35,6 +35,7 @@ class CheckContext:
     now: float
     stage: Stage
     step: float
+    stage_ends: float  # when its minimum time is over
     awaited: set[str] = field(default_factory=set)  # the signals that promotion waits for
     cleared: list[str] = field(default_factory=list)  # the checks that let the rollout reach 100%
     close_call: bool = False  # set by a check that is near BLOCK
@@ -54,6 +55,11 @@ class CheckContext:
     def stage_tally(self) -> list[list[float]]:
         """Each arm's requests in this stage, then its failures, leaving out outages and lost stretches."""
         return self.outcomes.tally(self.outcomes.current & self.outcomes.sound)
+
+    @cached_property
+    def stage_shared_failures(self) -> float:
+        """Those of the candidate's failures in `stage_tally` that the baseline failed too."""
+        return float(self.outcomes.buckets.shared_failures @ (self.outcomes.current & self.outcomes.sound))
 
     @cached_property
     def baseline_silent(self) -> bool:

@@ -9,9 +9,10 @@ from litecanary.analysis.checks.base import (
     Check,
     CheckContext,
 )
+from litecanary.analysis.checks.errors import ErrorsCheck
 from litecanary.analysis.checks.feedback import ComplaintsCheck, SignalCheck
 from litecanary.analysis.checks.paired import PairedCheck, PairedReport
-from litecanary.analysis.checks.rates import ErrorsCheck, RateCheck
+from litecanary.analysis.checks.rates import RateCheck
 from litecanary.analysis.checks.ratios import CostCheck, LatencyCheck, LengthCheck
 from litecanary.analysis.checks.slices import SliceCheck
 from litecanary.analysis.enforcement import LABELLED, expected_signals, slice_check_name

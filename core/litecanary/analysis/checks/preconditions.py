@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from litecanary.analysis.checks.base import Check, CheckContext
-from litecanary.analysis.checks.rates import ErrorsCheck
+from litecanary.analysis.checks.base import CheckContext
+from litecanary.analysis.checks.errors import unshared_failure_rate
 from litecanary.analysis.checks.sample_ratio import FIRST_ANSWER, mismatch
+from litecanary.analysis.evidence.activity import SHORTEST_PAUSE
 from litecanary.analysis.evidence.evidence import OUTCOMES
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.common.durations import format_duration
@@ -16,40 +17,55 @@ from litecanary.config.policy import JUDGE_SIGNAL
 def in_outage(context: CheckContext) -> bool:
     if context.stage.kind == "shadow":
         return context.evidence.pairs.both_failures > 0.5
-    return context.stage.kind == "split" and context.evidence.streams[OUTCOMES].recent.both_failing()
+    if context.stage.kind == "full":
+        _, _, shared_failures = context.evidence.requests.latest(10)
+        return shared_failures >= 9
+    return context.evidence.streams[OUTCOMES].recent.both_failing()
 
 
-def traffic_obstacle(context: CheckContext, checks: list[Check]) -> str | None:
+def traffic_obstacle(context: CheckContext) -> str | None:
     """A sentence that says what the stage waits for."""
     if in_outage(context):
         return "Waiting for an outage to end: both versions are failing, and this time counts for nothing"
-    ceiling = context.policy.checks.errors.ceiling
-    if (rate := _over_ceiling(context, checks)) is not None:
-        return f"Waiting: the candidate fails {rate:.1%} of calls, over the ceiling of {ceiling:.0%}"
+    errors = context.policy.checks.errors
+    if errors.mode == "enforce" and (rate := unshared_failure_rate(context)) > errors.ceiling:
+        return (
+            f"Waiting: the candidate fails {rate:.1%} of calls beyond those that the baseline fails, "
+            f"over the ceiling of {errors.ceiling:.0%}"
+        )
+    if missing := missing_requests(context):
+        return missing
+    if context.stage.kind == "shadow":
+        return None
     if context.stage.kind == "full":
-        return None
-    if context.stage.kind == "shadow":
-        fresh, kind = context.evidence.pairs.means(ERRORS)[0], "shadow copies"
-    else:
-        fresh, kind = int(context.stage_tally[0][1]), "candidate requests"
-    if fresh < (needed := max(context.policy.min_stage_requests, 1)):
-        return f"Waiting for traffic: {fresh} of the {needed} {kind} that this stage needs"
-    if context.stage.kind == "shadow":
-        return None
+        return _partial_batch(context)
     if fault := mismatch(context, certain=False):
         return f"Waiting: {fault}"
     return _labels_in_transit(context)
 
 
-def _over_ceiling(context: CheckContext, checks: list[Check]) -> float | None:
-    errors = context.policy.checks.errors
-    if errors.mode != "enforce":
-        return None
+def missing_requests(context: CheckContext) -> str | None:
     if context.stage.kind == "shadow":
-        pairs = context.evidence.pairs
-        rate = max(pairs.candidate_failures, pairs.means(ERRORS)[2])
-        return rate if rate > errors.ceiling else None
-    return next(check.over_ceiling(context) for check in checks if isinstance(check, ErrorsCheck))
+        fresh, kind = context.evidence.pairs.means(ERRORS)[0], "shadow copies"
+    else:
+        # A call that both versions failed shows nothing about the candidate.
+        fresh, kind = int(context.stage_tally[0][1] - context.stage_shared_failures), "candidate requests"
+    if fresh < (needed := max(context.policy.min_stage_requests, 1)):
+        return f"Waiting for traffic: {fresh} of the {needed} {kind} that this stage needs"
+    return None
+
+
+def batch_began_in_stage(context: CheckContext) -> bool:
+    return context.evidence.activity.resumed_at >= context.outcomes.stage_began
+
+
+def _partial_batch(context: CheckContext) -> str | None:
+    """The end of a batch does not show that the candidate can carry a whole one."""
+    activity = context.evidence.activity
+    stopped = activity.newest + SHORTEST_PAUSE < context.stage_ends <= context.now
+    if stopped and activity.resumed_at > -math.inf and not batch_began_in_stage(context):
+        return "Waiting for the next batch of requests: at full traffic only the end of one was served"
+    return None
 
 
 def _labels_in_transit(context: CheckContext) -> str | None:

@@ -1,6 +1,5 @@
 """Checks on a mean between 0 and 1: errors, refusals and scores."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +18,7 @@ from litecanary.analysis.evidence.evidence import OUTCOMES
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.evidence.view import StreamView
 from litecanary.analysis.sample_size import Need
-from litecanary.analysis.sequential_tests import HIGHER, LOWER, Bets, Comparison, level_evidence
+from litecanary.analysis.sequential_tests import HIGHER, LOWER, Bets, Comparison
 from litecanary.config.metrics import RATES
 from litecanary.config.policy import Mode
 
@@ -131,40 +130,3 @@ class RateCheck(Check):
             "baseline": self._shown(baseline),
             "candidate": self._shown(candidate),
         }
-
-
-@dataclass
-class ErrorsCheck(RateCheck):
-    """Errors also have a ceiling, which needs no baseline."""
-
-    def skip_reason(self, context: CheckContext) -> str | None:
-        return None
-
-    def block_reason(self, context: CheckContext) -> str | None:
-        return super().block_reason(context) or (
-            self._ceiling_reason(context) if context.stage.kind == "full" else None
-        )
-
-    def _ceiling_reason(self, context: CheckContext) -> str | None:
-        view = context.outcomes
-        # Going back to a baseline that failed even more would help nobody.
-        level = max(context.policy.checks.errors.ceiling, view.levels(ERRORS)[0])
-        if level >= 1:
-            return None
-        moments = view.moments(ERRORS)[:, 1] @ (view.current & view.arrived)
-        since, chance = view.buckets.start[view.current][0], context.policy.false_rollback * self.share
-        if moments[1] > level * moments[0] and level_evidence(moments, HIGHER, level) >= -math.log(chance):
-            rate = moments[1] / moments[0]
-        elif found := view.stats.recent.over(level, since, chance, view.stats.seen):
-            rate = found.candidate
-        else:
-            return None
-        ceiling = context.policy.checks.errors.ceiling
-        return f"{rate:.0%} of calls fail at full traffic, over the ceiling of {ceiling:.0%}"
-
-    def over_ceiling(self, context: CheckContext) -> float | None:
-        """The candidate's error rate, in this stage or lately, if it is over the ceiling."""
-        (_, requests), (_, failures) = context.stage_tally
-        latest = context.outcomes.stats.recent.last(1, 50)
-        rate = max(failures / max(requests, 1), float(latest.sum()) / max(len(latest), 1))
-        return rate if rate > context.policy.checks.errors.ceiling else None

@@ -13,6 +13,7 @@ from litecanary.models.stage import Stage
 TOLERANCE = 1.1  # on the odds: requests in flight and cache hits move the share a little
 FALSE_ALARM = 1e-4
 FIRST_ANSWER = 60.0  # seconds that a version may take to show any outcome at all
+ENOUGH_REQUESTS = 100  # of the candidate, before its share of requests means anything
 _BETS = Bets.of({1.1: 1, 1.3: 1, 2: 1, 8: 1})
 
 
@@ -52,6 +53,24 @@ def mismatch(context: CheckContext, *, certain: bool) -> str | None:
     return f"the candidate got {share:.1%} of {sum(counts):,.0f} draws, at a weight of {weight:.1%}"
 
 
+def excess_share(context: CheckContext) -> str | None:
+    """Says so if the candidate serves far more than its weight, though sessions are divided by it."""
+    (baseline, candidate), _ = context.outcomes.tally(context.outcomes.current)
+    weight, share = context.stage.weight, candidate / max(baseline + candidate, 1)
+    far = min(2 * weight + 0.05, (1 + weight) / 2)
+    if (
+        context.stage.kind != "split"
+        or candidate < ENOUGH_REQUESTS
+        or share <= far
+        or mismatch(context, certain=False)
+    ):
+        return None
+    return (
+        f"the candidate has served {share:.0%} of this stage's requests at a weight of {weight * 100:g}%, "
+        "because a few sessions make many of them"
+    )
+
+
 def split_result(context: CheckContext) -> CheckResult:
     counts = _units(context, context.outcomes.sound)
     fault = mismatch(context, certain=False)
@@ -66,5 +85,5 @@ def split_result(context: CheckContext) -> CheckResult:
         estimate=share,
         limit=context.stage.weight,
         counts=arm_counts([round(count) for count in counts]),
-        detail=fault or "",
+        detail=fault or excess_share(context) or "",
     )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from litecanary.analysis.evidence.names import reindex
 
@@ -32,6 +32,7 @@ class Buckets(Struct):
     losses: list[str]
     sliced: int
     used: int = 1
+    shared_failures: np.ndarray = field(default_factory=lambda: np.zeros(BUCKETS))  # of the candidate
 
     @classmethod
     def empty(cls, losses: Sequence[str], sliced: int, slices: int, weight: float) -> "Buckets":
@@ -141,7 +142,7 @@ class Buckets(Struct):
         """Joins a bucket and the next. Returns whether their evidence could be kept."""
         second = first + 1
         kept = bool(self.epoch[first] == self.epoch[second])
-        for sums in (self.moments, self.tally):
+        for sums in (self.moments, self.tally, self.shared_failures):
             sums[..., first] = (sums[..., first] + sums[..., second]) * kept
             sums[..., second:-1] = sums[..., second + 1 :]
             sums[..., -1] = 0

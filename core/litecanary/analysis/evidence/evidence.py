@@ -5,6 +5,7 @@ from itertools import groupby
 import numpy as np
 from msgspec import Struct, field
 
+from litecanary.analysis.evidence.activity import Activity
 from litecanary.analysis.evidence.buckets import NO_SLICE, Buckets
 from litecanary.analysis.evidence.losses import (
     COMPLAINTS,
@@ -13,6 +14,7 @@ from litecanary.analysis.evidence.losses import (
     BaselineLevels,
 )
 from litecanary.analysis.evidence.pairs import PairSums
+from litecanary.analysis.evidence.request_window import RequestWindow
 from litecanary.analysis.evidence.stream import Rows, StreamStats
 from litecanary.analysis.observations import ObservationBatch
 from litecanary.config.metrics import RATES
@@ -25,11 +27,13 @@ Arrival = tuple[ObservationBatch, float]  # with the time of the last decision b
 class Evidence(Struct):
     streams: dict[str, StreamStats]
     pairs: PairSums
+    activity: Activity
+    requests: RequestWindow = field(default_factory=RequestWindow)
     baseline_levels: BaselineLevels = field(default_factory=BaselineLevels)
     supplied: list[str] = field(default_factory=list)  # the columns that outcomes have come with
 
     @classmethod
-    def empty(cls, policy: Policy, weight: float) -> "Evidence":
+    def empty(cls, policy: Policy, weight: float, now: float) -> "Evidence":
         slices = len(policy.checks.slices.names)
         outcomes = Buckets.empty(OUTCOME_LOSSES, len(RATES), slices, weight)
         streams = {OUTCOMES: StreamStats.empty(outcomes, has_outages=True)}
@@ -37,7 +41,7 @@ class Evidence(Struct):
             streams[name] = StreamStats.empty(
                 Buckets.empty(FEEDBACK_LOSSES, 1, slices, weight), summed=COMPLAINTS
             )
-        return cls(streams, PairSums.empty())
+        return cls(streams, PairSums.empty(), Activity(now))
 
     def keep_current_metrics(self) -> None:
         """For evidence that a release with other metrics stored."""
@@ -65,27 +69,46 @@ class Evidence(Struct):
         for stats in self.streams.values():
             stats.open_bucket(now, weight, stats.buckets.epoch.max() + 1)
 
+    def pull_back(self, now: float) -> None:
+        """A worker whose clock is ahead must not put evidence in the future."""
+        self.activity.pull_back(now)
+        for stats in self.streams.values():
+            stats.buckets.pull_back(now)
+
     def _note(self, *columns: str) -> None:
         self.supplied += [name for name in columns if name not in self.supplied]
 
     def _add_outcomes(self, policy: Policy, rows: Rows) -> None:
         stats, baseline_levels = self.streams[OUTCOMES], self.baseline_levels
+        self.activity.add(rows.columns["started"], policy.min_stage_time)
         for run in stats.runs(rows):
             bucket = stats.locate(run)
+            self.requests.add(run.columns, run.unit)
             losses = baseline_levels.losses(
                 policy.checks, run.columns, stats.buckets.baseline_levels.take(bucket, 1)
             )
             baseline_levels.sample(run.columns, stats.add(run, bucket, losses))
             if stats.tidy():
+                self.requests.note_baseline_sessions()
                 baseline_levels.update(policy.checks)
                 baseline_levels.assign_to(stats)
 
     @staticmethod
     def _add_feedback(stats: StreamStats, rows: Rows) -> None:
+        changed = None
+        if (previous := rows.columns.get("previous")) is not None:
+            rows, changed = rows[np.isnan(previous)], rows[~np.isnan(previous)]
         for run in stats.runs(rows):
-            loss = 1 - run.columns["score"]
-            stats.add(run, stats.locate(run), np.array((loss, loss)))
+            stats.add(run, stats.locate(run), _feedback_losses(run.columns["score"]))
             stats.tidy()
+        if changed:
+            stats.revise(
+                changed, *(_feedback_losses(changed.columns[name]) for name in ("previous", "score"))
+            )
+
+
+def _feedback_losses(score: np.ndarray) -> np.ndarray:
+    return np.array((1 - score, 1 - score))
 
 
 def _shape(arrival: Arrival) -> object:

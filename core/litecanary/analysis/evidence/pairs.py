@@ -19,7 +19,7 @@ class PairSums(Struct):
     moments: np.ndarray  # measure, moment
     totals: np.ndarray  # measure, arm
     seen: int = 0
-    candidate_failures: float = 0.0  # a moving average, with the pairs in which both failed
+    extra_failures: float = 0.0  # a moving average of the candidate's, less the baseline's
     both_failures: float = 0.0
     unjudged: int = 0  # answered pairs since the last judged one
     half_judged: tuple[int, int] = (0, 0)  # pairs where only this arm's score is missing
@@ -55,7 +55,7 @@ class PairSums(Struct):
         self.moments += np.stack((known.sum(1), loss.sum(1), (loss * loss).sum(1)), axis=1)
         self.totals += values.sum(1)
         self.seen += len(pairs)
-        self.candidate_failures = _moving(self.candidate_failures, failed[:, 1], 50)
+        self.extra_failures = _moving(self.extra_failures, failed @ np.array((-1, 1)), 50)
         self.both_failures = _moving(self.both_failures, both, 5)
         judged = np.flatnonzero(known[self.names.index(JUDGE_SIGNAL)])
         self.unjudged = int(

@@ -47,6 +47,12 @@ class RecentWindow(Struct):
             table, every = table[:, latest], every[latest]
         self.table, self.units = table[:, -LENGTH:].copy(), every[-LENGTH:].copy()
 
+    def revise(self, started: np.ndarray, arm: np.ndarray, previous: np.ndarray, loss: np.ndarray) -> None:
+        """Replaces the first loss of those observations that are still here."""
+        for start, side, old, new in zip(started, arm, previous, loss, strict=True):
+            matches = np.all(np.array((start, side, old)) == self.table[: _LOSSES + 1].T, axis=1)
+            self.table[_LOSSES, np.flatnonzero(matches)[-1:]] = new
+
     def last(self, arm: int, count: int) -> np.ndarray:
         """An arm's latest values of the first loss."""
         return np.asarray(self.table[_LOSSES][self.table[_ARM] == arm][-count:])

@@ -61,6 +61,23 @@ class Sessions(Struct):
         self.about[slots], self.sums[slots] = about, sums
         return np.asarray(fresh)
 
+    def revise(
+        self, buckets: Buckets, units: np.ndarray, bucket: np.ndarray, arm: np.ndarray, change: np.ndarray
+    ) -> None:
+        """Changes the losses of requests that were added before, in the sessions that still count them."""
+        if not len(self.about):
+            return
+        slot = np.minimum(self.about[:, _KEY].searchsorted(units), len(self.about) - 1)
+        own = self.about[slot]
+        counted = (own[:, _KEY] == units) & (own[:, _ARM] == arm)
+        counted &= buckets.epoch[own[:, _BUCKET]] == buckets.epoch[bucket]
+        if not len(slots := np.unique(slot[counted])):
+            return
+        self._enter(buckets, self.about[slots], self.sums[slots], -1)
+        np.add.at(self.sums[:, 1], slot[counted], change.T[counted])
+        self.sums[slots, 1] = np.clip(self.sums[slots, 1], 0, self.sums[slots, 0])
+        self._enter(buckets, self.about[slots], self.sums[slots], 1)
+
     def _admit(self, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Makes room for new sessions. Returns the slots of all but the retired, and which those are."""
         keys = heads[:, _KEY]

@@ -12,7 +12,9 @@ from litecanary.analysis.evidence.arrival_delay import ArrivalDelay
 from litecanary.analysis.evidence.buckets import BUCKETS, NO_SLICE, SMALLEST, Buckets
 from litecanary.analysis.evidence.names import reindex
 from litecanary.analysis.evidence.recent_window import RecentWindow
+from litecanary.analysis.evidence.request_window import SHARED, results_of
 from litecanary.analysis.evidence.sessions import Sessions
+from litecanary.config.metrics import SHARED_FAILURE
 
 LONGEST_RUN = 1024  # rows between two tidyings
 
@@ -90,6 +92,11 @@ class StreamStats(Struct):
         arm, bad = (rows.columns["candidate"] != 0).astype(np.intp), losses[0] > 0.5
         place = arm * BUCKETS + bucket
         buckets.count(started, bucket, place, bad)
+        if SHARED_FAILURE in rows.columns:
+            shared = results_of(rows.columns) == SHARED
+            buckets.shared_failures += np.bincount(bucket[shared], minlength=BUCKETS)
+            # In a split the baseline has its part of such failures. At full traffic nothing offsets them.
+            losses[0, shared & (buckets.weight[bucket] == 1)] = 0
         # Rows from a stretch that was lost are late through no fault of their own.
         self.arrival_delay.add((rows.missed - started) * (1 - buckets.lost[bucket]), arm, bad)
         unit = rows.unit if rows.unit is not None and np.count_nonzero(rows.unit) else None
@@ -105,6 +112,25 @@ class StreamStats(Struct):
         fresh = self.sessions.add(buckets, members, losses[:, ~fair], self.tidied_at)
         fair[serial.searchsorted(fresh)] = True
         return np.asarray(fair)
+
+    def revise(self, rows: Rows, previous: np.ndarray, losses: np.ndarray) -> None:
+        """Replaces the `previous` losses of rows that were added before. They are not counted again."""
+        buckets, bucket = self.buckets, self.locate(rows)
+        kept = bucket >= 0
+        rows, bucket, previous, losses = rows[kept], bucket[kept], previous[:, kept], losses[:, kept]
+        started, arm = rows.columns["started"], (rows.columns["candidate"] != 0).astype(np.intp)
+        bad = losses[0] > 0.5
+        np.add.at(buckets.tally[1], (arm, bucket), bad.astype(float) - (previous[0] > 0.5))
+        self.arrival_delay.add((rows.missed - started) * (1 - buckets.lost[bucket]), arm, bad)
+        self.recent.revise(started, arm, previous[0], losses[0])
+        unit = np.zeros(len(rows), np.int64) if rows.unit is None else rows.unit
+        lone = unit == 0
+        for values, sign in ((previous, -1), (losses, 1)):
+            buckets.add((arm * BUCKETS + bucket)[lone], rows[lone].slice, values[:, lone], sign)
+        self.sessions.revise(buckets, unit[~lone], bucket[~lone], arm[~lone], (losses - previous)[:, ~lone])
+        # The first score may be in a bucket that has since been emptied to make room.
+        for sums in (buckets.moments, buckets.tally):
+            np.clip(sums[1:], 0, sums[0], out=sums[1:])
 
     def tidy(self) -> bool:
         """Does the housekeeping if it is due, and says whether it was."""

@@ -99,6 +99,10 @@ class StreamView:
         """The buckets since the weight last changed."""
         return np.asarray(self.buckets.epoch == self.buckets.epoch[self.buckets.used - 1])
 
+    @property
+    def stage_began(self) -> float:
+        return float(self.buckets.start[self.current][0])
+
     def next_settling(self) -> float:
         if not self.horizon:
             return math.inf

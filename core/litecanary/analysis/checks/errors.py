@@ -1,0 +1,71 @@
+"""The check on errors: a rate with a ceiling, which still holds where the versions cannot be compared."""
+
+import math
+from dataclasses import dataclass
+
+from litecanary.analysis.checks.base import CheckContext
+from litecanary.analysis.checks.rates import RateCheck
+from litecanary.analysis.evidence.losses import ERRORS
+from litecanary.analysis.sequential_tests import HIGHER, level_evidence
+
+
+@dataclass
+class ErrorsCheck(RateCheck):
+    """Only failures that the baseline does not share count toward the ceiling.
+
+    Those that it shares are the ones that it failed too, or as many as its own error rate if that is more.
+    """
+
+    def skip_reason(self, context: CheckContext) -> str | None:
+        return None
+
+    def block_reason(self, context: CheckContext) -> str | None:
+        return (
+            super().block_reason(context)
+            or _failing_session(context)
+            or (self._ceiling_reason(context) if context.stage.kind == "full" else None)
+        )
+
+    def _ceiling_reason(self, context: CheckContext) -> str | None:
+        view, ceiling = context.outcomes, context.policy.checks.errors.ceiling
+        # At full traffic a failure that is known to be shared is no loss, so it is not allowed for again.
+        shared = context.stage_shared_failures / max(context.stage_tally[0][1], 1)
+        level = ceiling + max(view.levels(ERRORS)[0] - shared, 0)
+        if level >= 1:
+            return None
+        moments = view.moments(ERRORS)[:, 1] @ (view.current & view.arrived)
+        since, chance = view.stage_began, context.policy.false_rollback * self.share
+        if moments[1] > level * moments[0] and level_evidence(moments, HIGHER, level) >= -math.log(chance):
+            rate = moments[1] / moments[0]
+        elif found := view.stats.recent.over(level, since, chance, view.stats.seen):
+            rate = found.candidate
+        else:
+            return None
+        allowance = f" beyond the baseline's {level - ceiling:.0%}" if level - ceiling >= 0.005 else ""
+        return f"{rate:.0%} of calls fail at full traffic, over the ceiling of {ceiling:.0%}{allowance}"
+
+
+def _failing_session(context: CheckContext) -> str | None:
+    found = context.evidence.requests.failing_session()
+    if found is None or found.share <= context.policy.checks.errors.ceiling:
+        return None
+    return (
+        f"one busy session failed {found.failures} of its last {found.requests} calls on the candidate, "
+        f"which alone is over the ceiling of {context.policy.checks.errors.ceiling:.0%}"
+    )
+
+
+def unshared_failure_rate(context: CheckContext) -> float:
+    """The candidate's, by requests: in this stage or lately, whichever is higher."""
+    if context.stage.kind == "shadow":
+        pairs = context.evidence.pairs
+        _, baseline, candidate = pairs.means(ERRORS)
+        return max(pairs.extra_failures, candidate - baseline)
+    view = context.outcomes
+    overall, stage = view.tally(view.sound), context.stage_tally
+    baseline = max(failures[0] / max(requests[0], 1) for requests, failures in (overall, stage))
+    periods = (stage[0][1], stage[1][1], context.stage_shared_failures), context.evidence.requests.latest(50)
+    return max(
+        (failures - max(shared, baseline * requests)) / max(requests, 1)
+        for requests, failures, shared in periods
+    )
