@@ -12,7 +12,9 @@ import numpy as np
 from litecanary.analysis.canary import Canary
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.config.policy import JUDGE_SIGNAL
+from litecanary.lifecycle import health
 from litecanary.models.events import CallRow, FeedbackRow, OutcomeRow, PairRow
+from litecanary.models.health import RECENT, CallResult
 from litecanary.models.history import Event
 from litecanary.models.rollout import Agreement
 from litecanary.store.failed_requests import BadRequest
@@ -60,6 +62,7 @@ class Ingestor:
         for runtime, canary, pairs in self._grouped(delivery.pairs):
             if canary:
                 with runtime.isolate_faults(now):
+                    _note_failures(runtime, (_result(pair) for pair in pairs if pair.failure))
                     self._observe(runtime, canary, pairs_of(pairs), now)
         for runtime, canary, calls in self._grouped(delivery.calls):
             with runtime.isolate_faults(now):
@@ -103,7 +106,13 @@ class Ingestor:
         for index in np.flatnonzero(served.table["failed"] | served.table["refused"]).tolist():
             row = rows[index]
             runtime.failures.append(_bad_request(row, row.failure or "refusal"))
+        for number, version in enumerate(served.versions):
+            newest = np.flatnonzero(served.version == number)[-RECENT:].tolist()
+            health.note_calls(state, version, (_result(rows[index]) for index in newest))
+        runtime.review_health(now)
         if canary:
+            newest = np.flatnonzero(served.table["failed"] & served.table["candidate"])[-RECENT:].tolist()
+            _note_failures(runtime, (_result(rows[index]) for index in newest))
             slices = [row.slice for row in rows] if canary.policy.checks.slices.names else None
             self._observe(runtime, canary, served.outcomes(slices), now)
 
@@ -171,6 +180,15 @@ class Ingestor:
                 f"${spending.dollars:.2f} and {spending.calls:,} calls reach the cap on the judge and shadow"
             )
             runtime.sync_route(Event.CAPPED, now, reason=reason)
+
+
+def _result(row: OutcomeRow | PairRow) -> CallResult:
+    return CallResult(row.failure, row.status_code)
+
+
+def _note_failures(runtime: AliasRuntime, failures: Iterable[CallResult]) -> None:
+    if live := runtime.state.live:
+        live.recent_failures = [*live.recent_failures, *failures][-RECENT:]
 
 
 def _bad_request(row: OutcomeRow | FeedbackRow, cause: str, score: float | None = None) -> BadRequest:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from litecanary.lifecycle.admission import OpenException
+from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.check_result import Verdict
 from litecanary.models.fleet import Fleet
@@ -32,6 +33,7 @@ MEANINGS = {
     "alias_info": "The version that is an alias's baseline now.",
     "alias_differs_from_config": "1 while Redis and the LiteLLM config disagree on the baseline.",
     "alias_recovered_timestamp_seconds": "When state that Redis had lost was last put back.",
+    "alias_baseline_down": "1 while nearly all of the baseline's calls fail.",
     "alias_unreadable": "1 while an alias's state cannot be read.",
     "obligations": "Waivers, expired waivers and owed evaluations.",
     "rollout_info": "The versions of an alias's latest rollout.",
@@ -82,6 +84,7 @@ def of_aliases(states: Sequence[AliasState], exceptions: Iterable[OpenException]
         alias = {"alias": state.alias}
         yield "alias_info", {**alias, "version": state.baseline.name}, 1
         yield "alias_differs_from_config", alias, state.differs_from_config
+        yield "alias_baseline_down", alias, outage_warning(state) is not None
         yield "alias_recovered_timestamp_seconds", alias, state.recovered_at
         if state.rollout:
             yield from _of_rollout(state.rollout, alias)

@@ -10,14 +10,17 @@ import structlog
 from litecanary.analysis.canary import Canary
 from litecanary.config.capabilities import needs_of
 from litecanary.errors import StoreError
-from litecanary.lifecycle import actions
+from litecanary.lifecycle import actions, health
 from litecanary.models.alias import AliasState
+from litecanary.models.check_result import Verdict
 from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
+from litecanary.models.rollout import Rollout
 from litecanary.models.timeline import Timeline
 from litecanary.store.commit import Commit
 from litecanary.store.failed_requests import MAX_FAILURES, BadRequest, keep_failures
-from litecanary.store.leadership import keep_evidence, keep_timeline
+from litecanary.store.leadership import keep_evidence
+from litecanary.store.rollouts import archive_timeline, keep_timeline
 
 CONTROLLER = "controller"
 
@@ -37,6 +40,7 @@ class AliasRuntime:
     transitions: list[Transition] = field(default_factory=list)
     failures: deque[BadRequest] = field(default_factory=lambda: deque(maxlen=MAX_FAILURES))
     _timeline_changed: bool = False
+    _replaced_timelines: list[Timeline] = field(default_factory=list)
 
     @classmethod
     def load(
@@ -95,9 +99,10 @@ class AliasRuntime:
         rollout.phase, rollout.stage, rollout.weight = canary.phase, canary.stage, canary.weight
         rollout.awaits_approval, rollout.needs = canary.awaits_approval, needs_of(canary.policy)
         self.refresh_status(now)
+        failures = _failures_behind(rollout) if canary.phase is Phase.ROLLED_BACK else ""
         if not canary.phase.live:
-            actions.end(self.state, canary.phase, canary.reason, now)
-        transition = self.state.transition(event, by, reason or canary.reason, now)
+            actions.end(self.state, canary.phase, canary.reason + failures, now)
+        transition = self.state.transition(event, by, (reason or canary.reason) + failures, now)
         self.record([transition])
         return transition
 
@@ -114,6 +119,10 @@ class AliasRuntime:
         actions.end(self.state, phase, reason, now)
         self.record([self.state.transition(Event.entering(phase), CONTROLLER, reason, now)])
 
+    def review_health(self, now: float) -> None:
+        if transition := health.review(self.state, CONTROLLER, now):
+            self.record([transition])
+
     def record(self, transitions: Iterable[Transition]) -> None:
         self.transitions += transitions
         self.changed = True
@@ -129,6 +138,9 @@ class AliasRuntime:
         rollout.requests, rollout.stage_requests = dict(canary.requests), dict(canary.stage_requests)
         if rollout.phase is not Phase.PAUSED:  # a pause keeps the person's reason
             rollout.reason = canary.reason
+        if self.timeline.rollout != rollout.id:
+            self._replaced_timelines.append(self.timeline)
+            self.timeline = Timeline(rollout=rollout.id)
         self._timeline_changed |= self.timeline.extend(rollout, now)
         self.refreshed_at, self.fresh_evidence, self.changed = now, False, True
 
@@ -141,6 +153,8 @@ class AliasRuntime:
                 keep_evidence(commit, alias, self.canary.checkpoint())
         if self._timeline_changed:
             keep_timeline(commit, alias, self.timeline)
+        while self._replaced_timelines:
+            archive_timeline(commit, self.state, self._replaced_timelines.pop())
         commit.save(self.state, read_at=self.saved_revision)
         for transition in transitions:
             commit.record(transition)
@@ -149,3 +163,11 @@ class AliasRuntime:
         self.saved_revision, self.transitions = self.state.revision, []
         self.changed = self._timeline_changed = False
         return transitions
+
+
+def _failures_behind(rollout: Rollout) -> str:
+    """A sentence on the kind of the candidate's failures, if they are why it was rolled back."""
+    blocked = [check.name for check in rollout.checks if check.verdict is Verdict.BLOCK]
+    if not rollout.recent_failures or not any("errors" in name for name in blocked):
+        return ""
+    return f" Its latest failures: {health.commonest(rollout.recent_failures)}."

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import structlog
 
 from litecanary.errors import InputError, StoreError
+from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.command import PROTECTIVE, Action, Reply
 from litecanary.models.route import HEARTBEAT_SECONDS
@@ -166,6 +167,8 @@ class LeaderLoop:
         state = runtime.state
         if state.revision:
             self._runtimes[state.alias] = runtime
+        if warning := outage_warning(state):
+            message += f"\nwarning: {warning}"
         return Reply(True, message, state.revision, state.rollout.id if state.rollout else "")
 
     def _supervise(self, now: float) -> None:
@@ -175,6 +178,8 @@ class LeaderLoop:
     def _tick(self, now: float) -> None:
         self._next_tick = now + TICK_SECONDS
         self._supervise(now)
+        for runtime in self._runtimes.values():
+            runtime.review_health(now)
         live = [runtime for runtime in self._runtimes.values() if runtime.canary]
         for runtime in live:
             self._decide(runtime, now)

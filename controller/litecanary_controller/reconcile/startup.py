@@ -15,6 +15,7 @@ from litecanary.reporting.diagnostics import unreadable_state
 from litecanary.store import Store
 from litecanary.store.commit import Commit
 from litecanary.store.leadership import Leadership
+from litecanary.store.rollouts import carry_over
 from litecanary_controller.reconcile.alias_runtime import CONTROLLER, AliasRuntime
 from litecanary_controller.reconcile.fleet_checks import recover
 
@@ -60,6 +61,9 @@ def load_aliases(store: Store, leadership: Leadership, commit: Commit, now: floa
         runtime.saved_revision = revisions.get(alias, 0)
         runtime.changed |= runtime.urgent
         found.runtimes[alias] = runtime
+        if state.rollout_ids is None:
+            carry_over(store, state, commit)
+            runtime.changed = True
         if route != routes.get(alias):
             commit.publish(route, read_at=runtime.saved_revision)
     for alias in sorted((revisions.keys() | faults.keys()) - found.runtimes.keys()):

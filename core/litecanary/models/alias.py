@@ -7,7 +7,8 @@ from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from litecanary.common.serialization import Stored
-from litecanary.models.history import ALIAS_EVENTS, Event, Transition
+from litecanary.models.health import Health
+from litecanary.models.history import ALIAS_EVENTS, HEALTH_EVENTS, Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.policy import MAX_SIGNALS, GatewayPolicy, Signal
 from litecanary.models.rollout import Rollout
@@ -16,6 +17,7 @@ from litecanary.models.traffic_rates import TrafficRates
 from litecanary.models.version import ResolvedVersion, Version
 
 MAX_LINEAGE = 32
+MAX_ROLLOUTS = 20
 MAX_PREVIOUS = 4
 
 
@@ -56,10 +58,12 @@ class AliasState(Stored, kw_only=True):
     recent_signals: list[str] = field(default_factory=list)  # named by this or an earlier policy; newest last
     left_out: dict[str, int] = field(default_factory=dict)  # outcomes by reason, since the rollout began
     previous: list[ResolvedVersion] = field(default_factory=list)  # the baselines before the rollout's own
+    health: Health = field(default_factory=Health)
+    rollout_ids: list[str] | None = None  # those stored by id, newest last; None until they are carried over
 
     @classmethod
     def new(cls, alias: str) -> "AliasState":
-        return cls(alias=alias, baseline=ResolvedVersion(Version.plain(alias)))
+        return cls(alias=alias, baseline=ResolvedVersion(Version.plain(alias)), rollout_ids=[])
 
     @property
     def live(self) -> Rollout | None:
@@ -88,7 +92,11 @@ class AliasState(Stored, kw_only=True):
     def transition(self, event: Event, by: str, reason: str, now: float) -> Transition:
         """Revises the route, and describes the alias as it now is."""
         self.revise(now)
-        rollout = None if event in ALIAS_EVENTS else deepcopy(self.rollout)
+        rollout = (
+            None if event in ALIAS_EVENTS else deepcopy(self.live if event in HEALTH_EVENTS else self.rollout)
+        )
+        if rollout and self.rollout_ids is not None and rollout.id not in self.rollout_ids:
+            self.rollout_ids.append(rollout.id)
         arms = [rollout.baseline, rollout.candidate] if rollout else [self.baseline]
         return Transition(
             alias=self.alias,

@@ -79,6 +79,8 @@ class PairRow(Struct, array_like=True, gc=False):
     latency: tuple[Amount, Amount]
     cost: tuple[Amount | None, Amount | None]
     flags: dict[str, tuple[bool, bool]] = field(default_factory=dict)  # those measured on both answers
+    failure: str = ""  # the copy's failure class
+    status_code: int = 0
 
 
 class CallRow(Struct, array_like=True, gc=False):

@@ -26,6 +26,8 @@ class Event(StrEnum):
     RELEASING = "releasing"
     RELEASED = "released"
     RECOVERED = "recovered"
+    BASELINE_DOWN = "baseline_down"
+    BASELINE_RECOVERED = "baseline_recovered"
 
     @classmethod
     def entering(cls, phase: Phase) -> "Event":
@@ -39,6 +41,8 @@ ALIAS_EVENTS = (
     Event.RELEASED,
     Event.RECOVERED,
 )
+# These name a rollout only while it is live.
+HEALTH_EVENTS = (Event.BASELINE_DOWN, Event.BASELINE_RECOVERED)
 
 
 class Transition(Stored, kw_only=True):
@@ -54,7 +58,7 @@ class Transition(Stored, kw_only=True):
     hashes: dict[str, str] = field(default_factory=dict)  # by version
 
     def headline(self) -> str:
-        rollout = self.rollout
+        rollout = None if self.event in HEALTH_EVENTS else self.rollout
         subject = f" {rollout.candidate.name}" if rollout else ""
         where = f" at {rollout.weight * 100:g}%" if rollout and rollout.phase.live else ""
         if rollout and self.event in (Event.ROLLED_BACK, Event.PROMOTED):

@@ -4,7 +4,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, convert, field
 
+from litecanary.common.serialization import Stored
 from litecanary.models.check_result import CheckResult
+from litecanary.models.health import CallResult
 from litecanary.models.phase import Phase
 from litecanary.models.policy import GatewayPolicy, RolloutPolicy
 from litecanary.models.version import ResolvedVersion
@@ -59,6 +61,7 @@ class Rollout(Struct, kw_only=True):
     stage_requests: dict[str, int] = field(default_factory=_no_requests)
     checks: list[CheckResult] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)  # the capabilities that a worker must have to take part
+    recent_failures: list[CallResult] = field(default_factory=list)  # the candidate's
     judge: str | None = None  # the hash of the judge's settings
     spending: Spending = field(default_factory=Spending)
     agreement: dict[str, Agreement] = field(default_factory=dict)  # by version
@@ -71,3 +74,7 @@ class Rollout(Struct, kw_only=True):
         """A policy that cannot be read fails here, where the reader expects a fault."""
         convert(self.policy_json, RolloutPolicy)
         convert(self.policy_json, GatewayPolicy)
+
+
+class StoredRollout(Stored, kw_only=True):
+    rollout: Rollout

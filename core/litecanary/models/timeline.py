@@ -33,8 +33,6 @@ class Timeline(Stored, kw_only=True):
 
     def extend(self, rollout: Rollout, now: float) -> bool:
         """Adds a point if one is due, and says whether it did."""
-        if rollout.id != self.rollout:
-            self.rollout, self.points = rollout.id, []
         spacing = (now - rollout.started_at) / (MAX_POINTS / 2)
         if self.points and self.points[-1].weight == rollout.weight and now - self.points[-1].at < spacing:
             return False

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from litecanary.common.durations import format_duration
+from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Rollout
@@ -64,6 +65,8 @@ def headline(state: AliasState) -> str:
 def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
     """What a person should know beside the checks."""
     found = _background_notes(state.rollout) if state.rollout else []
+    if warning := outage_warning(state):
+        found.insert(0, warning)
     if state.awaits_apply:
         found.append("Redis lost data: run `litecanary apply` again before the next start")
     if state.live and not controlled:

@@ -9,8 +9,9 @@ from redis.exceptions import NoScriptError
 
 from litecanary.common.serialization import encode
 from litecanary.errors import StoreError
-from litecanary.models.alias import AliasState
+from litecanary.models.alias import MAX_ROLLOUTS, AliasState
 from litecanary.models.history import Transition
+from litecanary.models.rollout import Rollout, StoredRollout
 from litecanary.models.route import Route
 from litecanary.store import keys
 from litecanary.store.connection import Connection
@@ -60,6 +61,9 @@ class Commit:
 
     def save(self, state: AliasState, *, read_at: int) -> None:
         """Saves an alias that was read at revision `read_at`, and pushes its route if that has moved on."""
+        while state.rollout_ids and len(state.rollout_ids) > MAX_ROLLOUTS:
+            oldest = state.rollout_ids.pop(0)
+            self.write("HDEL", keys.rollouts(state.alias), oldest, keys.timeline_field(oldest))
         self.write("HSET", keys.STATES, state.alias, encode(state))
         if state.revision == read_at:
             self._expect_revision(state.alias, read_at)
@@ -77,6 +81,11 @@ class Commit:
         payload = encode(transition)
         self.append(keys.history(transition.alias), MAX_HISTORY, "transition", payload)
         self.append(keys.NOTICES, MAX_NOTICES, "transition", payload)
+        if transition.rollout:
+            self.keep_rollout(transition.alias, transition.rollout)
+
+    def keep_rollout(self, alias: str, rollout: Rollout) -> None:
+        self.write("HSET", keys.rollouts(alias), rollout.id, encode(StoredRollout(rollout=rollout)))
 
     def retry_transitions(self, earlier: "Commit") -> None:
         """Takes over the history entries and notices that an earlier commit could not write."""

@@ -53,6 +53,11 @@ def rollouts(alias: str) -> str:
     return f"{PREFIX}rollouts:{alias}"
 
 
+def timeline_field(rollout_id: str) -> str:
+    """In the hash of an alias's rollouts, where the id alone is the rollout's own field."""
+    return f"{rollout_id}:timeline"
+
+
 def failures(alias: str) -> str:
     return f"{PREFIX}failures:{alias}"
 

@@ -145,10 +145,6 @@ def keep_evidence(commit: Commit, alias: str, checkpoint: bytes) -> None:
     commit.write("HSET", keys.EVIDENCE, alias, checkpoint)
 
 
-def keep_timeline(commit: Commit, alias: str, timeline: Timeline) -> None:
-    commit.write("HSET", keys.TIMELINES, alias, encode(timeline))
-
-
 def _readable(payloads: dict[str, bytes], kind: type[S]) -> dict[str, S]:
     found = {}
     for alias, payload in payloads.items():

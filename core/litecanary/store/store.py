@@ -11,7 +11,6 @@ from litecanary.models.alias import AliasSettings, AliasState
 from litecanary.models.fleet import WORKER_SECONDS, Fleet, Worker
 from litecanary.models.history import Transition
 from litecanary.models.route import Route
-from litecanary.models.timeline import Timeline
 from litecanary.models.version import Catalog, Version
 from litecanary.reporting.diagnostics import unreadable_state
 from litecanary.store import keys
@@ -86,9 +85,6 @@ class Store:
 
     def has_leader(self) -> bool:
         return bool(self.redis.call("EXISTS", keys.LEADER))
-
-    def timeline(self, alias: str) -> Timeline:
-        return self.field(keys.TIMELINES, alias, Timeline) or Timeline()
 
     def info(self) -> dict[str, Any] | None:
         """None where INFO is refused, which some proxies do by hanging up."""

@@ -47,6 +47,8 @@ async def compare_with_copy(handler: RequestHandler) -> None:
             score=scores,
             latency=(original.duration or 0.0, copy.duration or 0.0),
             cost=(_cost(handler, original), _cost(handler, copy)),
+            failure=copy.failure,
+            status_code=copy.status_code,
         )
     )
 

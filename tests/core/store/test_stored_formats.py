@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from litecanary.models import request_id
-from litecanary.store import connect
+from litecanary.store import connect, keys
 from litecanary.store.failed_requests import read_failures
 from litecanary.store.gateway import GatewayStore
 from litecanary.store.release_records import published_records, read_open_exceptions
+from litecanary.store.rollouts import read_rollout, read_timeline
 from tests.support.controller_harness import ControllerHarness
 
 SNAPSHOTS = sorted((Path(__file__).parents[2] / "store").glob("format-*.json"))
@@ -38,7 +39,7 @@ def test_everything_stored_can_be_read(snapshot):
     assert [owed.version for owed in read_open_exceptions(store, [state], time.time())] == ["support-v2"]
     assert request_id.read(snapshot["request_id"], gateway.secret()).version == "terse"
     assert sum(bad.cause == "quality" for bad in read_failures(store, "support")) == 6
-    assert store.timeline("support").points
+    assert read_timeline(store, "support", state.rollout.id).points
     assert not store.fleet(last_known=True).has_changed(state.rollout.candidate)
 
 
@@ -54,3 +55,20 @@ def test_the_rollout_goes_on_with_its_evidence(snapshot, redis_url):
     assert (rollout.phase, rollout.weight) == ("running", 0.25)
     assert sum(rollout.requests.values()) == counts["errors"] == 310  # ten were still in the stream
     assert counts["quality"] == 30
+
+
+def test_rollouts_and_their_plots_are_carried_over(snapshot, redis_url):
+    store = connect()
+    started, pinned, _ = (step.rollout for step in store.history("support"))
+    plot = read_timeline(store, "support", started.id)
+    harness = ControllerHarness(redis_url)
+
+    harness.command("rollback")
+    harness.start("support-v3")
+
+    store.redis.call("DEL", keys.history("support"))
+    state = harness.state()
+    assert state.rollout_ids == [pinned.id, started.id, state.rollout.id]
+    assert read_rollout(store, state, pinned.id) == pinned
+    assert read_rollout(store, state, started.id).phase == "rolled_back"
+    assert read_timeline(store, "support", started.id).points[0] == plot.points[0]

@@ -22,10 +22,12 @@ from tests.support.servers import eventually, redis_server
 
 pytestmark = pytest.mark.xdist_group("roles")
 
-NAMED = [value for name, value in vars(keys).items() if name.isupper() and name != "PREFIX"]
+NAMED = [
+    value for name, value in vars(keys).items() if name.isupper() and name.isalpha() and name != "PREFIX"
+]
 KEYS = {key.removeprefix(keys.PREFIX) for key in NAMED} - {"records"}
-KEYS |= {"records:a", "approvals:a", "history:a", "failures:a", "labels:1"}
-ROUTING = {"revisions", "states", "routes", "changes", "notices", "history:a"}
+KEYS |= {"records:a", "approvals:a", "history:a", "failures:a", "labels:1", "rollouts:a"}
+ROUTING = {"revisions", "states", "routes", "changes", "notices", "history:a", "rollouts:a"}
 RESERVED = {"versions", "policies", "records:a", "approvals", "approvals:a"}
 WRITES = [
     "SET {} v",

@@ -8,13 +8,16 @@ from itertools import islice
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from msgspec.structs import replace
 
 from litecanary.common.durations import format_duration, format_time
-from litecanary.errors import InputError, StoreError
+from litecanary.errors import InputError, NotFound, StoreError
+from litecanary.models.alias import AliasState
 from litecanary.reporting.stages import condition, stage_track, urgency
 from litecanary.reporting.status import observed_share
 from litecanary.services.status import overview
 from litecanary.store import Store
+from litecanary.store.rollouts import read_rollout, read_timeline
 from litecanary_controller.web.app import Response, View
 from litecanary_controller.web.page import formatting
 from litecanary_controller.web.page.plot import plot_of
@@ -56,12 +59,15 @@ def _page(store: Store, query: Mapping[str, str]) -> Response:
             statuses.sort(key=lambda alias_status: urgency(alias_status.state))
             return _render("aliases.html", statuses=statuses)
         ((state, notes),) = statuses
+        earlier = query.get("rollout")
+        if earlier and not (state.rollout and state.rollout.id == earlier):
+            state, notes = _as_of(store, state, earlier), [f"an earlier rollout of {alias}"]
         history = list(islice(store.history(alias), HISTORY_ENTRIES + 1))
         return _render(
             "alias.html",
             state=state,
             notes=notes,
-            timeline=store.timeline(alias),
+            timeline=read_timeline(store, alias, state.rollout.id if state.rollout else ""),
             history=history[:HISTORY_ENTRIES],
             has_older=len(history) > HISTORY_ENTRIES,
         )
@@ -69,6 +75,12 @@ def _page(store: Store, query: Mapping[str, str]) -> Response:
         return _render("error.html", HTTPStatus.SERVICE_UNAVAILABLE, cause=str(error))
     except InputError as error:
         return _render("error.html", HTTPStatus.NOT_FOUND, cause=str(error))
+
+
+def _as_of(store: Store, state: AliasState, rollout_id: str) -> AliasState:
+    if rollout := read_rollout(store, state, rollout_id):
+        return replace(state, rollout=rollout, ownership="managed")
+    raise NotFound(f"{state.alias} has no rollout with the id {rollout_id[:40]!r}")
 
 
 def _render(template: str, status: HTTPStatus = HTTPStatus.OK, **content: object) -> Response:

@@ -1,0 +1,109 @@
+"""What a person is told about failing calls: the candidate's, and the baseline's."""
+
+import pytest
+from msgspec.structs import replace
+
+from litecanary.models.events import PairRow
+from litecanary.services.status import overview
+from litecanary_controller.metrics.gauges import of_aliases
+from litecanary_controller.webhooks import payloads
+
+RETIRED = {"failure": "rejected", "status_code": 404}
+BAD_REQUEST = {"failure": "rejected", "status_code": 400}
+
+
+def serve(harness, n, baseline=None, candidate=None, ticks=5):
+    rows = harness.worker.outcomes(n, harness.route(), started=harness.now())
+    harness.worker.emit(
+        outcomes=[replace(row, **(candidate if row.candidate else baseline) or {}) for row in rows]
+    )
+    for _ in range(ticks):
+        harness.step()
+
+
+def notes(harness):
+    return "\n".join(overview(harness.store, "support")[0].notes)
+
+
+def test_a_rollback_for_errors_names_their_class_and_status(real_harness):
+    real_harness.start(min_stage_time="1h")
+
+    serve(real_harness, 2000, candidate={"failure": "rate_limit", "status_code": 429})
+
+    step = next(real_harness.store.history("support"))
+    assert step.event == "rolled_back"
+    assert step.reason.endswith("Its latest failures: rate_limit, HTTP 429.")
+    assert real_harness.state().rollout.reason == step.reason
+
+
+def test_so_does_a_rollback_in_shadow(real_harness):
+    real_harness.start(shadow={})
+    both = (False, True), (False, False), (None, None), (1.0, 0.1), (None, None)
+    pair = PairRow("support", real_harness.route().rollout, real_harness.now(), *both, **RETIRED)
+
+    real_harness.worker.emit(pairs=[pair] * 200)
+    real_harness.step()
+
+    assert real_harness.state().rollout.reason.endswith("Its latest failures: rejected, HTTP 404.")
+
+
+def test_a_rollback_by_hand_blames_no_failures(real_harness):
+    real_harness.start(min_stage_time="1h")
+    serve(real_harness, 40, candidate=RETIRED, ticks=1)
+
+    real_harness.command("rollback")
+
+    assert "latest failures" not in real_harness.state().rollout.reason
+
+
+@pytest.mark.parametrize("failure", [RETIRED, BAD_REQUEST, {"failure": "timeout"}])
+def test_a_dead_baseline_is_reported_with_the_command_that_moves_traffic(real_harness, failure):
+    real_harness.start(min_stage_time="1h")
+
+    serve(real_harness, 200, baseline=failure)
+
+    step = next(real_harness.store.history("support"))
+    assert step.headline() == "support: baseline down"
+    assert ("alias_baseline_down", {"alias": "support"}, True) in of_aliases([real_harness.state()], [])
+    for text in (notes(real_harness), payloads.slack(step)["text"], real_harness.command("pause").message):
+        assert "the baseline support is down: 20 of its last 20 calls failed" in text
+        assert failure["failure"] in text
+        assert "to support-v2: `litecanary promote support --reason 'the baseline is down'`" in text
+    assert real_harness.events().count("baseline_down") == 1
+
+    assert "is down" not in real_harness.command("promote", reason="outage").message
+    assert "is down" not in notes(real_harness)
+
+
+def test_with_no_rollout_the_advice_is_to_pin_and_the_recovery_is_announced(real_harness):
+    real_harness.apply(aliases={"support": {}})
+    real_harness.step()
+
+    serve(real_harness, 30, baseline=RETIRED)
+    assert "(rejected, HTTP 404). To move all traffic to another version: `litecanary pin" in notes(
+        real_harness
+    )
+
+    serve(real_harness, 30)
+    assert "is down" not in notes(real_harness)
+    assert real_harness.events() == ["configured", "baseline_down", "baseline_recovered"]
+
+
+def test_a_candidate_that_fails_too_is_not_recommended(real_harness):
+    real_harness.start(min_stage_time="1h")
+    outage = {"failure": "provider_error", "status_code": 503}
+
+    serve(real_harness, 400, baseline=outage, candidate=outage)
+
+    assert "support-v2 is failing too" in notes(real_harness) and "promote" not in notes(real_harness)
+
+
+def test_bad_requests_and_a_short_outage_are_not_announced(real_harness):
+    real_harness.start(min_stage_time="1h")
+
+    serve(real_harness, 200, baseline=BAD_REQUEST, candidate=BAD_REQUEST)
+    assert "is down" not in notes(real_harness)
+    serve(real_harness, 100, baseline=RETIRED, ticks=1)
+    serve(real_harness, 100)
+
+    assert real_harness.events() == ["started"]
