@@ -15,6 +15,7 @@ MODELS = {
     "judge": {},
     "plain": {},
     "edited": {},
+    "tuned": {"temperature": 0, "max_tokens": 300, "rpm": 6000, "priced": False},
 }
 GUARDRAIL = {"guardrail": "tests.support.litellm_extensions.NoPasswords", "mode": ["pre_call", "post_call"]}
 CONFIG = {

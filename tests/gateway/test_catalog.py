@@ -34,6 +34,7 @@ def test_credentials_limits_and_prices_are_no_part_of_a_model(change):
     models = surveyed(("a", BASE), ("b", {**BASE, **change}), ("both", BASE), ("both", {**BASE, **change}))
 
     assert len(set(models.hashes.values())) == 1
+    assert len({entry.full_hash for entry in models.catalog.models.values()}) == 1
     assert b"hunter2" not in encode(models.catalog)
 
 
@@ -58,3 +59,32 @@ def test_a_model_has_a_price_only_if_every_deployment_has_and_retires_with_the_f
 
     assert (models["free"].input_price, models["mixed"].input_price) == (0, None)
     assert (models["mixed"].retires, models["mixed"].mode) == ("2030-01-01", "embedding")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"stop_token_ids": [7]},
+        {"extra_body": {"keywords": ["a"], "author": "b", "thinking_token_budget": 9}},
+        {"response_format": {"json_schema": {"schema": {"properties": {"password": {"type": "string"}}}}}},
+        {"tools": [{"parameters": {"type": "object", "properties": {"key": {"type": "string"}}}}]},
+    ],
+)
+def test_a_name_that_only_sounds_secret_is_kept_and_hashed(change):
+    models = surveyed(("a", BASE), ("b", {**BASE, **change})).catalog.models
+
+    assert models["b"].shapes == [models["a"].shapes[0] | change]
+    assert models["a"].full_hash != models["b"].full_hash
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"extra_body": {"accessToken": "hunter2", "sources": [{"apikey": "hunter2"}]}},
+        {"tools": [{"type": "mcp", "headers": {"x": "hunter2"}, "authorization": "hunter2"}]},
+        {"s3_endpoint_url": "https://user:hunter2@host", "aws_external_id": "hunter2"},
+        {"vertex_credentials": {"type": "service_account", "private": "hunter2"}},
+    ],
+)
+def test_a_credential_is_left_out_of_the_printable_config_too(change):
+    assert b"hunter2" not in encode(surveyed(("a", {**BASE, **change})).catalog.models["a"].config)

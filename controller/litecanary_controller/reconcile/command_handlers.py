@@ -8,12 +8,13 @@ from litecanary.errors import Conflict, InputError
 from litecanary.grading.judge import JudgeSettings
 from litecanary.lifecycle import actions, handback
 from litecanary.lifecycle.actions import Effect
+from litecanary.lifecycle.differences import describe_change
 from litecanary.models.alias import AliasState
 from litecanary.models.command import MAX_WAIT_SECONDS, OVERRIDES, Action, Command
 from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event
 from litecanary.models.phase import Phase
-from litecanary.services.candidates import admission_of, resolve
+from litecanary.services.candidates import admission_of, routable, version_named
 from litecanary.services.overrides import override
 from litecanary.store import Store
 from litecanary_controller.reconcile.alias_runtime import AliasRuntime
@@ -84,9 +85,17 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     stated = overlay(store.alias_settings(state.alias).policy, command.policy)
     check_judge_parameters(stated)
     policy = Policy.parse(stated)
-    baseline, candidate = fleet.arm(state.baseline.version), resolve(store, state, command.version, fleet)
+    baseline = fleet.arm(state.baseline.version)
+    candidate = routable(state.alias, version_named(store, state, command.version, fleet), fleet)
     if candidate.hash == baseline.hash:
-        raise InputError(f"{candidate.name} is the same as the baseline, {baseline.name}: nothing to compare")
+        hint = "; a bare model_name keeps its prompt and parameters, so register a version without them"
+        is_inherited = candidate.name != baseline.name and (
+            baseline.version.prompt or baseline.version.params
+        )
+        raise InputError(
+            f"{candidate.name} is the same as the baseline, {baseline.name}: nothing to compare"
+            + (hint if is_inherited else "")
+        )
     if candidate.name == baseline.name:
         raise InputError(f"{candidate.name} is also the baseline's name: register it under a new one")
     judge = policy.judge
@@ -96,7 +105,8 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
 
     rates = state.traffic.rates(now)
     entries = fleet.entry(baseline.version.model), fleet.entry(candidate.version.model)
-    notes = start_summary(admission, policy, rates, *entries)
+    notes = describe_change(baseline.version, entries[0], candidate.version, entries[1])
+    notes += start_summary(admission, policy, rates, *entries)
     canary = Canary(policy, now, labelled=had_labels(rates))
 
     # Nothing above changed anything, so whatever it raised was a clean refusal.

@@ -3,11 +3,17 @@
 from collections.abc import Callable
 
 from litecanary.config.policy import Policy
+from litecanary.models.version import Version
+
+KEPT_PARAMETERS = "kept parameters"
 
 # Each name, with whether a policy needs it. A worker has those that its own release lists here. One that
 # lacks a rollout's need serves the baseline, uncounted, and `status` names it.
-CAPABILITIES: dict[str, Callable[[Policy], bool]] = {}
+CAPABILITIES: dict[str, Callable[[Policy], bool]] = {
+    KEPT_PARAMETERS: lambda policy: False,  # a version needs it, whatever the policy
+}
 
 
-def needs_of(policy: Policy) -> list[str]:
-    return [name for name, is_needed in CAPABILITIES.items() if is_needed(policy)]
+def needs_of(policy: Policy, *versions: Version) -> list[str]:
+    needs = [name for name, is_needed in CAPABILITIES.items() if is_needed(policy)]
+    return [*needs, KEPT_PARAMETERS] if any(version.defaults for version in versions) else needs

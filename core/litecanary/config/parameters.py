@@ -1,4 +1,4 @@
-"""Which call parameters a version or a judge may set, and which names hold credentials."""
+"""The kinds of call parameter: reserved ones, credentials, limits, and those that shape an answer."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -13,10 +13,27 @@ RESERVED = frozenset(
     | {"api_key", "api_base", "base_url", "client_secret", "azure_ad_token", "vertex_credentials"}
 )
 
+LENGTH_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+REASONING = ("reasoning_effort", "reasoning", "thinking")
+
+# These mean the same to any model. Token ids and `extra_body` are for one model or provider alone.
+GENERATION = frozenset(
+    {"temperature", "top_p", "top_k", "min_p", "seed", "stop", "stop_sequences", "n", "verbosity"}
+    | {"presence_penalty", "frequency_penalty", "repetition_penalty", "logprobs", "top_logprobs"}
+    | {"response_format", "tools", "tool_choice", "parallel_tool_calls", *LENGTH_LIMITS, *REASONING}
+)
+
+# How LiteLLM limits and retries an entry's calls.
+LIMITS = frozenset(
+    {"rpm", "tpm", "itpm", "otpm", "max_parallel_requests", "max_budget", "budget_duration"}
+    | {"timeout", "stream_timeout", "num_retries", "max_retries", "cooldown_time"}
+)
+_NOT_SHAPING = re.compile(r"cost|timeout|cache_key|^(aws|azure)_", re.IGNORECASE)
+
 # Providers keep adding names, so any name that sounds secret is one, unless it is an ordinary word.
 _SECRET = re.compile(
     r"key|token|secret|passw|passphrase|credential|auth|header|cookie|signature|cert|bearer|external_id"
-    r"|connection_?string",
+    r"|connection_?string|service_account(?!_id)",
     re.IGNORECASE,
 )
 _ORDINARY = re.compile(
@@ -25,6 +42,10 @@ _ORDINARY = re.compile(
     re.IGNORECASE,
 )
 _SCHEMA = re.compile(r"response_format|guided_json|(\w+_)?schema")
+
+
+def may_shape_answer(name: str) -> bool:
+    return name not in LIMITS and not _NOT_SHAPING.search(name)
 
 
 def check_parameters(params: Mapping[str, Any], place: str = "") -> None:

@@ -4,6 +4,7 @@ The controller and, when none runs, the CLI both apply these. Each changes the s
 before it has changed anything.
 """
 
+import shlex
 from typing import NamedTuple
 
 from litecanary.common.hashing import digest
@@ -27,16 +28,16 @@ class Effect(NamedTuple):
 
 def rollback(state: AliasState, command: Command, fleet: Fleet) -> Effect:
     rollout = state.rollout
-    if rollout is None:
-        raise Conflict(f"no rollout of {state.alias} is on record, so there is nothing to roll back")
+    assert rollout
     if rollout.phase is Phase.ROLLED_BACK:
         return Effect(f"{state.alias}: {rollout.candidate.name} is already rolled back; nothing changed")
     if rollout.phase is Phase.PROMOTED and command.place <= state.overridden_after:
         return Effect(f"{state.alias} was overridden while this rollback was waiting; nothing changed")
-    if rollout.phase is Phase.PROMOTED and fleet.has_changed(rollout.baseline):
+    if rollout.phase is Phase.PROMOTED and fleet.is_gone(rollout.baseline):
         raise Conflict(
-            f"cannot go back to {rollout.baseline.name}: its LiteLLM entry has changed or gone; "
-            "pin a version instead"
+            f"cannot go back to {rollout.baseline.name}: its LiteLLM entry has changed or gone. "
+            f"{state.alias} still serves {state.baseline.name}: choose a version with "
+            f"`litecanary pin {shlex.quote(state.alias)} VERSION --reason ...`"
         )
     return _end_by_hand(state, Phase.ROLLED_BACK, command)
 
@@ -61,9 +62,9 @@ def pin(
 ) -> Effect:
     latest, live = state.rollout, state.live
     # Pinning the way back is a rollback, so that a later `rollback` cannot bring the bad version in again.
-    if latest and latest.phase is not Phase.ROLLED_BACK and arm == latest.baseline:
+    if latest and latest.phase is not Phase.ROLLED_BACK and arm.is_same(latest.baseline):
         return _end_by_hand(state, Phase.ROLLED_BACK, command)
-    if live and arm == live.candidate:
+    if live and arm.is_same(live.candidate):
         return _end_by_hand(state, Phase.PROMOTED, command)
     ended = _end_by_hand(state, Phase.ROLLED_BACK, command).transitions if live else ()
     if arm.version == baseline.version:

@@ -47,8 +47,10 @@ def admit(
     now: float,
 ) -> Admission:
     """The grounds on which the candidate may take traffic; Forbidden if there are none."""
-    own = [_sound(one) for one in published_records if (one.alias, one.candidate) == (alias, candidate.hash)]
-    current = [one for one in own if one.record.baseline.hash == baseline.hash]
+    hashes = (candidate.hash, candidate.partial_hash)
+    own = [_sound(one) for one in published_records if one.alias == alias and one.candidate in hashes]
+    own = [one for one in own if _is_about(one, one.candidate, candidate)]
+    current = [one for one in own if _is_about(one, one.record.baseline.hash, baseline)]
     if not current:
         return _without_record(alias, settings, baseline, candidate, own, emergency)
 
@@ -95,6 +97,10 @@ def open_exceptions(
             if published.waivers and not published.damage:
                 found += _open_waivers(state, published, rules, now)
     return found
+
+
+def _is_about(published: PublishedRecord, recorded: str, arm: ResolvedVersion) -> bool:
+    return recorded == arm.hash or (recorded == arm.partial_hash and not published.publication.exact)
 
 
 def _sound(published: PublishedRecord) -> PublishedRecord:
@@ -205,7 +211,8 @@ def _settles(published: PublishedRecord, pending: PendingEvaluation, settings: A
 def _open_waivers(
     state: AliasState, published: PublishedRecord, settings: AliasSettings, now: float
 ) -> Iterator[OpenException]:
-    in_use = published.candidate in (state.baseline.hash, state.live.candidate.hash if state.live else None)
+    arms = [state.baseline, state.live.candidate] if state.live else [state.baseline]
+    in_use = any(_is_about(published, published.candidate, arm) for arm in arms)
     longest = _longest_by_check(one for one in published.waivers if not objection(published, one, settings))
     if in_use:  # taking an approver off the list must not hide what they let in
         longest = _longest_by_check(published.waivers) | longest

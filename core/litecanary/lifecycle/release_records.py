@@ -92,6 +92,7 @@ class Publication(Stored, kw_only=True):
     record: msgspec.Raw
     by: Text  # the login that published it
     at: Moment
+    exact: bool = False  # if not, its hashes may be partial ones, from release 0.1.0
 
 
 class Approval(Stored, kw_only=True):

@@ -1,6 +1,7 @@
 """What the gateway workers report, one by one and taken together."""
 
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import msgspec
 
@@ -36,31 +37,49 @@ class Worker(Stored, kw_only=True):
 class Fleet:
     workers: list[Worker] = field(default_factory=list)
     catalogs: list[Catalog] = field(default_factory=list)  # each different one, once
+    catalog_hashes: list[str] = field(default_factory=list)  # in the same order
 
     def entries(self, model: str) -> list[ModelEntry | None]:
         return [catalog.models.get(model) for catalog in self.catalogs]
 
+    def any_entry(self, model: str) -> ModelEntry | None:
+        """The entry of a worker that has it, and of an upgraded worker if there is one."""
+        return max(filter(None, self.entries(model)), key=lambda entry: bool(entry.full_hash), default=None)
+
     def entry(self, model: str) -> ModelEntry:
         """The entry that every worker has."""
         entries = self.entries(model)
-        found = [entry for entry in entries if entry]
+        found, best = [entry for entry in entries if entry], self.any_entry(model)
         if not entries:
             raise Conflict("no gateway worker has reported: is the plugin attached, with this Redis?")
-        if not found:
+        if best is None:
             raise NotFound(f"the gateway has no model or version named {model!r}{self._near(model)}")
         if len(found) < len(entries):
             raise Conflict(f"only some gateway workers have {model!r}: wait until all have the same config")
-        if len({entry.hash for entry in found}) > 1:
+        if not all(entry.is_behind(best.resolve(Version.plain(model))) for entry in found):
             raise Conflict(f"the gateway workers differ on what {model!r} is: wait until all agree")
-        return found[0]
+        return best
 
     def arm(self, version: Version) -> ResolvedVersion:
-        return ResolvedVersion(version, self.entry(version.model).hash)
+        return self.entry(version.model).resolve(version)
 
     def has_changed(self, arm: ResolvedVersion) -> bool:
         """Whether any worker has lost or edited the entry behind this version."""
-        entries = self.entries(arm.version.model) if arm.entry else []
-        return any(entry is None or entry.hash != arm.entry for entry in entries)
+        return not all(_has(catalog, arm) for catalog in self.catalogs)
+
+    def is_gone(self, arm: ResolvedVersion) -> bool:
+        """Whether every worker has."""
+        return bool(self.catalogs) and not any(_has(catalog, arm) for catalog in self.catalogs)
+
+    def by_config(self) -> list["Fleet"]:
+        """The workers that share each config, the largest group first."""
+        groups = [
+            Fleet([worker for worker in self.workers if worker.catalog == name], [catalog], [name])
+            for name, catalog in sorted(
+                zip(self.catalog_hashes, self.catalogs, strict=False), key=itemgetter(0)
+            )
+        ]
+        return sorted(groups, key=lambda group: -len(group.workers))
 
     def behind(self, alias: str, revision: int) -> int:
         return sum(worker.revisions.get(alias, 0) < revision for worker in self.workers)
@@ -74,3 +93,8 @@ class Fleet:
 
         near = get_close_matches(model, self.catalogs[0].models, n=1)
         return f"; did you mean {near[0]!r}?" if near else ""
+
+
+def _has(catalog: Catalog, arm: ResolvedVersion) -> bool:
+    entry = catalog.models.get(arm.version.model)
+    return not arm.entry or bool(entry and entry.is_behind(arm))

@@ -4,20 +4,32 @@ import time
 
 from litecanary.errors import InputError
 from litecanary.lifecycle.admission import admit
+from litecanary.lifecycle.resolution import resolve_name
 from litecanary.models.alias import AliasState
 from litecanary.models.command import Action, Command
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Admission
-from litecanary.models.version import ResolvedVersion
+from litecanary.models.version import ResolvedVersion, Version
+from litecanary.store import keys
 from litecanary.store.release_records import published_records
 from litecanary.store.store import Store
 
 TEXT_MODES = ("chat", "completion", "responses")
 
 
-def resolve(store: Store, state: AliasState, name: str, fleet: Fleet) -> ResolvedVersion:
-    candidate = fleet.arm(store.version(name))
-    for model in (state.alias, candidate.version.model):
+def version_named(store: Store, state: AliasState, name: str, fleet: Fleet) -> Version:
+    return resolve_name(
+        name,
+        registered=store.field(keys.VERSIONS, name, Version),
+        alias=state.alias,
+        baseline=state.baseline.version,
+        entry_of=fleet.any_entry,
+    )
+
+
+def routable(alias: str, version: Version, fleet: Fleet) -> ResolvedVersion:
+    candidate = fleet.arm(version)
+    for model in (alias, version.model):
         for entry in fleet.entries(model):
             if entry and entry.mode == "embedding":
                 raise InputError(f"{model} is an embedding model: vectors from two models cannot be mixed")
@@ -29,12 +41,13 @@ def resolve(store: Store, state: AliasState, name: str, fleet: Fleet) -> Resolve
 def admission_of(
     store: Store, command: Command, baseline: ResolvedVersion, candidate: ResolvedVersion
 ) -> Admission:
+    hashes = sorted({candidate.hash, candidate.partial_hash})
     return admit(
         alias=command.alias,
         settings=store.alias_settings(command.alias),
         baseline=baseline,
         candidate=candidate,
-        published_records=published_records(store, command.alias, candidate.hash),
+        published_records=[one for each in hashes for one in published_records(store, command.alias, each)],
         emergency=command.emergency or command.action is Action.PIN,
         now=time.time(),
     )

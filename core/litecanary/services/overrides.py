@@ -1,31 +1,123 @@
-"""Rollback, pause and pin. The controller runs these, and so does a client when no controller answers."""
+"""Rollback, pause and pin. The controller runs these, and so does a client when no controller answers.
 
+None of them is refused because the workers' configs differ: it is enough that some worker can follow.
+"""
+
+import shlex
+from contextlib import suppress
+from itertools import islice
+
+from litecanary.errors import Conflict, InputError
 from litecanary.lifecycle import actions
 from litecanary.lifecycle.actions import Effect
+from litecanary.lifecycle.differences import describe_change
+from litecanary.lifecycle.resolution import is_named
 from litecanary.models.alias import AliasState
 from litecanary.models.command import Action, Command
 from litecanary.models.fleet import Fleet
-from litecanary.models.version import ResolvedVersion
-from litecanary.services.candidates import admission_of, resolve
+from litecanary.models.phase import Phase
+from litecanary.models.version import ResolvedVersion, Version
+from litecanary.reporting.diagnostics import listed
+from litecanary.services.candidates import admission_of, routable, version_named
+from litecanary.store import keys
 from litecanary.store.store import Store
+
+SEARCHED_TRANSITIONS = 1000
 
 
 def override(store: Store, state: AliasState, command: Command) -> Effect:
     """Changes `state` in place. The caller saves it."""
     if command.action is Action.PAUSE:
         return actions.pause(state, command)
-    if command.action is Action.PIN:
-        return _pin(store, state, command)
-    # Stopping a live canary waits for no further read.
-    return actions.rollback(state, command, Fleet() if state.live else store.fleet(last_known=True))
-
-
-def _pin(store: Store, state: AliasState, command: Command) -> Effect:
+    if command.action is Action.ROLLBACK and state.live:  # stopping a canary waits for no further read
+        return actions.rollback(state, command, Fleet())
     fleet = store.fleet(last_known=True)
+    effect = (_pin if command.action is Action.PIN else _rollback)(store, state, command, fleet)
+    notes = _stragglers(state, fleet) if effect.transitions else []
+    return effect._replace(message="\n".join([effect.message, *notes]))
+
+
+def _rollback(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Effect:
+    if state.rollout is None:
+        lack = f"no rollout of {state.alias} is on record, so there is nothing to roll back"
+        raise Conflict(f"{lack}. {_way_back(store, state, fleet)}" if state.revision else lack)
+    effect = actions.rollback(state, command, fleet)
+    return effect if effect.transitions else Effect(f"{effect.message}. {_way_back(store, state, fleet)}")
+
+
+def _way_back(store: Store, state: AliasState, fleet: Fleet) -> str:
+    serving = f"{state.alias} serves {state.baseline.name}"
+    if not state.differs_from_config:
+        return f"{serving}, as the LiteLLM config has it"
+    before = _replaced(store, state)
+    name = before.name if before and fleet.any_entry(before.version.model) else state.alias
+    pin = shlex.join(["litecanary", "pin", state.alias, name, "--reason", f"{state.baseline.name} is bad"])
+    return f"{serving}. To go back further, to {name}: `{pin}`"
+
+
+def _replaced(store: Store, state: AliasState) -> ResolvedVersion | None:
+    """The version whose place the baseline took."""
+    if not state.differs_from_config:
+        return None
+    if state.rollout and state.rollout.phase is Phase.PROMOTED:
+        return state.rollout.baseline
+    with suppress(InputError):  # a damaged history must not stop an emergency
+        for step in islice(store.history(state.alias), SEARCHED_TRANSITIONS):
+            rollout = step.rollout
+            if (
+                rollout
+                and rollout.phase is Phase.PROMOTED
+                and rollout.candidate.version == state.baseline.version
+            ):
+                return rollout.baseline
+    return None
+
+
+def _pin(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Effect:
+    name, registered = command.version, store.field(keys.VERSIONS, command.version, Version)
+    # Going back, or on to the live candidate, gives that very version, whatever the baseline has added since.
+    known = [state.baseline, state.live.candidate if state.live else None, _replaced(store, state)]
+    earlier = next((arm for arm in known if arm and is_named(arm.version, name, registered)), None)
+    wanted = earlier or ResolvedVersion(registered or Version.plain(name))
+    group = max(fleet.by_config(), key=lambda group: _fitness(group, state, wanted), default=fleet)
     if not state.revision:
-        fleet.entry(state.alias)  # refuses a mistyped alias
-    arm = resolve(store, state, command.version, fleet)
+        group.entry(state.alias)  # refuses a mistyped alias
+    arm = routable(
+        state.alias, earlier.version if earlier else version_named(store, state, name, group), group
+    )
     # The baseline's entry may be what broke, so its absence must not stop a pin.
-    entry = next(filter(None, fleet.entries(state.baseline.version.model)), None)
-    baseline = ResolvedVersion(state.baseline.version, entry.hash if entry else state.baseline.entry)
-    return actions.pin(state, command, baseline, arm, admission_of(store, command, baseline, arm))
+    entry = group.any_entry(state.baseline.version.model)
+    baseline = entry.resolve(state.baseline.version) if entry else state.baseline
+    changes = describe_change(baseline.version, entry, arm.version, group.entry(arm.version.model))
+    effect = actions.pin(state, command, baseline, arm, admission_of(store, command, baseline, arm))
+    return (
+        effect
+        if arm.version == baseline.version
+        else effect._replace(message="\n".join([effect.message, *changes]))
+    )
+
+
+def _fitness(group: Fleet, state: AliasState, wanted: ResolvedVersion) -> tuple[bool, ...]:
+    """How likely these workers are the ones that the person means. Between equals, the larger group wins."""
+    entry = group.any_entry(wanted.version.model)
+    return (
+        entry is not None,
+        group.any_entry(state.alias) is not None,
+        not group.has_changed(wanted),
+        not group.has_changed(state.baseline),
+        bool(entry and entry.full_hash),
+    )
+
+
+def _stragglers(state: AliasState, fleet: Fleet) -> list[str]:
+    """The workers that have this alias, and cannot serve what it has just been given."""
+    model, notes = state.baseline.version.model, []
+    for group in fleet.by_config():
+        if group.any_entry(state.alias) and group.has_changed(state.baseline):
+            served = (
+                f"another entry for {model}"
+                if group.any_entry(model)
+                else f"no {model}, and serve {state.alias}'s own entry"
+            )
+            notes.append(f"warning: these workers have {served}: {listed(one.id for one in group.workers)}")
+    return notes

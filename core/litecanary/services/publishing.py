@@ -8,6 +8,8 @@ from litecanary.errors import InputError
 from litecanary.lifecycle.release_records import SHORT, PublishedRecord, Record, Subject, unseal
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasState
+from litecanary.models.version import ResolvedVersion
+from litecanary.services.candidates import version_named
 from litecanary.store import Store, release_records
 
 
@@ -25,14 +27,13 @@ def publish(store: Store, actor: Actor, sealed: bytes) -> PublishResult:
     record, fleet = unseal(sealed), store.fleet()
     if fleet.workers and not (store.state(record.alias) or any(fleet.entries(record.alias))):
         fleet.entry(record.alias)  # under a mistyped alias, a BLOCK would stop nothing
-    is_new = release_records.publish(store, sealed, actor.login, time.time())
+    is_new = release_records.publish(store, sealed, actor.login, time.time(), exact=_is_exact(store, record))
     return PublishResult(record, is_new, _caveat(store, record))
 
 
 def subject(store: Store, alias: str, name: str | None = None) -> Subject:
     """What a record would call this version of the alias, or else its baseline."""
-    state = store.state(alias) or AliasState.new(alias)
-    arm = store.fleet().arm(store.version(name) if name else state.baseline.version)
+    arm = _arm(store, alias, name)
     return Subject(arm.name, arm.hash)
 
 
@@ -50,12 +51,30 @@ def find_record(store: Store, alias: str, prefix: str) -> PublishedRecord:
     return published
 
 
+def _arm(store: Store, alias: str, name: str | None) -> ResolvedVersion:
+    state, fleet = store.state(alias) or AliasState.new(alias), store.fleet()
+    return fleet.arm(version_named(store, state, name, fleet) if name else state.baseline.version)
+
+
+def _is_exact(store: Store, record: Record) -> bool:
+    """Whether both hashes are known to be full ones. Results and record files outlive an upgrade."""
+    try:
+        baseline, candidate = (
+            _arm(store, record.alias, None),
+            _arm(store, record.alias, record.candidate.name),
+        )
+    except InputError:
+        return False
+    is_current = (baseline.hash, candidate.hash) == (record.baseline.hash, record.candidate.hash)
+    return is_current and bool(baseline.full_entry and candidate.full_entry)
+
+
 def _caveat(store: Store, record: Record) -> str:
     try:
-        current = subject(store, record.alias)
+        current = _arm(store, record.alias, None)
     except InputError as error:
         return f"not compared with what {record.alias} serves: {error}"
-    if current.hash == record.baseline.hash:
+    if record.baseline.hash in (current.hash, current.partial_hash):
         return ""
     serving = f"what {record.alias} serves now ({current.name}, {current.hash[:SHORT]})"
     return f"it admits nothing: its baseline is not {serving}"

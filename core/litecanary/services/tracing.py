@@ -6,7 +6,7 @@ from litecanary.common.durations import format_time
 from litecanary.errors import NotFound
 from litecanary.models.request_id import RequestClaims
 from litecanary.models.request_id import read as read_claims
-from litecanary.models.version import ResolvedVersion
+from litecanary.models.version import ResolvedVersion, Version
 from litecanary.services.status import known_state
 from litecanary.store.failed_requests import BadRequest, read_failures
 from litecanary.store.gateway import GatewayStore
@@ -60,4 +60,4 @@ def _arm_of(store: Store, claims: RequestClaims) -> ResolvedVersion:
             return rollout.candidate if claims.version == rollout.candidate.name else rollout.baseline
         if not claims.rollout and step.at <= claims.started and step.baseline.name == claims.version:
             return step.baseline
-    return ResolvedVersion(store.version(claims.version))
+    return ResolvedVersion(store.version(claims.version) or Version.plain(claims.version))

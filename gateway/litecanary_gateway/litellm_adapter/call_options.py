@@ -1,7 +1,6 @@
 """Keeps LiteLLM's cache, fallbacks and logs right for a call that goes to another model than its alias."""
 
 from litecanary.models.route import Route
-from litecanary.models.version import ResolvedVersion, Version
 from litecanary_gateway.litellm_adapter import fallbacks, internals, router
 from litecanary_gateway.protocols.request import Data, Request
 from litecanary_gateway.routing.catalog import Models
@@ -13,12 +12,12 @@ UNCACHED = {"no-cache": True, "no-store": True}
 def prepare(attempt: Attempt, route: Route, models: Models, *, is_last: bool) -> None:
     """An attempt that is not the last has the rescue, which comes before the operator's fallbacks."""
     data, version, called = attempt.data, attempt.version, attempt.request.data["model"]
-    is_own_entry = version.model == route.alias and not (version.prompt or version.params)
+    is_own_entry = version.model == route.alias and not (version.prompt or version.params or version.defaults)
     if version.model == route.alias:
         data["model"] = called
     if not is_own_entry and (namespace := internals.cache_namespace(data)) is not None:
         # Added to the one in effect: in its place, it would merge tenants' caches.
-        scope = f"{namespace}:litecanary-{version_hash(version, models)[:16]}".lstrip(":")
+        scope = f"{namespace}:litecanary-{models.version_hash(version)[:16]}".lstrip(":")
         data["cache"] = {**(data.get("cache") or {}), "namespace": scope}
 
     barred = "" if route.reverted == route.baseline.version.model else route.reverted
@@ -54,7 +53,3 @@ def label(request: Request) -> Data:
     notes: Data = dict(given) if isinstance(given, dict) else {}
     metadata["spend_logs_metadata"] = notes
     return notes
-
-
-def version_hash(version: Version, models: Models) -> str:
-    return ResolvedVersion(version, models.hashes[version.model]).hash

@@ -1,16 +1,12 @@
-"""Lays a version's model, prompt and parameters over a request. The request itself is never changed."""
+"""Applies a version's model, prompt and parameters to a request. The request itself is never changed."""
 
+from copy import deepcopy
 from typing import Any
 
+from litecanary.config.parameters import LENGTH_LIMITS, RESERVED
 from litecanary.models.version import Prompt, Version
 from litecanary_gateway.protocols.request import INPUT, SYSTEM, SYSTEM_ROLES, Api, Data, Request, texts
 
-# Not a version's to set: they say where the call goes, or what the application must be able to read.
-_RESERVED = {
-    *("model", "stream", "metadata", "litellm_metadata", "api_key", "api_base", "base_url", "user_config"),
-    *INPUT.values(),
-}
-_LENGTH_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _LENGTH_LIMIT = {
     Api.COMPLETIONS: "max_tokens",
     Api.RESPONSES: "max_output_tokens",
@@ -20,15 +16,19 @@ _LENGTH_LIMIT = {
 
 def apply_version(request: Request, version: Version) -> Data:
     data = {**request.data, "model": version.model}
+    for name, value in version.defaults.items():
+        data.setdefault(name, deepcopy(value))  # LiteLLM edits some values, such as schemas, in place
     for name, value in version.params.items():
-        if name in _RESERVED:
+        if name in RESERVED:
             continue
-        if name in _LENGTH_LIMITS:
-            data = {key: kept for key, kept in data.items() if key not in _LENGTH_LIMITS}
+        if name in LENGTH_LIMITS:
+            data = {key: kept for key, kept in data.items() if key not in LENGTH_LIMITS}
             name = _LENGTH_LIMIT.get(request.api, name)
-        data[name] = value
+        data[name] = deepcopy(value)
         if value is None:
             del data[name]
+    # Only a None in the call keeps the Router from filling in the entry's own value.
+    data |= {name: None for name, value in version.defaults.items() if value is None}
     if version.prompt and fits(request, version):
         data |= _prompted(request, version.prompt)
     return data

@@ -6,9 +6,10 @@ from typing import Any
 from fastapi import HTTPException
 
 from litecanary.errors import InputError, StoreError
+from litecanary.lifecycle.resolution import resolve_name
 from litecanary.models.version import Version
-from litecanary_gateway.litellm_adapter import internals
-from litecanary_gateway.litellm_adapter.call_options import isolate, label, version_hash
+from litecanary_gateway.litellm_adapter import internals, router
+from litecanary_gateway.litellm_adapter.call_options import isolate, label
 from litecanary_gateway.litellm_adapter.middleware import HttpContext
 from litecanary_gateway.protocols.apply_version import fits
 from litecanary_gateway.protocols.request import Request
@@ -34,12 +35,18 @@ async def serve_explicit_version(
         registered = await asyncio.to_thread(sync.store.version, name) if sync else None
     except (StoreError, InputError) as error:
         raise HTTPException(503, f"cannot look up the version {name!r}: {error}") from None
-    version = registered or Version.plain(name)
+    called = request.data["model"]
+    alias = router.model_name(router.current(), called, key.team_id) or called
+    routing = sync.table.routings.get(alias) if sync else None
+    baseline = routing.route.baseline.version if routing else Version.plain(alias)
+    version = resolve_name(
+        name, registered=registered, alias=alias, baseline=baseline, entry_of=models.catalog.models.get
+    )
     if version.model not in models.hashes:
         raise HTTPException(400, f"the gateway has no model or version named {version.model!r}")
     if not fits(request, version):
         raise HTTPException(400, f"the prompt of {name!r} edits text that this request does not have")
-    http.observer = _VersionHeaders({HEADER: name, f"{HEADER}-hash": version_hash(version, models)})
+    http.observer = _VersionHeaders({HEADER: name, f"{HEADER}-hash": models.version_hash(version)})
     label(request)["litecanary_version"] = name
     attempt = Attempt(request, version)
     attempt.data = isolate(attempt.data)
