@@ -13,7 +13,7 @@ def test_one_command_starts_a_canary_and_says_what_is_in_force(harness):
 
     route = harness.route()
     assert (route.baseline.name, route.candidate.name, route.weight) == ("support", "support-v2", 0.05)
-    assert "checks in force: errors, refusals, latency, cost\n" in reply.message
+    assert "checks in force: errors, refusals, malformed, latency, cost, behaviour\n" in reply.message
     assert "quality not measured" in reply.message
     (step,) = harness.store.history("support")
     assert (step.event, step.by, step.rollout.admission.basis) == ("started", "release-bot", "ungated")

@@ -49,13 +49,15 @@ def plan(
     request_rate, label_rate = _rates(alias, recent, requests, labels)
     trials = Trials.of(settings, request_rate, label_rate, quality)
     rounds = _simulate(trials, rollouts)
+    endings = iter(zip(*rounds, strict=True))  # of each candidate
     report = {
         "requests_per_day": request_rate * 86_400,
         "labels_per_day": label_rate * 86_400,
         "measure": trials.measure,
         "margin": trials.margin,
         "rollouts": len(rounds),
-        "gaps": [_row(*row) for row in zip(trials.candidates, zip(*rounds, strict=True), strict=True)],
+        "gaps": [_row(gap, next(endings)) for gap in trials.candidates],
+        "answers": {name: _row(gap, next(endings)) for name, (gap, _) in trials.answer_candidates.items()},
         "warning": thin_traffic_warning(settings, request_rate, label_rate, quality),
     }
     if json:
@@ -142,6 +144,14 @@ def _print(report: dict[str, Any], quality: float) -> None:
         say(
             f"{gap:>8}{row['promoted']:>10.0%}{row['rolled_back']:>13.0%}{row['held']:>7.0%}"
             f"{format_duration(row['seconds']):>11}{row['exposed']:>12,.0f}"
+        )
+    if report["answers"]:
+        say("")
+    for name, row in report["answers"].items():
+        what, end = ("are malformed", "rolled_back") if name == "malformed" else ("change", "held")
+        say(
+            f"If {row['gap']:.0%} of the answers {what}: {row[end]:.0%} {end.replace('_', ' ')}, "
+            f"in {format_duration(row['seconds'])}, with {row['exposed']:,.0f} exposed."
         )
     say(f"\nRollouts for each gap: {rollouts}, so chances are within about {1 / math.sqrt(rollouts):.0%}.")
     say(report["warning"] or "This traffic can verify the margins within max_duration.")

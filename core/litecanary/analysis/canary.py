@@ -9,9 +9,11 @@ from litecanary.analysis import explain
 from litecanary.analysis.checkpoint import pack, unpack
 from litecanary.analysis.checks import factory
 from litecanary.analysis.checks.base import Check, CheckContext
+from litecanary.analysis.checks.behaviour import BehaviourCheck, Shares
 from litecanary.analysis.checks.preconditions import (
     batch_began_in_stage,
     in_outage,
+    labels_in_transit,
     missing_requests,
     next_change,
     traffic_obstacle,
@@ -23,6 +25,7 @@ from litecanary.analysis.state import CanaryState
 from litecanary.common.durations import format_duration
 from litecanary.config.policy import Policy
 from litecanary.errors import InputError
+from litecanary.models.answers import TRAIT_BITS, Aspect, Change
 from litecanary.models.check_result import CheckResult
 from litecanary.models.phase import Phase
 from litecanary.models.stage import Stage
@@ -80,6 +83,17 @@ class Canary:
         return self._state.awaits_approval
 
     @property
+    def changes(self) -> list[Change]:
+        """The changes of the answers for which the rollout is held, if it is."""
+        return list(self._state.changes)
+
+    def change_shown_by(self, traits: int, characters: int) -> Change | None:
+        """The first of `changes` of which a candidate's answer is an example."""
+        bits = int(self._state.evidence.lengths.bits(np.array(traits), np.array(characters)))
+        shown = (one for one in self.changes if bool(bits & TRAIT_BITS[one.trait]) == one.is_more_common)
+        return next(shown, None)
+
+    @property
     def requests(self) -> dict[str, int]:
         return dict(zip(("baseline", "candidate"), self._state.requests, strict=True))
 
@@ -131,7 +145,7 @@ class Canary:
         self._results = None
         if isinstance(batch, Pairs):
             if self.current_stage.kind == "shadow":
-                state.evidence.pairs.add(batch)
+                state.evidence.add_pairs(batch)
                 state.schedule.note(rows, 0, urgent=True)
             return
         failures = False
@@ -162,7 +176,25 @@ class Canary:
 
     def resume(self, now: float) -> None:
         """Goes on after a pause, or extends a held rollout from its last passed weight."""
+        if self._state.changes and self._changes_in(self._context()):
+            raise InputError("cannot resume: the answers have changed, so accept the change or roll back")
         self._interrupt(now).resume(self.policy)
+
+    def accept(self, now: float) -> list[Aspect]:
+        """A person's word that the answers are meant to differ as they do. Returns the aspects concerned.
+
+        A held rollout goes on. Any other change holds it again.
+        """
+        state, context = self._interrupt(now), self._context()
+        state.permit("accept", Phase.RUNNING, Phase.PAUSED, Phase.HELD)
+        check = self._behaviour(context)
+        if not (changes := state.changes or (check.notable(context) if check else [])):
+            raise InputError("cannot accept: the rollout is not waiting on any change of the answers")
+        aspects = [aspect for aspect in Aspect if any(change.aspect is aspect for change in changes)]
+        state.accepted += aspects
+        if state.phase is Phase.HELD:
+            state.resume(self.policy)
+        return aspects
 
     def advance(self, now: float) -> None:
         """A person's approval of the next marked stage, which still needs its evidence."""
@@ -207,6 +239,7 @@ class Canary:
             state.entered + self.policy.min_stage_time,
             cleared=state.cleared,
         )
+        context.accepted = {*self.policy.checks.behaviour.expected, *state.accepted}
         context.awaited = factory.awaited_signals(context, state.known_signals)
         return context
 
@@ -222,9 +255,12 @@ class Canary:
         state.in_outage, state.awaits_approval = in_outage(context), False
         state.known_signals = factory.known_signals(context, state.known_signals)
         for check in self._checks:
-            if check.mode == "enforce" and check.block_reason(context):
+            if check.mode == "enforce" and check.rolls_back and check.block_reason(context):
                 state.end(Phase.ROLLED_BACK, explain.rolled_back(context, check, state.requests[1]))
                 return
+        if not state.changes and (changes := self._changes_in(context)):
+            found = [Change(one.trait, one.gap > 0) for one in changes]
+            state.hold_for(found, explain.changed(context, changes, state.requests[1]))
         due = self._run(context, may_promote) if state.phase is Phase.RUNNING else math.inf
         if context.close_call:  # some checks block only on requests that have had time to end
             due = min(due, context.outcomes.next_settling())
@@ -237,6 +273,16 @@ class Canary:
         if batch_began_in_stage(context):
             state.entered = max(state.entered, state.evidence.activity.resumed_at)
             state.served_batch = not missing_requests(context)
+
+    def _behaviour(self, context: CheckContext) -> BehaviourCheck | None:
+        """That check, if it is in force."""
+        found = (check for check in self._checks if isinstance(check, BehaviourCheck))
+        return next((check for check in found if check.is_enforced(context)), None)
+
+    def _changes_in(self, context: CheckContext) -> list[Shares]:
+        changes = check.changes(context) if (check := self._behaviour(context)) else []
+        # Labels that are on their way would decide in its place.
+        return [] if changes and context.stage.kind == "split" and labels_in_transit(context) else changes
 
     def _run(self, context: CheckContext, may_promote: bool) -> float:
         """Moves a running rollout on if it can. Returns when to evaluate again if nothing new is observed."""

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 
 from litecanary.config.metrics import METRICS
-from litecanary.config.policy import Policy
+from litecanary.config.policy import BEHAVIOUR, Policy
+from litecanary.models.answers import Aspect
 
 LABELLED = 0.01  # promotion waits for a signal that covers this share of requests
 
@@ -31,11 +32,14 @@ def slice_check_name(name: str) -> str:
 
 
 def enforced_checks(policy: Policy, *, labelled: bool) -> list[str]:
-    """The checks in force when a rollout starts: the metrics, the slices, then the signals."""
+    """The checks in force when a rollout starts: metrics, slices, and the signals or else `behaviour`."""
     slices, signals = policy.checks.slices, expected_signals(policy, known_at_start(labelled))
     modes = {
         **{metric.name: policy.checks.of(metric).mode for metric in METRICS},
         **{slice_check_name(name): slices.mode for name in slices.names},
         **{name: policy.signals[name].mode for name in signals},
     }
+    is_decided = any(modes[name] == "enforce" for name in signals)
+    if not is_decided and policy.checks.behaviour.expected != list(Aspect):
+        modes[BEHAVIOUR] = policy.checks.behaviour.mode
     return [name for name, mode in modes.items() if mode == "enforce"]

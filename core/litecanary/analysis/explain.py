@@ -3,6 +3,7 @@
 import math
 
 from litecanary.analysis.checks.base import UNPROVED, Check, CheckContext
+from litecanary.analysis.checks.behaviour import Shares
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.sample_size import seconds_to_promotion
 from litecanary.common.durations import format_duration
@@ -16,13 +17,22 @@ def _statistics_text(result: CheckResult) -> str:
     return f"{result.name} {', '.join(part for part in parts if part)}"
 
 
+def _where(context: CheckContext, exposed: int) -> str:
+    if context.stage.kind == "shadow":
+        return f"in the shadow stage after {context.evidence.pairs.seen:,} copies, with no user exposed"
+    return f"at {context.stage.weight * 100:g}% after {exposed:,} candidate requests"
+
+
+def changed(context: CheckContext, changes: list[Shares], exposed: int) -> str:
+    return (
+        f"Held because the answers have changed: {'; '.join(map(str, changes))}. "
+        f"This was found {_where(context, exposed)}, and the baseline now has all traffic"
+    )
+
+
 def rolled_back(context: CheckContext, check: Check, exposed: int) -> str:
     result = check.result(context)
-    if context.stage.kind == "shadow":
-        where = f"in the shadow stage after {context.evidence.pairs.seen:,} copies, with no user exposed"
-    else:
-        where = f"at {context.stage.weight * 100:g}% after {exposed:,} candidate requests"
-    return f"Rolled back {where}: {_statistics_text(result)}; {result.detail}"
+    return f"Rolled back {_where(context, exposed)}: {_statistics_text(result)}; {result.detail}"
 
 
 def promoted(requests: int, seconds: float) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from litecanary.config.metrics import FLAGS
 from litecanary.errors import InputError
+from litecanary.models.answers import TRAIT_BITS
 
 _HUGE = 1e15
 # Column: lowest value, highest value, whether NaN may stand for "unknown", and the rule in words.
@@ -19,6 +20,7 @@ _RULES = {
     "candidate": _FLAG,
     "failed": _FLAG,
     **dict.fromkeys(("refused", *FLAGS), (0.0, 1.0, True, "true or false")),
+    "traits": (0.0, float(sum(TRAIT_BITS.values())), True, "the bits that `describe` gives"),
     "score": (0.0, 1.0, False, "a number from 0 to 1"),
     **dict.fromkeys(("weight", "previous"), (0.0, 1.0, True, "a number from 0 to 1")),
 }
@@ -53,6 +55,7 @@ class Outcomes(ObservationBatch):
     `cost` is in dollars before any cache discount, and NaN where there is no price; `tokens` (input and
     output) stands in when neither version has one. `unit` is a session's hash, or 0. `slice` is a name, or
     empty. `weight` is the one under which the request was drawn, by default the one in force at `started`.
+    `traits` and `characters` come from `litecanary.grading.traits.describe`, or are NaN if unread.
     `flags` are the other columns of true or false that config/metrics.py names, with NaN for not measured.
     One is `shared_failure`: for a call that the candidate failed, whether the baseline then failed it too.
     """
@@ -73,6 +76,8 @@ class Outcomes(ObservationBatch):
         tokens: ArrayLike | None = None,
         slice: Names | None = None,
         weight: ArrayLike | None = None,
+        traits: ArrayLike | None = None,
+        characters: ArrayLike | None = None,
         **flags: ArrayLike | None,
     ) -> None:
         given = {
@@ -86,6 +91,8 @@ class Outcomes(ObservationBatch):
             "output_tokens": output_tokens,
             "tokens": tokens,
             "weight": weight,
+            "traits": traits,
+            "characters": characters,
             **_known(flags),
         }
         super().__init__(_with_required(given), unit, slice)
@@ -138,11 +145,14 @@ class Pairs:
         score: ArrayLike | None = None,
         latency: ArrayLike | None = None,
         cost: ArrayLike | None = None,
+        traits: ArrayLike | None = None,
+        characters: ArrayLike | None = None,
         **flags: ArrayLike | None,
     ) -> None:
         self.started = _numbers("started", started).ravel()
         _check_column("started", self.started)
         given = {"failed": failed, "refused": refused, "score": score, "latency": latency, "cost": cost}
+        given |= {"traits": traits, "characters": characters}
         self._columns = {
             name: self._paired(name, column)
             for name, column in (given | _known(flags)).items()

@@ -10,6 +10,8 @@ from litecanary.config.policy import Policy, judged_share
 # Of chat traffic: the variance of a request's cost over its mean squared, and the percent by which the share
 # of slow calls falls when the threshold rises by one percent.
 USUAL_COST_SPREAD, USUAL_TAIL_SLOPE = 0.5, 3.0
+# `behaviour` proves several shares in both directions: as slow as one share with this much more variance.
+BOTH_WAYS = 1.8
 
 
 @dataclass(frozen=True)

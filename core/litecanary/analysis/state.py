@@ -9,6 +9,7 @@ from litecanary.analysis.evidence.evidence import Evidence
 from litecanary.analysis.schedule import Schedule
 from litecanary.config.policy import Policy
 from litecanary.errors import InputError
+from litecanary.models.answers import Aspect, Change
 from litecanary.models.phase import Phase
 from litecanary.models.stage import SHADOW_INDEX, Stage
 
@@ -35,6 +36,8 @@ class CanaryState(Struct, kw_only=True):
     known_signals: list[str] = field(default_factory=list)  # promotion waits for these from now on
     cleared: list[str] = field(default_factory=list)  # the checks that passed the last stage
     requests: list[int] = field(default_factory=lambda: [0, 0])
+    changes: list[Change] = field(default_factory=list)  # of the answers, while they hold the rollout
+    accepted: list[Aspect] = field(default_factory=list)  # by a person, besides those that the policy expects
 
     @classmethod
     def start(cls, policy: Policy, now: float, *, labelled: bool) -> Self:
@@ -70,7 +73,7 @@ class CanaryState(Struct, kw_only=True):
         if self.phase is Phase.PAUSED:
             self.deadline += self.now - self.paused_at
         else:
-            self.deadline, self.cause = self.now + policy.max_duration, ""
+            self.deadline, self.cause, self.changes = self.now + policy.max_duration, "", []
             self.enter(policy, self.stage)
         self.phase = Phase.RUNNING
 
@@ -104,8 +107,14 @@ class CanaryState(Struct, kw_only=True):
         if self.weight > (first := Stage.at(0, policy.stages).weight):
             self._shift(first)
 
+    def hold_for(self, changes: list[Change], cause: str) -> None:
+        """At weight zero. The checks go on reading the last stage, whose results may still be arriving."""
+        self.phase, self.cause, self.awaits_approval = Phase.HELD, cause, False
+        self.changes, self.weight, self.evidence.closed_at = changes, 0.0, self.now
+
     def end(self, phase: Phase, cause: str) -> None:
         self.phase, self.cause, self.weight = phase, cause, float(phase is Phase.PROMOTED)
+        self.changes = []
 
     def _shift(self, weight: float) -> None:
         self.weight = weight

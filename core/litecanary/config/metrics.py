@@ -18,6 +18,7 @@ class Metric:
 METRICS = (
     Metric("errors", "failed"),
     Metric("refusals", "refused"),
+    Metric("malformed", "malformed", usual_rate=0.01),
     Metric("latency", "latency", "latency"),
     Metric("cost", "cost", "cost"),
     Metric("first_content", "first_content", "latency", paired=False),

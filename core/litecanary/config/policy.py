@@ -3,15 +3,17 @@
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, create_model, field_validator, model_validator
+from pydantic import Field, JsonValue, ValidationInfo, create_model, field_validator, model_validator
 
 from litecanary.common.patterns import check_syntax, matcher
 from litecanary.config.base import Count, Duration, Fraction, Number, Settings
 from litecanary.config.metrics import FLAG_RATES, Metric
 from litecanary.errors import InputError
+from litecanary.models.answers import Aspect, read_aspects
 
 FEEDBACK_WINDOW = 48 * 3600.0  # seconds after a request in which feedback is taken, and de-duplicated
 JUDGE_SIGNAL = "judge"
+BEHAVIOUR = "behaviour"
 
 Mode = Literal["enforce", "watch", "off"]
 Increase = Annotated[Number, Field(gt=0, le=1000)]
@@ -68,6 +70,16 @@ class RefusalsConfig(RateConfig):
                 raise InputError(f"checks.refusals.patterns: {error}") from None
 
 
+class BehaviourConfig(CheckConfig):
+    margin: Fraction = 0.05
+    expected: list[Aspect] = []  # changes that are meant
+
+    @field_validator("expected", mode="before")
+    @classmethod
+    def _name_aspects(cls, given: object) -> list[Aspect]:
+        return read_aspects(given if isinstance(given, list) else [given])
+
+
 class LatencyConfig(CheckConfig):
     quantile: Annotated[Number, Field(ge=0.5, le=0.99)] = 0.95
     max_increase: Increase = 0.15
@@ -109,6 +121,8 @@ class ChecksConfig(_FlagRates):
     errors: ErrorsConfig = ErrorsConfig()
     quality: FeedbackConfig = FeedbackConfig()
     refusals: RefusalsConfig = RefusalsConfig()
+    malformed: RateConfig = RateConfig()
+    behaviour: BehaviourConfig = BehaviourConfig()
     latency: LatencyConfig = LatencyConfig()
     cost: CostConfig = CostConfig()
     first_content: LatencyConfig = LatencyConfig(mode="watch")
@@ -118,8 +132,14 @@ class ChecksConfig(_FlagRates):
 
     @field_validator("signals")
     @classmethod
-    def _own_names(cls, signals: dict[str, FeedbackConfig]) -> dict[str, FeedbackConfig]:
-        if taken := signals.keys() & {*cls.model_fields, JUDGE_SIGNAL, "split"}:
+    def _own_names(
+        cls, signals: dict[str, FeedbackConfig], info: ValidationInfo
+    ) -> dict[str, FeedbackConfig]:
+        # 0.1.0 let signals have these two names, and its rollouts go on with those checks off.
+        free = {
+            name for name in ("malformed", BEHAVIOUR) if name in info.data and info.data[name].mode == "off"
+        }
+        if taken := signals.keys() & {*cls.model_fields, JUDGE_SIGNAL, "split"} - free:
             raise InputError(f"{min(taken)!r} is the name of a built-in check")
         return signals
 

@@ -20,6 +20,7 @@ from litecanary.grading.expectations import Expectations
 from litecanary.models.answers import SCRIPTS, TOOL_PLACES, TRAIT_BITS, VALUE_BUCKETS, VALUE_HASHES
 
 SHORT = 32  # characters: an answer up to this long is taken for a label
+PREAMBLE = 160  # characters, as in "Sure! Here is the code that you asked for:"
 OPENING = 200  # characters that decide the script
 
 # By the first word of a letter's name in Unicode.
@@ -75,7 +76,7 @@ def _of_text(whole: str, salt: str) -> Iterator[str]:
         first = text[0]
         plain = "opens_word" if first.isalpha() else "opens_digit" if first.isdigit() else "opens_symbol"
         yield _OPENINGS.get(first, plain)
-        yield "later_fence" if "```" in text else ""
+        yield "later_fence" if "```" in text[:PREAMBLE] else ""
     yield _script(text[:OPENING])
     if value := _value(text):
         digest = blake2b(f"{salt}\0{value}".encode(errors="replace"), digest_size=VALUE_HASHES).digest()

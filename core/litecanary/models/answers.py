@@ -1,7 +1,10 @@
 """What is recorded about an answer's content. None of it is text."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from typing import NamedTuple
+
+from litecanary.errors import InputError
 
 
 class Defect(StrEnum):
@@ -21,6 +24,13 @@ class Aspect(StrEnum):
     LENGTH = "length"
     LANGUAGE = "language"
     VALUES = "values"
+
+
+def read_aspects(names: Collection[object]) -> list[Aspect]:
+    for name in names:
+        if name not in (*Aspect, "all"):
+            raise InputError(f"{str(name)[:40]!r} is not a kind of change: use {', '.join(Aspect)} or all")
+    return [aspect for aspect in Aspect if aspect in names or "all" in names]
 
 
 class Trait(NamedTuple):
@@ -50,7 +60,7 @@ TRAITS = {
     "opens_digit": Trait(Aspect.FORMAT, "open with a digit"),
     "opens_word": Trait(Aspect.FORMAT, "open with a word"),
     "opens_symbol": Trait(Aspect.FORMAT, "open with markup or another symbol"),
-    "later_fence": Trait(Aspect.FORMAT, "have a code fence after other text"),
+    "later_fence": Trait(Aspect.FORMAT, "have a code fence after a few words"),
     # These two are relative to the baseline, so the canary sets them, from an answer's length.
     "far_shorter": Trait(Aspect.LENGTH, "are far shorter than the baseline's usual range"),
     "far_longer": Trait(Aspect.LENGTH, "are far longer than the baseline's usual range"),
@@ -62,3 +72,12 @@ TRAITS = {
     },
 }
 TRAIT_BITS = {name: 1 << position for position, name in enumerate(TRAITS)}
+
+
+class Change(NamedTuple):
+    trait: str
+    is_more_common: bool  # among the candidate's answers
+
+    @property
+    def aspect(self) -> Aspect:
+        return TRAITS[self.trait].aspect

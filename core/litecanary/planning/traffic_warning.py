@@ -4,10 +4,16 @@ import math
 from dataclasses import replace
 
 from litecanary.analysis.enforcement import enforced_checks, is_labelled
-from litecanary.analysis.sample_size import USUAL_COST_SPREAD, Need, latency_variance, seconds_to_promotion
+from litecanary.analysis.sample_size import (
+    BOTH_WAYS,
+    USUAL_COST_SPREAD,
+    Need,
+    latency_variance,
+    seconds_to_promotion,
+)
 from litecanary.common.durations import format_duration
 from litecanary.config.metrics import METRICS, Metric
-from litecanary.config.policy import JUDGE_SIGNAL, Policy
+from litecanary.config.policy import BEHAVIOUR, JUDGE_SIGNAL, Policy
 
 USUAL_QUALITY = 0.8
 HEADROOM = 1.5  # about four in five rollouts finish within this multiple of the formula's time
@@ -19,6 +25,7 @@ def needs(policy: Policy, request_rate: float, label_rate: float, quality: float
     """What each check in force has to prove, by name."""
     enforced = enforced_checks(policy, labelled=is_labelled(request_rate, label_rate))
     found = {metric.name: _usual_need(policy, metric, request_rate) for metric in METRICS}
+    found[BEHAVIOUR] = Need(policy.checks.behaviour.margin, BOTH_WAYS * 0.25, request_rate)  # a share of half
     for name, signal in policy.signals.items():
         need = Need(signal.margin, quality * (1 - quality), label_rate, delay=policy.feedback_delay)
         if policy.judge and name == JUDGE_SIGNAL:

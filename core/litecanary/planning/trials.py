@@ -6,13 +6,15 @@ from litecanary.analysis.canary import Canary
 from litecanary.analysis.sample_size import seconds_to_promotion
 from litecanary.common.durations import format_duration
 from litecanary.config.metrics import RATES
-from litecanary.config.policy import JUDGE_SIGNAL, Policy
+from litecanary.config.policy import BEHAVIOUR, JUDGE_SIGNAL, Policy
 from litecanary.errors import InputError
 from litecanary.models.phase import Phase
 from litecanary.planning.simulation import Ending, VersionProfile, Workload, simulate
 from litecanary.planning.traffic_warning import needs
 
 GAPS = (-1, 0, 0.5, 1, 2, 4)  # the candidate's true loss, in margins
+USUAL_SEVERAL_CALLS = 0.4
+MORE_MALFORMED, CHANGED = 0.1, 0.2  # of the answers of the two candidates that need no labels to be stopped
 ENOUGH = 20_000  # requests, after which only the checks on labels still lack evidence
 LONGEST_STAGE = 30_000  # simulated requests
 MOST_NEEDED, LONGEST_ROLLOUT = 250_000, 1_000_000
@@ -72,6 +74,8 @@ class Trials:
         arm = VersionProfile(
             quality, usual_rates.pop("failed"), usual_rates.pop("refused"), flags=usual_rates
         )
+        if BEHAVIOUR in wanted:
+            arm = replace(arm, several_calls=USUAL_SEVERAL_CALLS)
         from_users = tuple(name for name in {"quality", *signals} if name != JUDGE_SIGNAL)
         # Labels that are too few to be waited for must stay so.
         share = labelled * (thinning if "quality" in signals or len(from_users) > 1 else 1)
@@ -91,9 +95,22 @@ class Trials:
         rates = {-gap * self.margin + 0.0: arm.quality - gap * self.margin for gap in GAPS}
         return {gap: replace(arm, quality=rate) for gap, rate in rates.items() if 0 <= rate <= 1}
 
+    @property
+    def answer_candidates(self) -> dict[str, tuple[float, VersionProfile]]:
+        """For each check that reads answers, a share of answers and a candidate that spoils that share."""
+        arm, found = self.workload.baseline, {}
+        # Thinning would make these checks seem slower than they are.
+        if self.policy.checks.malformed.mode == "enforce" and self.thinning == 1:
+            flags = arm.flags | {"malformed": arm.flags["malformed"] + MORE_MALFORMED}
+            found["malformed"] = MORE_MALFORMED, replace(arm, flags=flags)
+        if arm.several_calls is not None:
+            found[BEHAVIOUR] = CHANGED, replace(arm, several_calls=arm.several_calls - CHANGED)
+        return found
+
     def run(self, seed: int) -> list[Ending]:
-        """One rollout for each candidate."""
-        return [self.rollout(arm, [seed, number]) for number, arm in enumerate(self.candidates.values())]
+        """One rollout for each of `candidates`, then for each of `answer_candidates`."""
+        arms = [*self.candidates.values(), *(arm for _, arm in self.answer_candidates.values())]
+        return [self.rollout(arm, [seed, number]) for number, arm in enumerate(arms)]
 
     def rollout(self, candidate: VersionProfile, seed: list[int]) -> Ending:
         policy, workload = self.policy, replace(self.workload, candidate=candidate)

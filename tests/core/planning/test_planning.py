@@ -75,6 +75,17 @@ def test_plan_needs_no_redis_without_an_alias(monkeypatch):
     assert "It could verify a quality margin of" in said
 
 
+def test_plan_shows_what_stops_a_candidate_that_has_no_labels():
+    said = litecanary("plan", "--requests", "10/s", "--rollouts", 1)
+    unread = '{"checks": {"malformed": "watch", "behaviour": "off"}}'
+
+    assert "If 10% of the answers are malformed: 100% rolled back" in said
+    assert "If 20% of the answers change: 100% held" in said
+    assert "of the answers" not in litecanary(
+        "plan", "--requests", "10/s", "--rollouts", 1, "--policy", unread
+    )
+
+
 def test_plan_reads_an_aliass_policy_and_traffic(real_harness):
     real_harness.apply(aliases={"support": {"policy": {"checks": {"errors": {"margin": 0.05}}}}})
     real_harness.start()

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from litecanary.analysis.evidence.view import StreamView
 from litecanary.analysis.margins import widened_increase, widened_margin
 from litecanary.analysis.sample_size import Need
 from litecanary.config.policy import Mode, Policy
+from litecanary.models.answers import Aspect
 from litecanary.models.check_result import CheckResult, Verdict
 from litecanary.models.stage import Stage
 
@@ -38,6 +39,7 @@ class CheckContext:
     stage_ends: float  # when its minimum time is over
     awaited: set[str] = field(default_factory=set)  # the signals that promotion waits for
     cleared: list[str] = field(default_factory=list)  # the checks that let the rollout reach 100%
+    accepted: set[Aspect] = field(default_factory=set)  # changes of the answers that are meant
     close_call: bool = False  # set by a check that is near BLOCK
     views: dict[str, StreamView] = field(default_factory=dict)
 
@@ -91,6 +93,7 @@ class CheckContext:
 class Check(ABC):
     name: str
     mode: Mode
+    rolls_back: ClassVar[bool] = True  # at BLOCK
 
     @abstractmethod
     def block_reason(self, context: CheckContext) -> str | None:
@@ -131,7 +134,7 @@ class Check(ABC):
         return CheckResult(
             name=self.name,
             verdict=Verdict.BLOCK if blocked else Verdict.INCONCLUSIVE if waiting else Verdict.PASS,
-            enforced=enforced or bool(blocked and self.mode == "enforce"),
+            enforced=enforced or bool(blocked and self.mode == "enforce" and self.rolls_back),
             detail=blocked or (None if enforced else self.skip_reason(context)) or waiting or "",
             **self.statistics(context),
         )

@@ -9,6 +9,7 @@ from litecanary.analysis.checks.base import (
     Check,
     CheckContext,
 )
+from litecanary.analysis.checks.behaviour import LiveBehaviourCheck, PairedBehaviourCheck
 from litecanary.analysis.checks.errors import ErrorsCheck
 from litecanary.analysis.checks.feedback import ComplaintsCheck, SignalCheck
 from litecanary.analysis.checks.paired import PairedCheck, PairedReport
@@ -20,14 +21,15 @@ from litecanary.analysis.evidence import losses
 from litecanary.analysis.evidence.buckets import in_slice
 from litecanary.analysis.evidence.evidence import OUTCOMES
 from litecanary.config.metrics import METRICS, RATES, Metric
-from litecanary.config.policy import JUDGE_SIGNAL, Policy
+from litecanary.config.policy import BEHAVIOUR, JUDGE_SIGNAL, Policy
 
 _RATIO_CHECKS = {"latency": LatencyCheck, "cost": CostCheck, "length": LengthCheck}
 
 
 def live_checks(policy: Policy) -> list[Check]:
     rates, signals = [_rate_check(policy, metric) for metric in RATES], _signal_checks(policy)
-    checks: list[Check] = [*rates, *signals]
+    behaviour = policy.checks.behaviour
+    checks: list[Check] = [*rates, LiveBehaviourCheck(BEHAVIOUR, behaviour.mode, behaviour.margin), *signals]
     for metric in METRICS:
         if metric.kind != "rate":
             settings = policy.checks.of(metric)
@@ -82,6 +84,7 @@ def shadow_checks(policy: Policy) -> list[Check]:
         for metric in RATES
         if metric.paired
     ]
+    checks.append(PairedBehaviourCheck(BEHAVIOUR, settings.behaviour.mode, settings.behaviour.margin))
     if policy.judge:
         checks.append(PairedCheck(JUDGE_SIGNAL, "enforce", policy.signals[JUDGE_SIGNAL].margin))
     checks += [

@@ -41,7 +41,7 @@ def traffic_obstacle(context: CheckContext) -> str | None:
         return _partial_batch(context)
     if fault := mismatch(context, certain=False):
         return f"Waiting: {fault}"
-    return _labels_in_transit(context)
+    return labels_in_transit(context)
 
 
 def missing_requests(context: CheckContext) -> str | None:
@@ -68,7 +68,7 @@ def _partial_batch(context: CheckContext) -> str | None:
     return None
 
 
-def _labels_in_transit(context: CheckContext) -> str | None:
+def labels_in_transit(context: CheckContext) -> str | None:
     """Until `feedback_delay` has passed, a lack of labels does not show that none will come."""
     delay, signals = context.policy.feedback_delay, context.policy.signals
     unknown = signals.keys() - context.awaited - {JUDGE_SIGNAL}

@@ -16,7 +16,15 @@ from litecanary.analysis.evidence.losses import (
 from litecanary.analysis.evidence.pairs import PairSums
 from litecanary.analysis.evidence.request_window import RequestWindow
 from litecanary.analysis.evidence.stream import Rows, StreamStats
-from litecanary.analysis.observations import ObservationBatch
+from litecanary.analysis.evidence.traits import (
+    TRAIT_LOSSES,
+    UNSEEN,
+    LengthRange,
+    PairedTraits,
+    new_traits,
+    trait_losses,
+)
+from litecanary.analysis.observations import ObservationBatch, Pairs
 from litecanary.config.metrics import RATES
 from litecanary.config.policy import Policy
 
@@ -31,6 +39,9 @@ class Evidence(Struct):
     requests: RequestWindow = field(default_factory=RequestWindow)
     baseline_levels: BaselineLevels = field(default_factory=BaselineLevels)
     supplied: list[str] = field(default_factory=list)  # the columns that outcomes have come with
+    lengths: LengthRange = field(default_factory=LengthRange)
+    paired_traits: PairedTraits = field(default_factory=PairedTraits)
+    closed_at: float | None = None  # since then the candidate gets no traffic, so nothing is randomised
 
     @classmethod
     def empty(cls, policy: Policy, weight: float, now: float) -> "Evidence":
@@ -45,12 +56,14 @@ class Evidence(Struct):
 
     def keep_current_metrics(self) -> None:
         """For evidence that a release with other metrics stored."""
-        self.streams[OUTCOMES].keep_losses(OUTCOME_LOSSES, len(RATES))
+        self.streams[OUTCOMES].keep_losses([*OUTCOME_LOSSES, *self._traits], len(RATES))
         self.pairs.keep_current_metrics()
 
     def add(self, policy: Policy, stream: str, arrivals: list[Arrival]) -> None:
         for _, alike in groupby(arrivals, _shape):
             rows = _join(policy, list(alike))
+            if self.closed_at is not None and not (rows := rows[rows.columns["started"] < self.closed_at]):
+                continue
             if rows.slice is not None:
                 self._note("slice" if stream == OUTCOMES else f"slice of {stream}")
             if stream == OUTCOMES:
@@ -59,6 +72,14 @@ class Evidence(Struct):
             else:
                 self._add_feedback(self.streams[stream], rows)
 
+    def add_pairs(self, pairs: Pairs) -> None:
+        self.pairs.add(pairs)
+        described = ~(np.isnan(pairs.column("traits")) | (pairs.column("failed") > 0)).any(1)
+        traits, characters = pairs.column("traits")[described], pairs.column("characters")[described]
+        self.paired_traits.add(self.lengths.bits(traits, characters))
+        self.lengths.add(characters[:, 0])
+        self.lengths.update()
+
     @property
     def weight(self) -> float:
         """The latest under which requests were assigned."""
@@ -66,6 +87,7 @@ class Evidence(Struct):
         return float(buckets.weight[buckets.used - 1])
 
     def begin_epoch(self, now: float, weight: float) -> None:
+        self.closed_at = None
         for stats in self.streams.values():
             stats.open_bucket(now, weight, stats.buckets.epoch.max() + 1)
 
@@ -87,11 +109,31 @@ class Evidence(Struct):
             losses = baseline_levels.losses(
                 policy.checks, run.columns, stats.buckets.baseline_levels.take(bucket, 1)
             )
-            baseline_levels.sample(run.columns, stats.add(run, bucket, losses))
+            if self._traits or "traits" in run.columns:
+                losses = np.concatenate((losses, self._trait_losses(run)))
+            fair = stats.add(run, bucket, losses)
+            baseline_levels.sample(run.columns, fair)
+            if "characters" in run.columns:
+                self.lengths.add(run.columns["characters"][fair & (run.columns["candidate"] == 0)])
             if stats.tidy():
+                self.lengths.update()
                 self.requests.note_baseline_sessions()
                 baseline_levels.update(policy.checks)
                 baseline_levels.assign_to(stats)
+
+    @property
+    def _traits(self) -> list[str]:
+        """Their losses follow the metrics'. Most traits never occur, and take no room."""
+        return [name for name in self.streams[OUTCOMES].buckets.losses if name in TRAIT_LOSSES]
+
+    def _trait_losses(self, rows: Rows) -> np.ndarray:
+        stats, unknown = self.streams[OUTCOMES], np.full(len(rows), np.nan)
+        traits = np.where(rows.columns["failed"] != 0, np.nan, rows.columns.get("traits", unknown))
+        bits, kept = self.lengths.bits(traits, rows.columns.get("characters", unknown)), self._traits
+        for name in [UNSEEN] * (not kept) + new_traits(bits, kept):
+            kept = [trait for trait in TRAIT_LOSSES if trait in kept or trait == name]
+            stats.add_loss(name, UNSEEN, [*OUTCOME_LOSSES, *kept])
+        return trait_losses(kept, bits, traits == traits)
 
     @staticmethod
     def _add_feedback(stats: StreamStats, rows: Rows) -> None:

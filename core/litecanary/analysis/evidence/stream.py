@@ -66,6 +66,13 @@ class StreamStats(Struct):
         self.recent.keep_losses(old[: self.buckets.sliced], losses[:sliced])
         self.buckets.keep_losses(losses, sliced)
 
+    def add_loss(self, name: str, like: str, losses: Sequence[str]) -> None:
+        """Starts a loss with another's observations so far. `losses` is the new list, with its name."""
+        self.keep_losses(losses, self.buckets.sliced)
+        new, old = losses.index(name), losses.index(like)
+        self.buckets.moments[:, new] = self.buckets.moments[:, old]
+        self.sessions.sums[:, :, new] = self.sessions.sums[:, :, old]
+
     def runs(self, rows: Rows) -> Iterator[Rows]:
         """Cuts the rows where a tidying is due. Each run must be added before the next is asked for."""
         done = 0

@@ -9,10 +9,12 @@ import numpy as np
 
 from litecanary.analysis.observations import Feedback, Outcomes
 from litecanary.config.policy import JUDGE_SIGNAL, judged_share
+from litecanary.models.answers import TRAIT_BITS
 
 SLICES = ("rare", "common")
 _SPIKE = 20.0  # how many times slower or more expensive a spike is
 _LIVE_SESSIONS = 200
+_TEXT_SHARE = 0.2  # of answers with traits
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class VersionProfile:
     rare_slice_gap: float = 0.0  # added to the quality in the rare slice
     breaks_after: float = math.inf  # of its own requests, after which every call fails
     flags: dict[str, float] = field(default_factory=dict)  # the rate of each, by column
+    several_calls: float | None = None  # the share of answers with that trait; None if answers have no traits
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class TrafficGenerator:
 
     def __init__(self, workload: Workload, seed: int | list[int]) -> None:
         self._work = workload
-        self._random, self._noise, self._flags = np.random.default_rng(seed).spawn(3)
+        self._random, self._noise, self._flags, self._traits = np.random.default_rng(seed).spawn(4)
         self._tokens = made_up_tokens() if workload.tokens is None else workload.tokens
         self._sessions = self._noise.random((3, 1 << 16)) if workload.session_length else np.zeros((3, 0))
         self._in_transit: dict[str, np.ndarray] = {}
@@ -96,6 +99,9 @@ class TrafficGenerator:
             refused=refusal < truth("refusals"),
             unit=unit,
             slice=self._names(rare),
+            traits=None
+            if work.baseline.several_calls is None
+            else self._described(count, truth("several_calls")),
             **self._flag_columns(candidate),
         )
 
@@ -119,6 +125,13 @@ class TrafficGenerator:
             name: draw < np.where(candidate, ours.get(name, 0), theirs.get(name, 0))
             for name, draw in zip(names, draws, strict=True)
         }
+
+    def _described(self, count: int, several_calls: Any) -> np.ndarray:
+        """As a model with three tools answers: with text, or with one call or several."""
+        kind, tool = self._traits.random((count, 2)).T
+        calls = np.where(kind < several_calls, TRAIT_BITS["several_calls"], TRAIT_BITS["one_call"])
+        called = calls + (TRAIT_BITS["tool_0"] << (3 * tool).astype(np.int64))
+        return np.where(kind < 1 - _TEXT_SHARE, called, TRAIT_BITS["no_call"] + TRAIT_BITS["opens_word"])
 
     def _units(self, serial: np.ndarray, place: np.ndarray, busy: np.ndarray) -> np.ndarray:
         """Sessions overlap, and one in nine is eight times as long as the others."""
