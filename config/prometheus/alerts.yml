@@ -111,8 +111,29 @@ groups:
         annotations:
           summary: "Notices for the webhook {{ $labels.webhook }} have waited over five minutes"
 
+      - alert: LitecanaryWebhookRefused
+        expr: sum by (webhook) (increase(litecanary_webhook_given_up_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The webhook {{ $labels.webhook }} refused a notice, which was given up"
+
+      - alert: LitecanaryStateUnreadable
+        expr: max by (alias) (litecanary_alias_unreadable) == 1
+        keep_firing_for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The state of {{ $labels.alias }} cannot be read, so its baseline takes all traffic"
+
   - name: litecanary-releases
     rules:
+      - alert: LitecanaryBaselineDown
+        expr: max by (alias) (litecanary_alias_baseline_down) == 1
+        for: 1m
+        keep_firing_for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Nearly all calls to the baseline of {{ $labels.alias }} fail"
+
       - alert: LitecanaryRolledBack
         expr: |
           time() - max by (alias) (litecanary_rollout_ended_timestamp_seconds) < 3600

@@ -305,3 +305,31 @@ tests:
           - exp_labels: {severity: warning, model: old}
             exp_annotations: {summary: "The model old retires within 30 days, or has retired"}
       - {alertname: LitecanaryModelRetiring, eval_time: 25m}
+
+  - interval: 1m
+    input_series:
+      - {series: 'litecanary_webhook_given_up_total{instance="a",webhook="slack-1a"}', values: '0x9 1x30'}
+      - {series: 'litecanary_alias_unreadable{alias="support"}', values: '_x10 1x9 stale'}
+      - {series: 'litecanary_alias_baseline_down{alias="support"}', values: '0x9 1x9 0x20'}
+    alert_rule_test:
+      - {alertname: LitecanaryWebhookRefused, eval_time: 9m}
+      - alertname: LitecanaryWebhookRefused
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, webhook: slack-1a}
+            exp_annotations: {summary: "The webhook slack-1a refused a notice, which was given up"}
+      - {alertname: LitecanaryWebhookRefused, eval_time: 30m}
+      - {alertname: LitecanaryStateUnreadable, eval_time: 9m}
+      - alertname: LitecanaryStateUnreadable
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, alias: support}
+            exp_annotations: {summary: "The state of support cannot be read, so its baseline takes all traffic"}
+      - {alertname: LitecanaryStateUnreadable, eval_time: 30m}
+      - {alertname: LitecanaryBaselineDown, eval_time: 10m}
+      - alertname: LitecanaryBaselineDown
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, alias: support}
+            exp_annotations: {summary: "Nearly all calls to the baseline of support fail"}
+      - {alertname: LitecanaryBaselineDown, eval_time: 30m}
