@@ -7,6 +7,7 @@ MODELS = {
     "support": {},
     "support-v2": {},
     "claude": {"provider": "anthropic"},  # speaks Messages, so LiteLLM translates the other APIs
+    "claude-v2": {"provider": "anthropic"},
     "chat-only": {"provider": "cerebras"},  # speaks only chat completions
     "unpriced": {"priced": False},
     "sales": {},

@@ -228,3 +228,23 @@ def test_a_judge_that_the_callers_tags_rule_out_never_sees_its_text(stack, contr
 
     assert control.take(1, "calls")[0].result == "failed"
     assert called(stack) == ["support-v2"]
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_a_versions_stored_prompt_replaces_the_applications(stack, control, api):
+    control.start(Version(name="v2", model="support-v2", params={"prompt_id": "warm"}))
+    options = {"extra_body": {"prompt_id": "curt", "prompt_variables": {"who": "Bo"}}}
+    ask(stack, api, **options)
+    stack.provider.script({"support-v2": {"error_rate": 1}})
+    ask(stack, api, **options)
+
+    served, _, rescue = map(str, stack.provider_requests())
+    assert (served.count("Be warm to Bo."), "curt" in served, "my order" in served) == (1, False, True)
+    assert (rescue.count("Be curt to Bo."), "warm" in rescue) == (1, False)
+
+
+def test_an_admin_cannot_send_credentials_to_a_named_version_on_another_entry(stack):
+    with pytest.raises(openai.BadRequestError, match="another entry"):
+        ask(stack, extra_headers={"x-litecanary-version": "support-v2"}, **CREDENTIALS["api_key"])
+
+    assert not called(stack)

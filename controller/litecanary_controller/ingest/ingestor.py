@@ -1,6 +1,6 @@
 """Hands each row to its alias: as evidence if it belongs to the live rollout, and to the totals always."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -24,6 +24,7 @@ from litecanary_controller.ingest.columns import OutcomeColumns, feedback_of, pa
 from litecanary_controller.reconcile.alias_runtime import AliasRuntime
 
 GOOD_SCORE = 0.5  # a lower score is a bad rating
+MAX_CAUSES = 32
 MAX_VERSIONS = 100  # in an alias's totals
 
 Row = TypeVar("Row", OutcomeRow, FeedbackRow, PairRow, CallRow)
@@ -103,6 +104,9 @@ class Ingestor:
             state.served[version] = state.served.pop(version, 0) + count
         while len(state.served) > MAX_VERSIONS:
             del state.served[next(iter(state.served))]
+        for cause, count in Counter(filter(None, map(attrgetter("left_out"), rows))).items():
+            if cause in state.left_out or len(state.left_out) < MAX_CAUSES:
+                state.left_out[cause] = state.left_out.get(cause, 0) + count
         for index in np.flatnonzero(served.table["failed"] | served.table["refused"]).tolist():
             row = rows[index]
             runtime.failures.append(_bad_request(row, row.failure or "refusal"))

@@ -41,7 +41,8 @@ def phase_after_loss(state: AliasState, route: Route) -> Phase | None:
 
 def restore_baseline(state: AliasState, route: Route) -> None:
     if not state.live and state.baseline != route.baseline:
-        state.rollout = None  # it no longer says what came before this baseline
+        # The rollout no longer says what came before this baseline.
+        state.rollout, state.previous = None, route.previous
     state.baseline, state.ownership = route.baseline, "released" if route.released else "managed"
     if state.policy == GatewayPolicy():
         state.policy = route.policy

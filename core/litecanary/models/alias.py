@@ -76,8 +76,10 @@ class AliasState(Stored, kw_only=True):
     def earlier_baselines(self) -> list[ResolvedVersion]:
         """Newest first. They still serve the callers that cannot use the baseline."""
         rollout = self.rollout
-        if rollout is None or self.ownership == "released":
+        if self.ownership == "released":
             return []
+        if rollout is None:
+            return self.previous
         unfit = (self.baseline, rollout.candidate)  # a candidate that is not the baseline has not passed
         return [one for one in (rollout.baseline, *self.previous) if one not in unfit][:MAX_PREVIOUS]
 

@@ -17,7 +17,6 @@ from litecanary.store.connection import Connection
 
 MAX_BATCHES = 50_000  # the controller trims what it has counted; this cap holds when none runs
 MAX_ORIGIN_BATCHES = 10_000
-SESSIONS = keys.PREFIX + "sessions"
 
 
 class GatewayStore:
@@ -55,11 +54,11 @@ class GatewayStore:
 
     def share_origins(self, worker: str, origins: list[Origin]) -> None:
         entry = (worker, encode(Origins(rows=origins)))
-        self._redis.call("XADD", SESSIONS, "MAXLEN", "~", MAX_ORIGIN_BATCHES, "*", *entry)
+        self._redis.call("XADD", keys.SESSIONS, "MAXLEN", "~", MAX_ORIGIN_BATCHES, "*", *entry)
 
     def origins(self, worker: str, position: str, wait: float) -> tuple[list[Origin], str]:
         """What the other workers shared after `position`, and the next position."""
-        entries = self._redis.read({SESSIONS: position}, wait=wait).get(SESSIONS, [])
+        entries = self._redis.read({keys.SESSIONS: position}, wait=wait).get(keys.SESSIONS, [])
         origins: list[Origin] = []
         for entry in entries:
             for author, payload in entry.fields.items():

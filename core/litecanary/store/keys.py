@@ -12,6 +12,7 @@ RECORDS = PREFIX + "records"
 OUTCOMES = PREFIX + "outcomes"
 WORKERS = PREFIX + "workers"
 CATALOGS = PREFIX + "catalogs"
+SESSIONS = PREFIX + "sessions"  # which version answered each open conversation
 
 # Written by `apply` and by approvers; an ACL can reserve them.
 VERSIONS = PREFIX + "versions"
@@ -67,7 +68,7 @@ def labels(hour: int) -> str:
 
 
 _TYPES = {
-    **dict.fromkeys((COMMANDS, OUTCOMES, CHANGES, REPLIES, NOTICES, history("")), "stream"),
+    **dict.fromkeys((COMMANDS, OUTCOMES, CHANGES, REPLIES, NOTICES, SESSIONS, history("")), "stream"),
     **dict.fromkeys((WORKERS, CATALOGS, VERSIONS, SETTINGS, APPROVALS, REVISIONS, STATES), "hash"),
     **dict.fromkeys((EVIDENCE, TIMELINES, ROUTES, CURSOR, DELIVERED), "hash"),
     **dict.fromkeys((records(""), approvals(""), rollouts(""), _LABELS), "hash"),
@@ -79,6 +80,7 @@ _TYPES = {
 _AUXILIARY = (
     COMMANDS,
     OUTCOMES,
+    SESSIONS,
     REPLIES,
     NOTICES,
     TIMELINES,

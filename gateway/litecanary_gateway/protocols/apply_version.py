@@ -1,6 +1,7 @@
 """Applies a version's model, prompt and parameters to a request. The request itself is never changed."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from litecanary.config.parameters import LENGTH_LIMITS, RESERVED
@@ -15,6 +16,7 @@ _LENGTH_LIMIT = {
 
 
 def apply_version(request: Request, version: Version) -> Data:
+    request = _without_replaced_prompt(request, version)
     data = {**request.data, "model": version.model}
     for name, value in version.defaults.items():
         data.setdefault(name, deepcopy(value))  # LiteLLM edits some values, such as schemas, in place
@@ -45,6 +47,29 @@ def fits(request: Request, version: Version) -> bool:
         return all(isinstance(text, str) and find in text for text in _as_list(given))
     own = [request.data.get(SYSTEM.get(request.api, "")), *map(_system_content, request.turns)]
     return prompt.mode != "edit" or any(find in text for content in own for text in texts(content))
+
+
+def without_prompt(instructions: str, prompt: Prompt) -> str:
+    """The application's own instructions, as far as a version's prompt has left them."""
+    if prompt.mode == "edit":
+        return instructions.replace(prompt.text, prompt.find) if prompt.text else instructions
+    if instructions == prompt.text:
+        return ""
+    return instructions.removeprefix(f"{prompt.text}\n\n").removesuffix(f"\n\n{prompt.text}")
+
+
+def _without_replaced_prompt(request: Request, version: Version) -> Request:
+    """A version that names a stored prompt, itself or in its entry, takes the application's out."""
+    stored = request.stored_prompt
+    if not (stored and ("prompt_id" in version.params or version.model in stored.replaced_on)):
+        return request
+    data = request.data | stored.own_params
+    unset = (name for name, value in stored.own_params.items() if value is None)
+    for name in (*unset, "prompt_id", "prompt_version", "prompt_label"):
+        data.pop(name, None)
+    if stored.turns:
+        data[INPUT[request.api]] = data[INPUT[request.api]][stored.turns :]
+    return replace(request, data=data, stored_prompt=None)
 
 
 def _prompted(request: Request, prompt: Prompt) -> Data:

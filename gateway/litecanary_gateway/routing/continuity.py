@@ -50,7 +50,11 @@ class Turn:
     def begin(self) -> None:
         """An agent's next turn may reach another worker before the news of this one's answer does."""
         conversation, version = self._conversation, self._assignment.version
-        if self._request.has_tools and not (conversation.origin or conversation.is_bound):
+        if (
+            self._request.has_tools
+            and conversation.name
+            and not (conversation.origin or conversation.is_bound)
+        ):
             self._remember(conversation.end, version, version.model)
 
     def wrap(self, dispatch: Dispatch) -> Dispatch:

@@ -79,7 +79,7 @@ class Conversations:
         known = ((at, self._recall(nodes[at].key)) for at in reversed(range(len(nodes) - 1)))
         seen, origin = next((found for found in known if found[1]), (-1, None))
         start = self._after_template(nodes, seen, is_answered=bool(origin) and seen == len(nodes) - 2)
-        if origin and seen < start and not any(node.is_bound for node in nodes):
+        if origin and seen < start and not nodes[seen].is_bound:
             origin = None  # others share that turn, and nothing ties them to its version
         own = nodes[start:]
         answers = [node for node in own if node.is_answer]

@@ -8,7 +8,7 @@ from fastapi import HTTPException
 from litecanary.errors import InputError, StoreError
 from litecanary.lifecycle.resolution import resolve_name
 from litecanary.models.version import Version
-from litecanary_gateway.litellm_adapter import internals, router
+from litecanary_gateway.litellm_adapter import access, internals, router
 from litecanary_gateway.litellm_adapter.call_options import isolate, label
 from litecanary_gateway.litellm_adapter.middleware import HttpContext
 from litecanary_gateway.protocols.apply_version import fits
@@ -44,6 +44,10 @@ async def serve_explicit_version(
     )
     if version.model not in models.hashes:
         raise HTTPException(400, f"the gateway has no model or version named {version.model!r}")
+    if version.model != alias and access.tie(request):
+        raise HTTPException(
+            400, f"this request's own credentials or state are for {called!r}, and {name!r} has another entry"
+        )
     if not fits(request, version):
         raise HTTPException(400, f"the prompt of {name!r} edits text that this request does not have")
     http.observer = _VersionHeaders({HEADER: name, f"{HEADER}-hash": models.version_hash(version)})
