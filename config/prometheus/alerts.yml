@@ -164,6 +164,13 @@ groups:
         annotations:
           summary: "The judge and the shadow stage of {{ $labels.alias }} have reached their cap"
 
+      - alert: LitecanaryBaselineMissing
+        expr: max by (alias) (litecanary_alias_baseline_missing) == 1
+        keep_firing_for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The LiteLLM config has lost the model that {{ $labels.alias }} should serve, so its own entry answers"
+
       - alert: LitecanaryConfigDiffers
         expr: max by (alias) (litecanary_alias_differs_from_config) == 1
         keep_firing_for: 1m

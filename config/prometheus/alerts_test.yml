@@ -269,6 +269,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'litecanary_alias_baseline_missing{alias="support"}', values: '0x9 1x9 0x20'}
+    alert_rule_test:
+      - {alertname: LitecanaryBaselineMissing, eval_time: 9m}
+      - alertname: LitecanaryBaselineMissing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, alias: support}
+            exp_annotations:
+              summary: "The LiteLLM config has lost the model that support should serve, so its own entry answers"
+      - {alertname: LitecanaryBaselineMissing, eval_time: 25m}
+
+  - interval: 1m
+    input_series:
       - {series: 'litecanary_obligations{alias="support",kind="waiver"}', values: '1x9 stale'}
       - {series: 'litecanary_obligations{alias="support",kind="expired_waiver"}', values: '_x10 1x9 stale'}
     alert_rule_test:

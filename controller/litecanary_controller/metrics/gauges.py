@@ -30,7 +30,8 @@ MEANINGS = {
     "worker_dropped_outcomes": "Outcomes that a worker has given up since it booted.",
     "worker_unrouted_requests": "Requests that a worker served from the config before it had routes.",
     "model_retirement_timestamp_seconds": "When LiteLLM's model list says that a model_name retires.",
-    "alias_info": "The version that is an alias's baseline now.",
+    "alias_info": "The version that an alias serves now, apart from any candidate.",
+    "alias_baseline_missing": "1 while a worker lacks the baseline's model, and serves the alias's entry.",
     "alias_differs_from_config": "1 while Redis and the LiteLLM config disagree on the baseline.",
     "alias_recovered_timestamp_seconds": "When state that Redis had lost was last put back.",
     "alias_baseline_down": "1 while nearly all of the baseline's calls fail.",
@@ -82,7 +83,8 @@ def of_aliases(states: Sequence[AliasState], exceptions: Iterable[OpenException]
     yield "aliases", {}, sum(state.ownership != "released" for state in states)
     for state in states:
         alias = {"alias": state.alias}
-        yield "alias_info", {**alias, "version": state.baseline.name}, 1
+        yield "alias_info", {**alias, "version": state.serving.name}, 1
+        yield "alias_baseline_missing", alias, state.missing_baseline is not None
         yield "alias_differs_from_config", alias, state.differs_from_config
         yield "alias_baseline_down", alias, outage_warning(state) is not None
         yield "alias_recovered_timestamp_seconds", alias, state.recovered_at

@@ -97,7 +97,10 @@ class AliasRuntime:
         canary, rollout = self.canary, self.state.rollout
         assert canary and rollout
         rollout.phase, rollout.stage, rollout.weight = canary.phase, canary.stage, canary.weight
-        rollout.awaits_approval, rollout.needs = canary.awaits_approval, needs_of(canary.policy)
+        rollout.awaits_approval, rollout.needs = (
+            canary.awaits_approval,
+            needs_of(canary.policy, rollout.baseline.version, rollout.candidate.version),
+        )
         self.refresh_status(now)
         failures = _failures_behind(rollout) if canary.phase is Phase.ROLLED_BACK else ""
         if not canary.phase.live:

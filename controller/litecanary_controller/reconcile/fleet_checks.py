@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from litecanary.lifecycle import handback, recovery
+from litecanary.lifecycle import handback, missing_baseline, recovery
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event
@@ -28,6 +28,8 @@ def supervise(runtimes: dict[str, AliasRuntime], fleet: Fleet, now: float, skipp
             runtime.hold(edited, now)
         elif released := handback.finish_release(runtime.state, fleet, CONTROLLER, now):
             runtime.record([released])
+        if change := missing_baseline.track(runtime.state, fleet, CONTROLLER, now):
+            runtime.record([change])
 
 
 def edited_entry(rollout: Rollout, fleet: Fleet) -> str | None:

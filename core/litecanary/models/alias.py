@@ -39,6 +39,13 @@ class PendingEvaluation(Struct, frozen=True):
     at: float
 
 
+class MissingModel(Struct, frozen=True):
+    """The baseline's model_name, while some workers or all of them lack it."""
+
+    model: str
+    everywhere: bool
+
+
 class AliasState(Stored, kw_only=True):
     alias: str
     baseline: ResolvedVersion
@@ -60,6 +67,7 @@ class AliasState(Stored, kw_only=True):
     previous: list[ResolvedVersion] = field(default_factory=list)  # the baselines before the rollout's own
     health: Health = field(default_factory=Health)
     rollout_ids: list[str] | None = None  # those stored by id, newest last; None until they are carried over
+    missing_model: MissingModel | None = None
 
     @classmethod
     def new(cls, alias: str) -> "AliasState":
@@ -68,6 +76,17 @@ class AliasState(Stored, kw_only=True):
     @property
     def live(self) -> Rollout | None:
         return self.rollout if self.rollout and self.rollout.phase.live else None
+
+    @property
+    def missing_baseline(self) -> MissingModel | None:
+        missing = self.missing_model
+        return missing if missing and missing.model == self.baseline.version.model else None
+
+    @property
+    def serving(self) -> ResolvedVersion:
+        """The baseline, or the alias's own entry if no worker has the baseline's model."""
+        missing = self.missing_baseline
+        return ResolvedVersion(Version.plain(self.alias)) if missing and missing.everywhere else self.baseline
 
     @property
     def differs_from_config(self) -> bool:
@@ -106,7 +125,7 @@ class AliasState(Stored, kw_only=True):
             event=str(event),
             by=by,
             reason=reason,
-            baseline=self.baseline,
+            baseline=self.serving,
             rollout=rollout,
             hashes={arm.name: arm.hash for arm in arms},
         )

@@ -26,6 +26,8 @@ class Event(StrEnum):
     RELEASING = "releasing"
     RELEASED = "released"
     RECOVERED = "recovered"
+    BASELINE_MISSING = "baseline_missing"
+    BASELINE_RESTORED = "baseline_restored"
     BASELINE_DOWN = "baseline_down"
     BASELINE_RECOVERED = "baseline_recovered"
 
@@ -40,6 +42,8 @@ ALIAS_EVENTS = (
     Event.RELEASING,
     Event.RELEASED,
     Event.RECOVERED,
+    Event.BASELINE_MISSING,
+    Event.BASELINE_RESTORED,
 )
 # These name a rollout only while it is live.
 HEALTH_EVENTS = (Event.BASELINE_DOWN, Event.BASELINE_RECOVERED)

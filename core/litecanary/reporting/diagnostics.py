@@ -12,7 +12,7 @@ from msgspec import Struct
 from litecanary.errors import InputError
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
-from litecanary.models.version import ModelEntry
+from litecanary.models.version import ModelEntry, Version
 
 OLDEST_REDIS = (7, 0)
 FULL_SHARE = 0.9
@@ -121,7 +121,7 @@ def of_workers(fleet: Fleet, states: Sequence[AliasState], now: float) -> Iterat
             "fault", "workers", f"Redis has lost what {listed(lost)} serves; a controller puts it back"
         )
     if len(fleet.catalogs) > 1:
-        yield Diagnostic("warning", "workers", f"they have {len(fleet.catalogs)} different model lists")
+        yield Diagnostic("warning", "workers", _different_configs(fleet))
     if dropped := sum(worker.dropped for worker in workers):
         yield Diagnostic("warning", "workers", f"{dropped:,} outcomes were dropped since they booted")
     if unrouted := sum(worker.unrouted for worker in workers):
@@ -176,6 +176,19 @@ def retirements(fleet: Fleet) -> dict[str, datetime]:
                 day = datetime.fromisoformat(entry.retires or "").replace(tzinfo=UTC)
                 days[name] = min(day, days.get(name, day))
     return days
+
+
+def _different_configs(fleet: Fleet) -> str:
+    models = {name for catalog in fleet.catalogs for name in catalog.models}
+    differing = [name for name in models if _is_disputed(fleet, name)]
+    subject = listed(differing) or "only limits, prices or the release of litecanary"
+    groups = " against ".join(f"[{listed(one.id for one in group.workers)}]" for group in fleet.by_config())
+    return f"their configs differ on {subject}: {groups}"
+
+
+def _is_disputed(fleet: Fleet, model: str) -> bool:
+    entry = fleet.any_entry(model)
+    return entry is not None and fleet.has_changed(entry.resolve(Version.plain(model)))
 
 
 def _version(info: Mapping[str, Any]) -> Diagnostic:

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from litecanary.common.durations import format_duration
+from litecanary.lifecycle import missing_baseline
 from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
@@ -26,7 +27,7 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
     rollout = state.rollout
     about = {
         "alias": state.alias,
-        "serving": state.baseline.name,
+        "serving": state.serving.name,
         "custody": state.ownership,
         "served": state.served,
         "left_out": state.left_out,
@@ -52,10 +53,10 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
 def headline(state: AliasState) -> str:
     rollout = state.rollout
     if rollout is None:
-        return f"{state.alias}: serves {state.baseline.name}; no rollout on record"
+        return f"{state.alias}: serves {state.serving.name}; no rollout on record"
     if not rollout.phase.live:
         deed = rollout_condition(rollout)
-        return f"{state.alias}: {deed} {rollout.candidate.name}; serves {state.baseline.name}"
+        return f"{state.alias}: {deed} {rollout.candidate.name}; serves {state.serving.name}"
     share = observed_share(rollout)
     observed = "" if share is None else f" (observed {share:.1%})"
     where = "in shadow" if rollout.stage < 0 else f"at {rollout.weight * 100:g}%{observed}"
@@ -84,6 +85,12 @@ def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
             f"{listed(state.live.needs)}. They serve {state.baseline.name}, uncounted. "
             f"Upgrade litecanary on {listed(worker.id for worker in too_old)}"
         )
+    if missing := missing_baseline.describe(state, fleet):
+        found.append(missing)
+    elif (
+        not state.live and (model := state.baseline.version.model) != state.alias and _is_edited(state, fleet)
+    ):
+        found.append(f"the LiteLLM entry {model} has been edited since {state.baseline.name} took its place")
     if state.ownership == "releasing":
         found.append("being released: waiting for every worker to have the new model_list")
     elif state.ownership == "released":
@@ -94,6 +101,11 @@ def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
             f"`litecanary release {state.alias}` prints the change"
         )
     return found
+
+
+def _is_edited(state: AliasState, fleet: Fleet) -> bool:
+    entries = fleet.entries(state.baseline.version.model)
+    return any(entry and not entry.is_behind(state.baseline) for entry in entries)
 
 
 def _background_notes(rollout: Rollout) -> list[str]:

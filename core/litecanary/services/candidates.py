@@ -10,7 +10,6 @@ from litecanary.models.command import Action, Command
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Admission
 from litecanary.models.version import ResolvedVersion, Version
-from litecanary.store import keys
 from litecanary.store.release_records import published_records
 from litecanary.store.store import Store
 
@@ -20,7 +19,7 @@ TEXT_MODES = ("chat", "completion", "responses")
 def version_named(store: Store, state: AliasState, name: str, fleet: Fleet) -> Version:
     return resolve_name(
         name,
-        registered=store.field(keys.VERSIONS, name, Version),
+        registered=store.version(name),
         alias=state.alias,
         baseline=state.baseline.version,
         entry_of=fleet.any_entry,

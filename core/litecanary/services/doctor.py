@@ -20,6 +20,9 @@ def examine(store: Store) -> Iterator[Diagnostic]:
         yield from diagnostics.of_redis(server)
         if server.info is None:
             store.redis.call("PING")  # fails, with the cause, while Redis cannot write to its disk
+        if store.identity() is None:
+            text = "ACL WHOAMI is refused, so names are marked as unverified, and cannot approve or waive"
+            yield Diagnostic("warning", "identity", text)
         yield from _mistyped(store, keys.every_key())
         leader = store.redis.call("GET", keys.LEADER)
         caught_up = bool(store.redis.call("EXISTS", keys.HEARTBEAT))

@@ -19,7 +19,6 @@ from litecanary.models.phase import Phase
 from litecanary.models.version import ResolvedVersion, Version
 from litecanary.reporting.diagnostics import listed
 from litecanary.services.candidates import admission_of, routable, version_named
-from litecanary.store import keys
 from litecanary.store.store import Store
 
 SEARCHED_TRANSITIONS = 1000
@@ -46,7 +45,7 @@ def _rollback(store: Store, state: AliasState, command: Command, fleet: Fleet) -
 
 
 def _way_back(store: Store, state: AliasState, fleet: Fleet) -> str:
-    serving = f"{state.alias} serves {state.baseline.name}"
+    serving = f"{state.alias} serves {state.serving.name}"
     if not state.differs_from_config:
         return f"{serving}, as the LiteLLM config has it"
     before = _replaced(store, state)
@@ -74,7 +73,7 @@ def _replaced(store: Store, state: AliasState) -> ResolvedVersion | None:
 
 
 def _pin(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Effect:
-    name, registered = command.version, store.field(keys.VERSIONS, command.version, Version)
+    name, registered = command.version, store.version(command.version)
     # Going back, or on to the live candidate, gives that very version, whatever the baseline has added since.
     known = [state.baseline, state.live.candidate if state.live else None, _replaced(store, state)]
     earlier = next((arm for arm in known if arm and is_named(arm.version, name, registered)), None)

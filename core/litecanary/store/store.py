@@ -56,9 +56,9 @@ class Store:
     def alias_settings(self, alias: str) -> AliasSettings:
         return self.field(keys.SETTINGS, alias, AliasSettings) or AliasSettings()
 
-    def version(self, name: str) -> Version:
-        """The registered version of that name, or else the model_name as it stands."""
-        return self.field(keys.VERSIONS, name, Version) or Version.plain(name)
+    def version(self, name: str) -> Version | None:
+        """The registered version of that name."""
+        return self.field(keys.VERSIONS, name, Version)
 
     def history(self, alias: str) -> Iterator[Transition]:
         """Newest first."""
@@ -81,7 +81,7 @@ class Store:
         wanted = {worker.catalog for worker in workers}
         found = {name: self._catalogs.get(name) or self._catalog(name) for name in wanted}
         self._catalogs = {name: catalog for name, catalog in found.items() if catalog}
-        return Fleet(workers, list(self._catalogs.values()))
+        return Fleet(workers, list(self._catalogs.values()), list(self._catalogs))
 
     def has_leader(self) -> bool:
         return bool(self.redis.call("EXISTS", keys.LEADER))

@@ -42,6 +42,7 @@ def test_commands_work_under_a_name_marked_as_unverified(worker, nameless, redis
     steps = json.loads(cli("history", "support", "--json"))
     assert [step["event"] for step in steps] == ["configured", "started", "rolled_back"]
     assert {step["by"] for step in steps} == {"lead (unverified)"}
+    assert "ACL WHOAMI is refused" in cli("doctor", redis=nameless, code=1)
 
 
 def test_an_unverified_name_is_never_the_second_person(team):

@@ -119,6 +119,15 @@ def test_kept_parameters_last_through_later_releases_and_a_dropped_one_stays_dro
     assert harness.route().candidate.version.defaults == {"temperature": 0}
 
 
+def test_a_worker_that_cannot_keep_parameters_takes_no_part(harness):
+    harness.worker.models["support"] = configured("old", temperature=0)
+
+    harness.start()
+
+    assert harness.state().route().published().for_worker([]).weight == 0
+    assert harness.route().weight == 0.05
+
+
 def test_release_prints_entries_that_lose_nothing_and_then_lets_go(harness):
     old = {"temperature": 0, "max_tokens": 300, "rpm": 600, "guardrails": ["pii"], "weight": 2}
     new = {
