@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
 from math import nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,7 +62,21 @@ class OutcomeColumns:
         return Outcomes(**columns, **self.flags, tokens=tokens, slice=slices)
 
 
-def feedback_of(name: str, rows: Sequence[FeedbackRow]) -> Feedback:
+class Vote(NamedTuple):
+    row: FeedbackRow
+    previous: float | None  # the score that it replaces
+
+    @property
+    def alias(self) -> str:
+        return self.row.alias
+
+    @property
+    def rollout(self) -> str:
+        return self.row.rollout
+
+
+def feedback_of(name: str, votes: Sequence[Vote]) -> Feedback:
+    rows = [vote.row for vote in votes]
     return Feedback(
         name=name,
         started=[row.started for row in rows],
@@ -71,6 +85,7 @@ def feedback_of(name: str, rows: Sequence[FeedbackRow]) -> Feedback:
         unit=[row.unit for row in rows],
         slice=[row.slice for row in rows],
         weight=[row.weight for row in rows],
+        previous=_floats([vote.previous for vote in votes]),
     )
 
 

@@ -20,14 +20,14 @@ from litecanary.models.rollout import Agreement
 from litecanary.store.failed_requests import BadRequest
 from litecanary.store.feedback_dedup import Labels, label_of
 from litecanary_controller.ingest.batches import Delivery
-from litecanary_controller.ingest.columns import OutcomeColumns, feedback_of, pairs_of
+from litecanary_controller.ingest.columns import OutcomeColumns, Vote, feedback_of, pairs_of
 from litecanary_controller.reconcile.alias_runtime import AliasRuntime
 
 GOOD_SCORE = 0.5  # a lower score is a bad rating
 MAX_CAUSES = 32
 MAX_VERSIONS = 100  # in an alias's totals
 
-Row = TypeVar("Row", OutcomeRow, FeedbackRow, PairRow, CallRow)
+Row = TypeVar("Row", OutcomeRow, Vote, PairRow, CallRow)
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Ingestor:
         for runtime, canary, outcomes in self._grouped(delivery.outcomes):
             with runtime.isolate_faults(now):
                 self._take_outcomes(runtime, canary, outcomes, now)
-        for runtime, canary, feedback in self._grouped(self._first_of_each(delivery.feedback)):
+        for runtime, canary, feedback in self._grouped(self._votes(delivery.feedback)):
             with runtime.isolate_faults(now):
                 self._take_feedback(runtime, canary, feedback, now)
         for runtime, canary, pairs in self._grouped(delivery.pairs):
@@ -120,8 +120,8 @@ class Ingestor:
             slices = [row.slice for row in rows] if canary.policy.checks.slices.names else None
             self._observe(runtime, canary, served.outcomes(slices), now)
 
-    def _first_of_each(self, rows: list[FeedbackRow]) -> list[FeedbackRow]:
-        """Drops repeated feedback, and compares the judge with users where both scored a request."""
+    def _votes(self, rows: list[FeedbackRow]) -> list[Vote]:
+        """The scores that are new or changed. Compares the judge with users where both scored a request."""
         labels = [label_of(row, row.name) for row in rows]
         others = {
             index: label_of(row, other) for index, row in enumerate(rows) if (other := self._rival(row))
@@ -129,13 +129,13 @@ class Ingestor:
         known = self._labels.scores([*labels, *others.values()])
         fresh = []
         for index, (row, label) in enumerate(zip(rows, labels, strict=True)):
-            if label in known:
+            if (previous := known.get(label)) == row.score:
                 continue
             known[label] = row.score
             self._labels.add(label, row.score)
-            fresh.append(row)
+            fresh.append(Vote(row, previous))
             if index in others and others[index] in known:
-                self._compare(row, known[others[index]])
+                self._compare(row, previous, known[others[index]])
         return fresh
 
     def _rival(self, row: FeedbackRow) -> str | None:
@@ -145,26 +145,32 @@ class Ingestor:
             return {JUDGE_SIGNAL: "quality", "quality": JUDGE_SIGNAL}.get(row.name)
         return None
 
-    def _compare(self, row: FeedbackRow, other_score: float) -> None:
+    def _compare(self, row: FeedbackRow, previous: float | None, other_score: float) -> None:
         if live := self._runtimes[row.alias].state.live:
             arm = live.candidate if row.candidate else live.baseline
             agreement = live.agreement.setdefault(arm.name, Agreement())
-            agreement.compared += 1
-            agreement.agreed += (row.score >= GOOD_SCORE) == (other_score >= GOOD_SCORE)
+            agreement.agreed += _agree(row.score, other_score)
+            if previous is None:
+                agreement.compared += 1
+            else:
+                agreement.agreed -= _agree(previous, other_score)
 
     def _take_feedback(
-        self, runtime: AliasRuntime, canary: Canary | None, rows: list[FeedbackRow], now: float
+        self, runtime: AliasRuntime, canary: Canary | None, votes: list[Vote], now: float
     ) -> None:
-        self.delta.feedback += rows
-        runtime.state.traffic.add(now, labels=sum(row.name == "quality" for row in rows))
+        # Counters cannot take a score back, so they keep each request's first.
+        first = [row for row, previous in votes if previous is None]
+        self.delta.feedback += first
+        runtime.state.traffic.add(now, labels=sum(row.name == "quality" for row in first))
         runtime.failures.extend(
-            _bad_request(row, row.name, row.score) for row in rows if row.score < GOOD_SCORE
+            _bad_request(row, row.name, row.score)
+            for row, previous in votes
+            if row.score < GOOD_SCORE and (previous is None or previous >= GOOD_SCORE)
         )
         if canary:
-            for name in sorted({row.name for row in rows} & canary.policy.signals.keys()):
-                self._observe(
-                    runtime, canary, feedback_of(name, [row for row in rows if row.name == name]), now
-                )
+            for name in sorted({vote.row.name for vote in votes} & canary.policy.signals.keys()):
+                named = [vote for vote in votes if vote.row.name == name]
+                self._observe(runtime, canary, feedback_of(name, named), now)
 
     def _take_calls(
         self, runtime: AliasRuntime, canary: Canary | None, rows: list[CallRow], now: float
@@ -193,6 +199,10 @@ def _result(row: OutcomeRow | PairRow) -> CallResult:
 def _note_failures(runtime: AliasRuntime, failures: Iterable[CallResult]) -> None:
     if live := runtime.state.live:
         live.recent_failures = [*live.recent_failures, *failures][-RECENT:]
+
+
+def _agree(score: float, other: float) -> bool:
+    return (score >= GOOD_SCORE) == (other >= GOOD_SCORE)
 
 
 def _bad_request(row: OutcomeRow | FeedbackRow, cause: str, score: float | None = None) -> BadRequest:
