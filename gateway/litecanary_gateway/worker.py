@@ -24,9 +24,9 @@ from litecanary_gateway.routing.conversations import Conversation, Conversations
 from litecanary_gateway.routing.heavy_sessions import HeavySessions
 from litecanary_gateway.scoring.background import BackgroundCalls
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
-from litecanary_gateway.serving.deadline import AdaptiveTimeout
 from litecanary_gateway.serving.explicit_version import HEADER, serve_explicit_version
 from litecanary_gateway.serving.handler import RequestContext, RequestHandler
+from litecanary_gateway.serving.history import CallHistory, kind_of
 from litecanary_gateway.sync.conversation_sync import ConversationSync
 from litecanary_gateway.sync.route_sync import RouteSync
 
@@ -48,7 +48,7 @@ class GatewayWorker:
         self._sessions: defaultdict[str, HeavySessions] = defaultdict(HeavySessions)
         self._entries = Entries()
         self._background = BackgroundCalls(lambda: self._late_ticks >= BUSY_TICKS)
-        self._timeouts: defaultdict[tuple[str, bool], AdaptiveTimeout] = defaultdict(AdaptiveTimeout)
+        self._histories: defaultdict[object, CallHistory] = defaultdict(CallHistory)
         self._models: Models | None = None
         self._deployments: list[Data] = []
         self._catalogued_at = 0.0
@@ -141,7 +141,7 @@ class GatewayWorker:
             self._background.consider(handler)
             turn.end(handler.last)
 
-        context = RequestContext(routing, models, entry_call, sync, self._timeouts[alias, request.streamed])
+        context = RequestContext(routing, models, entry_call, sync, self._histories[alias, kind_of(request)])
         http.observer = handler = RequestHandler(request, assignment, context, http, afterwards)
         turn.begin()
         return handler.run(turn.wrap(dispatch))

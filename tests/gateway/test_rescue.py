@@ -22,15 +22,6 @@ def test_a_quick_error_is_a_failure_and_not_a_fast_answer(stack, control, status
     assert (row.status_code, row.flags["shared_failure"]) == (status, False)
 
 
-def test_retries_are_one_outcome(stack, control):
-    control.start()
-    stack.provider.script({"support-v2": FAILS})
-    ask(stack, extra_body={"num_retries": 1})
-
-    assert [sent["model"] for sent in stack.provider_requests()] == ["support-v2", "support-v2", "support"]
-    assert [row.failure for row in control.rest()] == ["provider_error"]
-
-
 @pytest.mark.parametrize("stream", [False, True])
 def test_when_the_rescue_fails_too_the_error_shows_no_prompt(stack, control, stream):
     old, new = (
@@ -53,29 +44,15 @@ def test_when_the_rescue_fails_too_the_error_shows_no_prompt(stack, control, str
     assert row.flags["shared_failure"]
 
 
-def test_a_silent_candidate_is_cut_off_and_a_silent_baseline_is_charged_alike(stack, control):
-    control.start(weight=1e-12)
-    for stream in [False, True] * 24:
-        ask(stack, stream=stream)
-    control.take(48)
-    control.change(weight=1.0)
+def test_a_silent_candidate_is_rescued_before_its_caller_hangs_up(stack, control):
+    control.start()
     stack.provider.script({"support-v2": {"answer": "<silent>", "when": {"hang": {"delay": 60}}}})
-    stack.provider.script({"sales": {"when": {"hang": {"delay": 6.5}}}})
-    control.start(weight=1e-12, baseline="sales", alias="sales")
-    for _ in range(24):
-        ask(stack, model="sales")
-    control.take(24)
+    with ThreadPoolExecutor(5) as pool:
+        waiting = [pool.submit(ask, stack, api, stream=True, timeout=8) for api in APIS]
+        waiting.append(pool.submit(ask, stack, question="hang", timeout=8))
 
-    with ThreadPoolExecutor(6) as pool:
-        waiting = [pool.submit(ask, stack, api, stream=True) for api in APIS]
-        waiting += [pool.submit(ask, stack, model=alias, question="hang") for alias in ("support", "sales")]
-
-    assert [reply.result().version for reply in waiting] == ["support"] * 5 + ["sales"]
-    rows = control.take(6)
-    assert {(row.alias, row.failure, row.rescued) for row in rows} == {
-        ("support", "timeout", True),
-        ("sales", "timeout", False),
-    }
+    assert [reply.result().text for reply in waiting] == ["This is support."] * 5
+    assert {(row.failure, row.rescued) for row in control.take(5)} == {("timeout", True)}
 
 
 def test_a_request_with_server_side_tools_is_never_repeated(stack, control):

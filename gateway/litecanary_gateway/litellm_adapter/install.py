@@ -20,6 +20,7 @@ class Hooks(CustomLogger):  # type: ignore[misc]
     async def async_pre_call_deployment_hook(self, kwargs: Data, call_type: Any) -> None:
         """Books the call to the name that was called: per-model budgets and token limits are kept by it."""
         if attempt := _attempt(kwargs):
+            attempt.on_try()
             # These are the router's. An entry with a stored prompt would pass them on to the provider.
             for name in (*fallbacks.KINDS, "disable_fallbacks"):
                 kwargs.pop(name, None)
@@ -33,6 +34,12 @@ class Hooks(CustomLogger):  # type: ignore[misc]
         """A chat completion's refusal is lost when LiteLLM translates it into another API."""
         if (attempt := _attempt(request_data)) and attempt.request.api is not Api.CHAT:
             attempt.tap(response, "stop")
+
+    async def async_post_call_failure_deployment_hook(
+        self, request_data: Data, exception: Exception, call_type: Any, **_: Any
+    ) -> None:
+        if attempt := _attempt(request_data):
+            attempt.on_failed_try(exception)
 
     async def log_success_fallback_event(
         self, original_model_group: str, kwargs: Data, original_exception: Exception

@@ -144,6 +144,18 @@ def cache_namespace(data: Data) -> str | None:
     return str(asked or litellm.cache.namespace or "")
 
 
+def callers_timeout(data: Data) -> float | None:
+    """The one in the request's body or headers. The operator's own holds for each try."""
+    if not data.get("client_side_timeout"):
+        return None
+    given = (
+        (data.get("stream") and data.get("stream_timeout"))
+        or data.get("timeout")
+        or data.get("request_timeout")
+    )
+    return given if isinstance(given, int | float) and given > 0 else None
+
+
 def fallback_chain(fallbacks: list[Any], model: str) -> list[Any]:
     chain, _ = fallback_event_handlers.get_fallback_model_group(fallbacks=fallbacks, model_group=model)
     return list(chain or ())

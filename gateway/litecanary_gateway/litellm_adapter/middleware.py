@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Protocol
 from urllib.parse import quote
@@ -30,6 +31,14 @@ class HttpContext:
         for given, value in self._scope["headers"]:
             if given == name:
                 return str(value.decode(errors="replace"))
+        return None
+
+    def client_timeout(self) -> float | None:
+        """OpenAI's and Anthropic's SDKs say after how many seconds they will hang up."""
+        given = self.header(b"x-stainless-read-timeout") or self.header(b"x-stainless-timeout")
+        with suppress(ValueError):
+            if given and (seconds := float(given)) > 0:
+                return seconds
         return None
 
     def watch_caller(self) -> None:

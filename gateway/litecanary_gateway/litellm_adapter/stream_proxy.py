@@ -1,6 +1,8 @@
 """A stream on its way from LiteLLM's router to the proxy, with a listener."""
 
+import asyncio
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -18,10 +20,11 @@ class StreamListener(Protocol):
 class StreamProxy:
     """Stands in for one of LiteLLM's streams, whose class and attributes the proxy looks at."""
 
-    __slots__ = ("_held", "_listener", "_next", "_stream")
+    __slots__ = ("_held", "_listener", "_next", "_reader", "_stream")
 
     def __init__(self, stream: Any, listener: StreamListener) -> None:
-        own = {"_stream": stream, "_listener": listener, "_held": None, "_next": aiter(stream).__anext__}
+        own = {"_stream": stream, "_listener": listener, "_next": aiter(stream).__anext__}
+        own |= {"_held": deque(), "_reader": None}
         for name, value in own.items():
             object.__setattr__(self, name, value)
 
@@ -39,8 +42,38 @@ class StreamProxy:
         return self
 
     async def __anext__(self) -> Any:
-        if self._held:
-            return self._held.popleft()
+        if not self._held and (reader := self._reader):
+            object.__setattr__(self, "_reader", None)
+            await reader
+        return self._held.popleft() if self._held else await self._read()
+
+    async def hold_until_content(self) -> None:
+        """While the caller has seen nothing, another version can still answer."""
+        await self._hold(lambda: self._listener.is_waiting)
+
+    async def hold_briefly(self, condition: Callable[[], bool], seconds: float) -> None:
+        """Cancelling a read would end the stream, so one that outlasts the hold is left to `__anext__`."""
+        reader = asyncio.create_task(self._hold(lambda: not is_over and condition()))
+        reader.add_done_callback(lambda _: reader.cancelled() or reader.exception())
+        object.__setattr__(self, "_reader", reader)
+        is_over = False
+        try:
+            await asyncio.wait([reader], timeout=seconds)
+        finally:
+            is_over = True
+
+    async def discard(self) -> None:
+        if self._reader:
+            self._reader.cancel()
+        with suppress(Exception):
+            await self._stream.aclose()
+
+    async def _hold(self, condition: Callable[[], bool]) -> None:
+        with suppress(StopAsyncIteration):
+            while condition() and len(self._held) < MAX_HELD_CHUNKS:
+                self._held.append(await self._read())
+
+    async def _read(self) -> Any:
         try:
             chunk = await self._next()
         except StopAsyncIteration:
@@ -52,14 +85,8 @@ class StreamProxy:
         self._listener.on_chunk(chunk)
         return chunk
 
-    async def hold_until_content(self) -> None:
-        """While the caller has seen nothing, another version can still answer."""
-        held: deque[Any] = deque()
-        with suppress(StopAsyncIteration):
-            while self._listener.is_waiting and len(held) < MAX_HELD_CHUNKS:
-                held.append(await anext(self))
-        object.__setattr__(self, "_held", held)
 
-    async def discard(self) -> None:
-        with suppress(Exception):
-            await self._stream.aclose()
+async def discard(response: Any) -> None:
+    """Closes a response that nobody will read."""
+    if type(response) is StreamProxy:
+        await response.discard()

@@ -52,6 +52,11 @@ class Answer:
         return "".join(self._words)
 
     @property
+    def has_output(self) -> bool:
+        """Something other than reasoning."""
+        return bool(self._arguments or self._has_more or self.text.strip())
+
+    @property
     def tool_calls(self) -> str:
         return "\n".join(f"{name}({arguments})" for name, arguments in self._calls())
 
@@ -69,7 +74,7 @@ class Answer:
             return "broken_stream"
         if self._arguments and self._has_unreadable_call():
             return "bad_tool_call"
-        return "" if self._arguments or self._has_more or self.text.strip() else "empty"
+        return "" if self.has_output else "empty"
 
     def refuse(self) -> None:
         self.is_refused = self.has_begun = True

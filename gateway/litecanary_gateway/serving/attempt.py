@@ -1,18 +1,19 @@
 """One call to one version, and what came of it."""
 
 from collections.abc import Awaitable, Callable
-from time import monotonic
+from math import inf
 from typing import Any
 
 from litecanary.grading.refusals import is_refusal
 from litecanary.models.events import Failure
 from litecanary.models.version import Version
+from litecanary_gateway import clock
 from litecanary_gateway.litellm_adapter import internals
-from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy
+from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy, discard
 from litecanary_gateway.logs import log_fault, never_raises
 from litecanary_gateway.protocols import READERS
 from litecanary_gateway.protocols.apply_version import apply_version
-from litecanary_gateway.protocols.openai_chat import ChatAnswer, has_refusal
+from litecanary_gateway.protocols.openai_chat import ChatAnswer, has_refusal, native_finish_reason
 from litecanary_gateway.protocols.request import Api, Data, Request, texts
 from litecanary_gateway.protocols.response import fields
 from litecanary_gateway.routing.catalog import Models
@@ -34,17 +35,20 @@ class Attempt:
         self.is_cached = False
         self.is_unreadable = False  # through a fault of ours, so it says nothing of the version
         self.fallback_model = ""  # the model that answered, if it was one of the operator's fallbacks
-        self.has_returned = False
+        self.has_returned = self.has_raised = False
+        self.failed_try: Failure = ""  # the latest of LiteLLM's tries that failed
+        self.backoff_since = inf  # set from a failed try until the next one begins
+        self.on_change: Callable[[], None] = lambda: None
         self.first_content: float | None = None  # these are seconds since the start
         self.last_chunk_at = 0.0
         self.duration: float | None = None
-        self._started = monotonic()
+        self.started = clock.now()
         self._saw_ending: bool | None = None  # None unless the provider's own chunks pass by `tap`
         self._last_chunk: Any = None
 
     @property
     def elapsed(self) -> float:
-        return monotonic() - self._started
+        return clock.now() - self.started
 
     @property
     def is_waiting(self) -> bool:
@@ -71,8 +75,31 @@ class Attempt:
         self.end()
         return response
 
+    async def open(self, dispatch: Dispatch, reasoning_seconds: float = 0.0) -> Any:
+        """Like `call`, but holds a stream until its first content: till then another version can answer."""
+        response = None
+        try:
+            response = await self.call(dispatch)
+            if type(response) is StreamProxy:
+                await response.hold_until_content()
+                if reasoning_seconds and self._is_reasoning():
+                    await response.hold_briefly(self._is_reasoning, reasoning_seconds)
+        except BaseException:
+            self.has_raised = True
+            await discard(response)
+            raise
+        return response
+
+    def on_try(self) -> None:
+        self.backoff_since = inf
+
+    def on_failed_try(self, error: Exception) -> None:
+        if not internals.is_content_block(error):
+            self.failed_try, self.backoff_since = _failure(error), clock.now()
+            self.on_change()
+
     def on_chunk(self, piece: Any, *, whole: bool = False) -> None:
-        self.last_chunk_at = monotonic() - self._started
+        self.last_chunk_at = clock.now() - self.started
         self._last_chunk = piece
         try:
             (self.answer.read if whole else self.answer.read_chunk)(piece)
@@ -88,8 +115,8 @@ class Attempt:
         """Takes a chat completion, or a chunk of one, before LiteLLM has translated it."""
         if not self._saw_ending:
             self._saw_ending = bool(finish_reason)
-        if not self.answer.has_begun and _is_refused(piece):
-            self.answer.refuse()
+        if finish_reason or not self.answer.has_begun:
+            self._read_signals(piece, finish_reason)
 
     def end(self, failure: Failure = "") -> None:
         if self.duration is not None:
@@ -137,6 +164,9 @@ class Attempt:
         input_tokens, output_tokens = self.tokens()
         return input_tokens * price.input + output_tokens * price.output
 
+    def _is_reasoning(self) -> bool:
+        return self.duration is None and not self.answer.has_output
+
     def _note(self, error: Exception) -> None:
         cause = getattr(error, "original_exception", None) or error
         if internals.is_content_block(cause):
@@ -145,6 +175,14 @@ class Attempt:
             self.failure = "broken_stream" if self.first_content is not None else _failure(cause)
             self.error, self.status_code = cause, _status_code(cause)
 
+    @never_raises
+    def _read_signals(self, piece: Any, finish_reason: str | None) -> None:
+        choice = fields(next(iter(getattr(piece, "choices", None) or ()), None))
+        if not self.answer.has_begun and has_refusal(fields(choice.get("delta") or choice.get("message"))):
+            self.answer.refuse()
+        for reason in (finish_reason, choice.get("finish_reason"), native_finish_reason(choice)):
+            self.answer.note_finish_reason(reason)
+
     def _hide_prompt(self, response: Any) -> None:
         """The Responses API repeats its instructions, and a version's prompt is not the caller's to read."""
         own = self.request.data.get("instructions")
@@ -152,12 +190,6 @@ class Attempt:
             response["instructions"] = own
         elif response is not None:
             response.instructions = own
-
-
-@never_raises
-def _is_refused(piece: Any) -> bool:
-    choice = fields(next(iter(getattr(piece, "choices", None) or ()), None))
-    return has_refusal(fields(choice.get("delta") or choice.get("message")))
 
 
 def _status_code(error: Exception) -> int:

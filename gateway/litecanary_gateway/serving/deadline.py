@@ -1,23 +1,83 @@
-"""How long a version may stay silent, judged by the baseline's recent waits."""
+"""Tells a call that hangs from one that is only long, by the waits that this worker has seen."""
 
-from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import sqrt
 
-MULTIPLE = 10  # of the baseline's 90th percentile
-SHORTEST_SECONDS = 5.0
-BLIND_SECONDS = 120.0  # before any wait has been seen
-_KEPT = 200
+from litecanary_gateway import clock
+
+MULTIPLE = 2  # of the longest wait that ended in an answer
+SHORTEST_SECONDS = 5.0  # for a candidate that is known to hang
+WARM_SECONDS = 45.0  # for any other: a rare long call may not have been seen yet
+COLD_SECONDS = 300.0  # before any wait has been seen; half of what the providers' SDKs allow
+CALLERS_SHARE = 0.75  # of a caller's own time-out; the rest is for the rescue
+GENERATION = 5000  # a wait is remembered for one to two times this many answers
 
 
 class AdaptiveTimeout:
-    def __init__(self) -> None:
-        self.seconds = BLIND_SECONDS
-        self._waits: deque[float] = deque(maxlen=_KEPT)
-        self._seen = 0
+    """For one kind of request to one alias. A wait lasts until the first content."""
 
-    def observe(self, wait: float) -> None:
-        self._waits.append(wait)
+    def __init__(self) -> None:
+        self.is_probing = False  # a call is being rescued to find out whether the candidate hangs
+        self._longest_now = self._longest_before = 0.0
+        self._seen = 0
+        self._baseline_calls: dict[object, float] = {}  # when each of those that wait began, oldest first
+        self._candidate_answered_at = -float("inf")
+        self._hanging_rollout: str | None = None
+
+    @property
+    def longest(self) -> float:
+        return max(self._longest_now, self._longest_before)
+
+    @property
+    def overdue(self) -> float:
+        """A wait that nothing seen so far explains."""
+        return max(SHORTEST_SECONDS, MULTIPLE * self.longest)
+
+    @property
+    def seconds(self) -> float:
+        """The silence after which a call is in doubt, with no other sign of a hang."""
+        return max(self.overdue, WARM_SECONDS, COLD_SECONDS / sqrt(1 + self._seen))
+
+    def observe(self, wait: float, *, is_candidate: bool) -> None:
+        """The candidate's answers count too: in the last stage the baseline has none."""
         self._seen += 1
-        # A wait that comes near the limit is news: the baseline may have slowed down for everyone.
-        if self._seen < 32 or self._seen % 32 == 0 or wait > self.seconds / 2:
-            usual = sorted(self._waits)[len(self._waits) * 9 // 10]
-            self.seconds = max(MULTIPLE * usual, SHORTEST_SECONDS, BLIND_SECONDS / (1 + self._seen))
+        if self._seen % GENERATION == 0:
+            self._longest_before, self._longest_now = self._longest_now, 0.0
+        self._longest_now = max(self._longest_now, wait)
+        if is_candidate:
+            self._candidate_answered_at, self._hanging_rollout = clock.now(), None
+
+    def observe_unanswered(self, wait: float) -> None:
+        """Neither version answered in this time. Capped, so that an outage does not delay later rescues."""
+        self._longest_now = max(self._longest_now, min(wait, WARM_SECONDS / MULTIPLE))
+
+    @contextmanager
+    def baseline_call(self) -> Iterator[None]:
+        """Around a call to the baseline: one that is still waiting shows that waits can be that long."""
+        call = object()
+        self._baseline_calls[call] = clock.now()
+        try:
+            yield
+        finally:
+            del self._baseline_calls[call]
+
+    def note_hang(self, rollout: str, started: float) -> None:
+        """A candidate that has answered nothing since this call began is not waited for again."""
+        if self._candidate_answered_at <= started:
+            self._hanging_rollout = rollout
+
+    def is_hanging(self, rollout: str) -> bool:
+        return self._hanging_rollout == rollout
+
+    def is_due(self, rollout: str, started: float, allowance: float, callers_timeout: float) -> bool:
+        """Whether to ask the baseline too. `allowance` is how many times slower the candidate may be."""
+        now, last_chance = clock.now(), CALLERS_SHARE * callers_timeout
+        if self.is_hanging(rollout):
+            return now - started >= min(self.overdue * allowance, last_chance)
+        if self.is_probing:  # a batch of long calls must not all be sent twice
+            return False
+        is_baseline_late = now - next(iter(self._baseline_calls.values()), now) > self.overdue
+        are_alike = is_baseline_late and self._candidate_answered_at > started
+        limit = max(self.seconds, COLD_SECONDS if are_alike else 0.0) * allowance
+        return now - started >= (min(limit, last_chance) if self.longest < last_chance else limit)

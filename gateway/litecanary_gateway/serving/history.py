@@ -1,0 +1,48 @@
+"""What a worker has learnt about one kind of request to one alias, which decides when a rescue can help."""
+
+from math import inf
+
+from litecanary_gateway.protocols.request import Data, Request
+from litecanary_gateway.serving.attempt import Attempt
+from litecanary_gateway.serving.deadline import AdaptiveTimeout
+
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_REASONING = ("reasoning_effort", "reasoning", "thinking")
+
+
+def kind_of(request: Request) -> tuple[bool, bool]:
+    """Requests of different kinds wait very different times for their first content."""
+    return request.streamed, any(map(request.data.get, _REASONING))
+
+
+class CallHistory:
+    def __init__(self) -> None:
+        self.timeout = AdaptiveTimeout()
+        self._baseline_reasons = False
+        self._least_tokens = inf  # the lowest limit under which the baseline has answered
+
+    def observe(self, attempt: Attempt, *, is_candidate: bool) -> None:
+        if attempt.first_content is None or attempt.is_cached or attempt.fallback_model:
+            return
+        if not attempt.failed_try:  # a back-off says nothing of how long an answer takes
+            self.timeout.observe(attempt.first_content, is_candidate=is_candidate)
+        if is_candidate:
+            return
+        if attempt.answer.reasoning_tokens:
+            self._baseline_reasons = True
+        elif not attempt.failure:
+            self._least_tokens = min(self._least_tokens, _token_limit(attempt.data))
+
+    def would_cut_baseline(self, candidate: Attempt, baseline_data: Data) -> bool:
+        """Whether the token limit that cut the candidate's answer would cut the baseline's as well."""
+        limit = _token_limit(baseline_data)
+        if limit == inf or limit > _token_limit(candidate.data):
+            return False
+        # An empty answer spent its tokens on reasoning, which this baseline does without.
+        return not (
+            candidate.failure == "empty" and not self._baseline_reasons and self._least_tokens <= limit
+        )
+
+
+def _token_limit(data: Data) -> float:
+    return next((limit for name in _TOKEN_LIMITS if isinstance(limit := data.get(name), int)), inf)

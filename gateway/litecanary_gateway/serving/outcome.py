@@ -1,0 +1,55 @@
+"""The one row that reports a request to the controller."""
+
+from litecanary.models.events import OutcomeRow
+from litecanary.models.left_out import LeftOut
+from litecanary_gateway.routing.assignment import Assignment
+from litecanary_gateway.routing.catalog import Models
+from litecanary_gateway.routing.route_table import Routing
+from litecanary_gateway.serving.attempt import Attempt
+from litecanary_gateway.serving.identity import Identity
+
+
+def outcome_row(
+    first: Attempt,
+    last: Attempt,
+    assignment: Assignment,
+    identity: Identity,
+    routing: Routing,
+    models: Models,
+    *,
+    is_evidence: bool,
+    is_shared: bool | None,
+) -> OutcomeRow:
+    """`first` went to the assigned version, and `last` to the one whose answer or error the caller got.
+
+    `is_shared` says whether the baseline fails on this request too; None if that is not known.
+    """
+    route = routing.route
+    is_cut = first.duration is None and not (first.failure or first.is_blocked)
+    is_whole = not (first.failure or first.fallback_model or first.is_cached or is_cut)
+    refused = first.is_refusal(routing.policy.checks.refusals.patterns)
+    input_tokens, output_tokens = first.tokens() if is_whole else (0, 0)
+    return OutcomeRow(
+        alias=route.alias,
+        version=first.version.name,
+        rollout=route.rollout if is_evidence else "",
+        revision=route.revision,
+        weight=route.weight,
+        candidate=assignment.is_candidate,
+        started=identity.started,
+        failure=first.failure,
+        latency=first.elapsed if first.duration is None else first.duration,
+        first_content=first.first_content,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cost=first.cost(models) if is_whole else None,
+        refused=refused,
+        unit=assignment.unit,
+        slice=identity.slice,
+        rescued=bool(last.fallback_model) or (last is not first and last.has_returned and not last.failure),
+        client_left=is_cut,
+        request_id=identity.request_id if first.failure or refused else "",
+        flags={"shared_failure": is_shared} if first.failure and is_shared is not None else {},
+        status_code=first.status_code,
+        left_out=LeftOut.CACHED if first.is_cached and assignment.is_evidence else assignment.left_out,
+    )
