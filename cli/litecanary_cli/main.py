@@ -27,6 +27,7 @@ COMMANDS = {
     "pause": "rollouts",
     "resume": "rollouts",
     "advance": "rollouts",
+    "accept": "rollouts",
     "promote": "rollouts",
     "rollback": "rollouts",
     "pin": "rollouts",

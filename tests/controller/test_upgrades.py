@@ -57,7 +57,7 @@ def test_a_route_from_a_later_release_opens(real_harness):
     later = json.loads(published(real_harness)) | {"invented_later": 1}
     later["policy"]["checks"]["invented_later"] = {"mode": "enforce"}
 
-    assert decode(json.dumps(later).encode(), Route) == real_harness.route()
+    assert decode(json.dumps(later).encode(), Route).for_worker(CAPABILITIES) == real_harness.route()
 
 
 @pytest.mark.parametrize(("policy", "exposure"), [({}, (0.05, False)), ({"shadow": {}}, (0.0, True))])
@@ -76,13 +76,15 @@ def test_status_names_a_worker_that_is_too_old_while_that_matters(real_harness, 
     real_harness.worker.report(id="old-pod", capabilities=[])
     real_harness.start(sticky="user")
 
-    assert "1 of 2 workers are too old for this rollout, which needs telepathy" in notes(real_harness)
+    assert "1 of 2 workers are too old for this rollout, which needs reading answers, telepathy" in notes(
+        real_harness
+    )
     assert "They serve support, uncounted. Upgrade litecanary on old-pod" in notes(real_harness)
 
     real_harness.command("rollback")
     assert "too old" not in notes(real_harness)
 
-    real_harness.start()
+    real_harness.start(checks={"malformed": "watch", "behaviour": "watch"})
     assert "too old" not in notes(real_harness)
     assert json.loads(published(real_harness))["weight"] == 0.05
 

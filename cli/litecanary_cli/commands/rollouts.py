@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from litecanary.models.answers import Aspect
 from litecanary.models.command import Action, Reply
 from litecanary.models.phase import Phase
 from litecanary.services import rollouts
@@ -16,6 +17,10 @@ from litecanary_cli.output.terminal import say
 EXIT_CODES = {Phase.PROMOTED: 0, Phase.ROLLED_BACK: 1, Phase.HELD: 3}
 
 Reason = Annotated[str, Option(help="Why; it goes into the history.")]
+Expected = Annotated[
+    list[str] | None,
+    Option(metavar="ASPECT", help=f"The answers are meant to change in this: {', '.join(Aspect)} or all."),
+]
 
 
 def start(
@@ -50,6 +55,11 @@ def resume(alias: Alias, reason: Reason = "") -> None:
 def advance(alias: Alias, reason: Reason = "") -> None:
     """Approve the next stage that the policy marks as waiting for a person."""
     _steer(Action.ADVANCE, alias, reason)
+
+
+def accept(alias: Alias, reason: Reason = "") -> None:
+    """Accept the change of the answers that a rollout is held for, and go on."""
+    _steer(Action.ACCEPT, alias, reason)
 
 
 def promote(alias: Alias, reason: Reason = "") -> None:

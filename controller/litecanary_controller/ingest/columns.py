@@ -12,18 +12,29 @@ from numpy.typing import NDArray
 
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.config.metrics import FLAGS
+from litecanary.models.answers import ALL_TRAITS, MALFORMED
 from litecanary.models.events import FeedbackRow, OutcomeRow, PairRow
 
 Floats = NDArray[np.float64]
 
 
 # Packing each row in one call is three times faster than a pass over the rows for each column.
-_NUMBERS = ("started", "weight", "latency", "first_content", "cost", "input_tokens", "output_tokens")
+_NUMBERS = (
+    "started",
+    "weight",
+    "latency",
+    "first_content",
+    "cost",
+    "input_tokens",
+    "output_tokens",
+    "traits",
+    "characters",
+)
 _BOOLEANS = ("candidate", "failed", "refused")
 _LAYOUT = np.dtype(
     [*((name, "f8") for name in _NUMBERS), ("unit", "i8"), *((name, "?") for name in _BOOLEANS)], align=True
 )
-_pack = struct.Struct("7dq3?5x").pack
+_pack = struct.Struct("9dq3?5x").pack
 
 
 class OutcomeColumns:
@@ -39,6 +50,8 @@ class OutcomeColumns:
                 nan if row.cost is None else row.cost,
                 row.input_tokens,
                 row.output_tokens,
+                nan if row.traits is None else row.traits & ALL_TRAITS,  # a newer gateway may know more
+                row.characters,
                 row.unit,
                 row.candidate,
                 row.failure,
@@ -52,6 +65,8 @@ class OutcomeColumns:
         self.versions = list(numbers)
         self.failures = [rows[index].failure for index in np.flatnonzero(self.table["failed"]).tolist()]
         self.flags = _flag_columns([row.flags for row in rows], nan)
+        self.is_malformed = self.flags.get(MALFORMED, np.full(len(rows), nan)) == 1
+        self.defects = [rows[index].defect for index in np.flatnonzero(self.is_malformed).tolist()]
 
     def counts(self) -> dict[str, int]:
         return dict(zip(self.versions, np.bincount(self.version).tolist(), strict=True))
@@ -59,6 +74,8 @@ class OutcomeColumns:
     def outcomes(self, slices: Sequence[str] | None) -> Outcomes:
         columns = {name: self.table[name] for name in _LAYOUT.names or ()}
         tokens = columns.pop("input_tokens") + columns["output_tokens"]
+        if np.isnan(columns["traits"]).all():  # so that the check reads "not reported"
+            del columns["traits"], columns["characters"]
         return Outcomes(**columns, **self.flags, tokens=tokens, slice=slices)
 
 
@@ -97,6 +114,8 @@ def pairs_of(rows: Sequence[PairRow]) -> Pairs:
         score=_floats([row.score for row in rows]),
         latency=_floats([row.latency for row in rows]),
         cost=_floats([row.cost for row in rows]),
+        traits=_floats([[bits and bits & ALL_TRAITS for bits in row.traits] for row in rows]),
+        characters=_floats([row.characters for row in rows]),
         **_flag_columns([row.flags for row in rows], (nan, nan)),
     )
 

@@ -13,6 +13,7 @@ from litecanary.analysis.canary import Canary
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.config.policy import JUDGE_SIGNAL
 from litecanary.lifecycle import health
+from litecanary.models.answers import DEFECTS
 from litecanary.models.events import CallRow, FeedbackRow, OutcomeRow, PairRow
 from litecanary.models.health import RECENT, CallResult
 from litecanary.models.history import Event
@@ -21,7 +22,7 @@ from litecanary.store.failed_requests import BadRequest
 from litecanary.store.feedback_dedup import Labels, label_of
 from litecanary_controller.ingest.batches import Delivery
 from litecanary_controller.ingest.columns import OutcomeColumns, Vote, feedback_of, pairs_of
-from litecanary_controller.reconcile.alias_runtime import AliasRuntime
+from litecanary_controller.reconcile.alias_runtime import EXAMPLES, AliasRuntime
 
 GOOD_SCORE = 0.5  # a lower score is a bad rating
 MAX_CAUSES = 32
@@ -64,7 +65,8 @@ class Ingestor:
             if canary:
                 with runtime.isolate_faults(now):
                     _note_failures(runtime, (_result(pair) for pair in pairs if pair.failure))
-                    self._observe(runtime, canary, pairs_of(pairs), now)
+                    _note_defects(runtime, (row.defect for row in pairs))
+                self._observe(runtime, canary, pairs_of(pairs), now)
         for runtime, canary, calls in self._grouped(delivery.calls):
             with runtime.isolate_faults(now):
                 self._take_calls(runtime, canary, calls, now)
@@ -107,9 +109,11 @@ class Ingestor:
         for cause, count in Counter(filter(None, map(attrgetter("left_out"), rows))).items():
             if cause in state.left_out or len(state.left_out) < MAX_CAUSES:
                 state.left_out[cause] = state.left_out.get(cause, 0) + count
-        for index in np.flatnonzero(served.table["failed"] | served.table["refused"]).tolist():
+        for index in np.flatnonzero(
+            served.table["failed"] | served.table["refused"] | served.is_malformed
+        ).tolist():
             row = rows[index]
-            runtime.failures.append(_bad_request(row, row.failure or "refusal"))
+            runtime.failures.append(BadRequest.of(row, row.failure or row.defect or "refusal"))
         for number, version in enumerate(served.versions):
             newest = np.flatnonzero(served.version == number)[-RECENT:].tolist()
             health.note_calls(state, version, (_result(rows[index]) for index in newest))
@@ -117,6 +121,12 @@ class Ingestor:
         if canary:
             newest = np.flatnonzero(served.table["failed"] & served.table["candidate"])[-RECENT:].tolist()
             _note_failures(runtime, (_result(rows[index]) for index in newest))
+            candidates = served.table["candidate"]
+            _note_defects(
+                runtime, (rows[index].defect for index in np.flatnonzero(served.is_malformed & candidates))
+            )
+            described = np.flatnonzero(candidates & (served.table["traits"] >= 0))[-EXAMPLES:].tolist()
+            runtime.latest_answers.extend(rows[index] for index in described)
             slices = [row.slice for row in rows] if canary.policy.checks.slices.names else None
             self._observe(runtime, canary, served.outcomes(slices), now)
 
@@ -163,7 +173,7 @@ class Ingestor:
         self.delta.feedback += first
         runtime.state.traffic.add(now, labels=sum(row.name == "quality" for row in first))
         runtime.failures.extend(
-            _bad_request(row, row.name, row.score)
+            BadRequest.of(row, row.name, row.score)
             for row, previous in votes
             if row.score < GOOD_SCORE and (previous is None or previous >= GOOD_SCORE)
         )
@@ -205,12 +215,8 @@ def _agree(score: float, other: float) -> bool:
     return (score >= GOOD_SCORE) == (other >= GOOD_SCORE)
 
 
-def _bad_request(row: OutcomeRow | FeedbackRow, cause: str, score: float | None = None) -> BadRequest:
-    return BadRequest(
-        request_id=row.request_id,
-        started=row.started,
-        version=row.version,
-        slice=row.slice,
-        cause=cause,
-        score=score,
-    )
+def _note_defects(runtime: AliasRuntime, defects: Iterable[str]) -> None:
+    if live := runtime.state.live:
+        for defect in defects:
+            if defect in DEFECTS:
+                live.defects[defect] = live.defects.get(defect, 0) + 1

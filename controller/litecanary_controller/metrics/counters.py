@@ -158,6 +158,15 @@ def _request_families(rows: Sequence[tuple[dict[str, str], list[float]]]) -> Ite
         ),
     )
     yield _counter(
+        "answers",
+        "Answers that were read during a rollout, by their defect.",
+        (
+            ({**labels, "defect": defect}, row[column])
+            for labels, row in rows
+            for defect, column in totals.ANSWERS.items()
+        ),
+    )
+    yield _counter(
         "tokens",
         "Tokens read and written.",
         (

@@ -42,6 +42,7 @@ MEANINGS = {
     "rollout_weight": "The candidate's set share of traffic, from 0 to 1.",
     "rollout_observed_share": "The candidate's share of this stage's requests.",
     "rollout_awaiting_approval": "1 while the next stage waits for `litecanary advance`.",
+    "rollout_answers_changed": "1 for each aspect of the answers whose change holds the rollout.",
     "rollout_ended_timestamp_seconds": "When the latest rollout ended.",
     "rollout_background_dollars": "What the judge and the shadow stage have spent.",
     "rollout_background_capped": "1 while a live rollout's judge and shadow stage are at their cap.",
@@ -106,6 +107,8 @@ def _of_rollout(rollout: Rollout, alias: dict[str, str]) -> Iterator[Reading]:
     yield "rollout_weight", alias, rollout.weight
     yield "rollout_observed_share", alias, observed_share(rollout) if live else None
     yield "rollout_awaiting_approval", alias, rollout.awaits_approval
+    for aspect in rollout.changed_aspects if live else ():
+        yield "rollout_answers_changed", {**alias, "aspect": aspect}, 1
     yield "rollout_ended_timestamp_seconds", alias, rollout.ended_at
     if rollout.policy.makes_background_calls:
         yield "rollout_background_dollars", alias, rollout.spending.dollars

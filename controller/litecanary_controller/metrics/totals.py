@@ -7,6 +7,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from litecanary.models.answers import DEFECTS, MALFORMED
 from litecanary.models.events import Failure
 from litecanary_controller.ingest.columns import Floats, OutcomeColumns
 
@@ -34,7 +35,8 @@ OUTCOMES = [failure or "ok" for failure in _COLUMN_OF_FAILURE]
 REFUSALS, INPUT_TOKENS, OUTPUT_TOKENS, COST = range(len(OUTCOMES), len(OUTCOMES) + 4)
 LATENCY = Histogram(COST + 1, [0.1, 0.25, 0.5, 1, 1.5, 2.5, 4, 6, 10, 15, 30, 60, 120, 300])
 FIRST_CONTENT = Histogram(LATENCY.sum + 1, [0.1, 0.25, 0.5, 0.75, 1, 1.5, 2.5, 5, 10, 30])
-WIDTH = FIRST_CONTENT.sum + 1
+ANSWERS = {defect: column for column, defect in enumerate(("none", *DEFECTS, "other"), FIRST_CONTENT.sum + 1)}
+WIDTH = ANSWERS["other"] + 1
 
 
 def add_up(served: Sequence[tuple[str, OutcomeColumns]], names: Sequence[tuple[str, str]]) -> Floats:
@@ -58,4 +60,9 @@ def add_up(served: Sequence[tuple[str, OutcomeColumns]], names: Sequence[tuple[s
     for histogram, seconds in ((LATENCY, table["latency"]), (FIRST_CONTENT, table["first_content"])):
         usable = ~failed & ~np.isnan(seconds)
         histogram.add(cells, starts[usable], seconds[usable])
+    unread = np.full(len(starts), np.nan)
+    malformed = np.concatenate([some.flags.get(MALFORMED, unread[: len(some.version)]) for _, some in served])
+    defects = [ANSWERS.get(defect, ANSWERS["other"]) for _, some in served for defect in some.defects]
+    np.add.at(cells, starts[malformed == 0] + ANSWERS["none"], 1.0)
+    np.add.at(cells, starts[malformed == 1] + np.array(defects, np.intp), 1.0)
     return cells.reshape(-1, WIDTH)

@@ -12,17 +12,21 @@ from litecanary.config.capabilities import needs_of
 from litecanary.errors import StoreError
 from litecanary.lifecycle import actions, health
 from litecanary.models.alias import AliasState
+from litecanary.models.answers import MALFORMED
 from litecanary.models.check_result import Verdict
+from litecanary.models.events import OutcomeRow
 from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
 from litecanary.models.timeline import Timeline
+from litecanary.reporting import answers
 from litecanary.store.commit import Commit
 from litecanary.store.failed_requests import MAX_FAILURES, BadRequest, keep_failures
 from litecanary.store.leadership import keep_evidence
 from litecanary.store.rollouts import archive_timeline, keep_timeline
 
 CONTROLLER = "controller"
+EXAMPLES = 200  # of the candidate's latest answers, among which `failures` gets those that show a change
 
 log = structlog.get_logger()
 
@@ -39,6 +43,7 @@ class AliasRuntime:
     start_expired_at: float = 0.0  # when a start was last refused for its age
     transitions: list[Transition] = field(default_factory=list)
     failures: deque[BadRequest] = field(default_factory=lambda: deque(maxlen=MAX_FAILURES))
+    latest_answers: deque[OutcomeRow] = field(default_factory=lambda: deque(maxlen=EXAMPLES))
     _timeline_changed: bool = False
     _replaced_timelines: list[Timeline] = field(default_factory=list)
 
@@ -80,7 +85,7 @@ class AliasRuntime:
                     if step is Event.ADVANCED and self.canary.weight < 1
                     else ""
                 )
-                self.sync_route(step, now, reason=passed + self.canary.reason)
+                self.sync_route(step, now, reason=passed + self._reason(self.canary))
 
     def step_taken(self) -> Event | None:
         """What the Canary has done that the route does not show yet."""
@@ -88,6 +93,8 @@ class AliasRuntime:
         assert canary and rollout
         if canary.phase is not rollout.phase:
             return Event.entering(canary.phase)
+        if canary.changes and not rollout.changed_aspects:  # it was held already, for something else
+            return Event.HELD
         if canary.stage != rollout.stage:
             return Event.ADVANCED
         return Event.AWAITING_APPROVAL if canary.awaits_approval and not rollout.awaits_approval else None
@@ -101,6 +108,8 @@ class AliasRuntime:
             canary.awaits_approval,
             needs_of(canary.policy, rollout.baseline.version, rollout.candidate.version),
         )
+        rollout.changed_aspects = [change.aspect for change in canary.changes]
+        self._keep_examples(canary)
         self.refresh_status(now)
         failures = _failures_behind(rollout) if canary.phase is Phase.ROLLED_BACK else ""
         if not canary.phase.live:
@@ -108,6 +117,15 @@ class AliasRuntime:
         transition = self.state.transition(event, by, (reason or canary.reason) + failures, now)
         self.record([transition])
         return transition
+
+    def _reason(self, canary: Canary) -> str:
+        return f"{canary.reason} {answers.choices(self.state.alias)}" if canary.changes else canary.reason
+
+    def _keep_examples(self, canary: Canary) -> None:
+        while canary.changes and self.latest_answers:
+            row = self.latest_answers.popleft()
+            if change := canary.change_shown_by(row.traits or 0, row.characters):
+                self.failures.append(BadRequest.of(row, f"changed_{change.aspect}"))
 
     def hold(self, reason: str, now: float) -> None:
         if self.canary and self.canary.phase is not Phase.HELD:
@@ -131,6 +149,7 @@ class AliasRuntime:
         self.changed = True
         if not self.state.live:
             self.canary = None
+            self.latest_answers.clear()
 
     def refresh_status(self, now: float) -> None:
         """Copies the evidence into the state. Intervals cost far more than decisions, so this is rationed."""
@@ -140,7 +159,7 @@ class AliasRuntime:
         rollout.checks, rollout.time_left = canary.checks, canary.time_left(now)
         rollout.requests, rollout.stage_requests = dict(canary.requests), dict(canary.stage_requests)
         if rollout.phase is not Phase.PAUSED:  # a pause keeps the person's reason
-            rollout.reason = canary.reason
+            rollout.reason = self._reason(canary)
         if self.timeline.rollout != rollout.id:
             self._replaced_timelines.append(self.timeline)
             self.timeline = Timeline(rollout=rollout.id)
@@ -169,8 +188,10 @@ class AliasRuntime:
 
 
 def _failures_behind(rollout: Rollout) -> str:
-    """A sentence on the kind of the candidate's failures, if they are why it was rolled back."""
+    """A sentence on the kind of the candidate's failures or defects, if they are why it was rolled back."""
     blocked = [check.name for check in rollout.checks if check.verdict is Verdict.BLOCK]
+    if any(MALFORMED in f"{check.name} {check.detail}" for check in rollout.checks if check.name in blocked):
+        return answers.defects(rollout)
     if not rollout.recent_failures or not any("errors" in name for name in blocked):
         return ""
     return f" Its latest failures: {health.commonest(rollout.recent_failures)}."

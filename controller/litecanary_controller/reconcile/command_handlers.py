@@ -14,6 +14,7 @@ from litecanary.models.command import MAX_WAIT_SECONDS, OVERRIDES, Action, Comma
 from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event
 from litecanary.models.phase import Phase
+from litecanary.reporting.answers import choices
 from litecanary.services.candidates import admission_of, routable, version_named
 from litecanary.services.overrides import override
 from litecanary.store import Store
@@ -33,7 +34,7 @@ def execute(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet,
     actions.refuse_if_stale(state, command, now)
     if command.action is Action.START:
         return _start(command, runtime, store, fleet, now)
-    if command.action in (Action.RESUME, Action.ADVANCE):
+    if command.action in (Action.RESUME, Action.ADVANCE, Action.ACCEPT):
         return _continue(command, runtime, fleet, now)
     if runtime.fresh_evidence:
         with runtime.isolate_faults(now):
@@ -58,12 +59,18 @@ def _continue(command: Command, runtime: AliasRuntime, fleet: Fleet, now: float)
     assert canary
     if edited := edited_entry(rollout, fleet):
         raise Conflict(edited)
+    if command.action is Action.ACCEPT:
+        reason = f"The answers may differ in {' and '.join(canary.accept(now))}. {command.reason}".strip()
+        return f"{runtime.sync_route(Event.ACCEPTED, now, command.by, reason).headline()}\n{reason}"
     if command.action is Action.ADVANCE:
         canary.advance(now)
     elif rollout.phase is Phase.RUNNING:
         return f"{command.alias}: already running; nothing changed"
     else:
-        canary.resume(now)
+        try:
+            canary.resume(now)
+        except InputError as error:
+            raise Conflict(f"{error}. {choices(command.alias)}" if canary.changes else str(error)) from None
     return runtime.sync_route(
         runtime.step_taken() or Event.APPROVED, now, command.by, command.reason
     ).headline()
@@ -84,7 +91,7 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
         raise Conflict(risk)
     stated = overlay(store.alias_settings(state.alias).policy, command.policy)
     check_judge_parameters(stated)
-    policy = Policy.parse(stated)
+    policy = Policy.parse(stated).expecting(command.expect)
     baseline = fleet.arm(state.baseline.version)
     candidate = routable(state.alias, version_named(store, state, command.version, fleet), fleet)
     if candidate.hash == baseline.hash:

@@ -22,6 +22,8 @@ def start_summary(
     if policy.signals.keys().isdisjoint(enforced):
         can_count = "; feedback can block, and is waited for once 1% of requests have it"
         notes.append(UNMEASURED + (can_count if policy.checks.quality.mode == "enforce" else ""))
+    if expected := policy.checks.behaviour.expected:
+        notes.append(f"the answers are expected to change in: {', '.join(expected)}")
     notes.append(f"{admission.basis}: {admission.note}".removesuffix(": "))
     warnings = [
         _price_warning(policy, baseline, candidate),

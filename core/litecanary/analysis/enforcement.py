@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from litecanary.config.metrics import METRICS
-from litecanary.config.policy import BEHAVIOUR, Policy
-from litecanary.models.answers import Aspect
+from litecanary.config.policy import Policy
+from litecanary.models.answers import BEHAVIOUR, Aspect
 
 LABELLED = 0.01  # promotion waits for a signal that covers this share of requests
 

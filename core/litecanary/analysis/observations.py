@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from litecanary.config.metrics import FLAGS
 from litecanary.errors import InputError
-from litecanary.models.answers import TRAIT_BITS
+from litecanary.models.answers import ALL_TRAITS
 
 _HUGE = 1e15
 # Column: lowest value, highest value, whether NaN may stand for "unknown", and the rule in words.
@@ -20,7 +20,7 @@ _RULES = {
     "candidate": _FLAG,
     "failed": _FLAG,
     **dict.fromkeys(("refused", *FLAGS), (0.0, 1.0, True, "true or false")),
-    "traits": (0.0, float(sum(TRAIT_BITS.values())), True, "the bits that `describe` gives"),
+    "traits": (0.0, float(ALL_TRAITS), True, "the bits that `describe` gives"),
     "score": (0.0, 1.0, False, "a number from 0 to 1"),
     **dict.fromkeys(("weight", "previous"), (0.0, 1.0, True, "a number from 0 to 1")),
 }

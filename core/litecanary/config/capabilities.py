@@ -11,6 +11,9 @@ KEPT_PARAMETERS = "kept parameters"
 # lacks a rollout's need serves the baseline, uncounted, and `status` names it.
 CAPABILITIES: dict[str, Callable[[Policy], bool]] = {
     KEPT_PARAMETERS: lambda policy: False,  # a version needs it, whatever the policy
+    "reading answers": lambda policy: (
+        "enforce" in (policy.checks.malformed.mode, policy.checks.behaviour.mode)
+    ),
 }
 
 

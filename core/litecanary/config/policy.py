@@ -9,11 +9,10 @@ from litecanary.common.patterns import check_syntax, matcher
 from litecanary.config.base import Count, Duration, Fraction, Number, Settings
 from litecanary.config.metrics import FLAG_RATES, Metric
 from litecanary.errors import InputError
-from litecanary.models.answers import Aspect, read_aspects
+from litecanary.models.answers import ANSWER_CHECKS, Aspect, read_aspects
 
 FEEDBACK_WINDOW = 48 * 3600.0  # seconds after a request in which feedback is taken, and de-duplicated
 JUDGE_SIGNAL = "judge"
-BEHAVIOUR = "behaviour"
 
 Mode = Literal["enforce", "watch", "off"]
 Increase = Annotated[Number, Field(gt=0, le=1000)]
@@ -136,9 +135,7 @@ class ChecksConfig(_FlagRates):
         cls, signals: dict[str, FeedbackConfig], info: ValidationInfo
     ) -> dict[str, FeedbackConfig]:
         # 0.1.0 let signals have these two names, and its rollouts go on with those checks off.
-        free = {
-            name for name in ("malformed", BEHAVIOUR) if name in info.data and info.data[name].mode == "off"
-        }
+        free = {name for name in ANSWER_CHECKS if name in info.data and info.data[name].mode == "off"}
         if taken := signals.keys() & {*cls.model_fields, JUDGE_SIGNAL, "split"} - free:
             raise InputError(f"{min(taken)!r} is the name of a built-in check")
         return signals
@@ -213,6 +210,12 @@ class Policy(Settings):
         if self.min_stage_time * len(self.stages) > self.max_duration:
             raise InputError("max_duration: shorter than min_stage_time for every stage")
         return self
+
+    def expecting(self, aspects: list[Aspect]) -> Self:
+        """With these changes of the answers declared too."""
+        behaviour = self.checks.behaviour
+        behaviour = behaviour.model_copy(update={"expected": read_aspects([*behaviour.expected, *aspects])})
+        return self.model_copy(update={"checks": self.checks.model_copy(update={"behaviour": behaviour})})
 
     @property
     def user_signals(self) -> dict[str, FeedbackConfig]:

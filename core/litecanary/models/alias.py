@@ -153,6 +153,7 @@ class AliasState(Stored, kw_only=True):
             shadow=bool(live and live.stage < 0),
             background=bool(live and not live.spending.capped),
             policy=self.gateway_policy(),
+            answer_checks=live.answer_checks if live else {},
             needs=live.needs if live else [],
             released=self.ownership == "released",
             reverted=rollout.candidate.version.model

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from litecanary.errors import InputError
 
+MALFORMED, BEHAVIOUR = ANSWER_CHECKS = "malformed", "behaviour"
+
 
 class Defect(StrEnum):
     """The ways in which an answer is malformed."""
@@ -14,6 +16,9 @@ class Defect(StrEnum):
     BAD_JSON = "bad_json"
     BAD_TOOL_CALL = "bad_tool_call"
     LEAKED_INTERNALS = "leaked_internals"
+
+
+DEFECTS = tuple(defect.value for defect in Defect)
 
 
 class Aspect(StrEnum):
@@ -72,6 +77,7 @@ TRAITS = {
     },
 }
 TRAIT_BITS = {name: 1 << position for position, name in enumerate(TRAITS)}
+ALL_TRAITS = sum(TRAIT_BITS.values())
 
 
 class Change(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from litecanary.errors import Conflict, Forbidden, InputError, NotFound
+from litecanary.models.answers import Aspect, read_aspects
 
 MAX_WAIT_SECONDS = 600
 MAX_NAME = 200
@@ -20,6 +21,7 @@ class Action(StrEnum):
     PAUSE = "pause"
     RESUME = "resume"
     ADVANCE = "advance"
+    ACCEPT = "accept"
     PROMOTE = "promote"
     ROLLBACK = "rollback"
     PIN = "pin"
@@ -30,7 +32,10 @@ PROTECTIVE = (Action.ROLLBACK, Action.PAUSE)  # never refused for their age or f
 OVERRIDES = (*PROTECTIVE, Action.PIN)  # work with no controller
 
 # Beside action, alias, by and reason.
-_OWN_FIELDS = {Action.START: ("candidate", "policy", "emergency"), Action.PIN: ("version", "candidate")}
+_OWN_FIELDS = {
+    Action.START: ("candidate", "policy", "emergency", "expect"),
+    Action.PIN: ("version", "candidate"),
+}
 _ERRORS = {"not_found": NotFound, "conflict": Conflict, "forbidden": Forbidden, "invalid": InputError}
 _SWITCHES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
@@ -43,6 +48,7 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     version: str = ""  # the candidate to start, or the version to pin
     policy: dict[str, Any] = msgspec.field(default_factory=dict)
     emergency: bool = False
+    expect: list[Aspect] = msgspec.field(default_factory=list)  # changes of the answers that are meant
     by: str = "unknown"
     reason: str = ""
 
@@ -65,6 +71,7 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
             version=check_name(extra[0], version) if extra else "",
             policy=parse_policy(own.get("policy", "{}")),
             emergency=_switch(own.get("emergency", "no")),
+            expect=read_aspects(own.get("expect", "").replace(",", " ").split()),
             by=own.get("by", "")[:MAX_NAME] or "unknown",
             reason=own.get("reason", "").strip()[:MAX_REASON],
         )

@@ -10,6 +10,7 @@ Amount = Annotated[float, Meta(ge=0, le=1e12)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Tokens = Annotated[int, Meta(ge=0, le=10**12)]
 Unit = Annotated[int, Meta(ge=0, le=2**63 - 1)]  # a session's salted hash; 0 without a session
+Traits = Annotated[int, Meta(ge=0, le=2**63 - 1)]  # a bit for each of models.answers.TRAITS
 
 Failure = Literal[
     "",  # a usable answer
@@ -45,10 +46,13 @@ class OutcomeRow(Struct, array_like=True, gc=False):
     slice: str = ""
     rescued: bool = False
     client_left: bool = False  # the caller cut a stream after its first content, which is no failure
-    request_id: str = ""  # only for a failure or a refusal
+    request_id: str = ""  # only for one that `litecanary failures` may list
     flags: dict[str, bool] = field(default_factory=dict)  # by name; one that was not measured is absent
     status_code: int = 0  # the HTTP status of a failed call, if it had one
     left_out: str = ""  # why it is not evidence, or stayed on an earlier version: a LeftOut
+    defect: str = ""  # a Defect, where the flag "malformed" is true
+    traits: Traits | None = None  # None if the answer was not described
+    characters: Tokens = 0
 
 
 class FeedbackRow(Struct, array_like=True, gc=False):
@@ -81,6 +85,9 @@ class PairRow(Struct, array_like=True, gc=False):
     flags: dict[str, tuple[bool, bool]] = field(default_factory=dict)  # those measured on both answers
     failure: str = ""  # the copy's failure class
     status_code: int = 0
+    defect: str = ""  # the copy's
+    traits: tuple[Traits | None, Traits | None] = (None, None)
+    characters: tuple[Tokens, Tokens] = (0, 0)
 
 
 class CallRow(Struct, array_like=True, gc=False):

@@ -15,6 +15,7 @@ class Event(StrEnum):
     ADVANCED = "advanced"
     AWAITING_APPROVAL = "awaiting_approval"
     APPROVED = "approved"
+    ACCEPTED = "accepted"
     PAUSED = "paused"
     RESUMED = "resumed"
     HELD = "held"

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, convert, field
 
 from litecanary.common.serialization import Stored
+from litecanary.models.answers import ANSWER_CHECKS
 from litecanary.models.check_result import CheckResult
 from litecanary.models.health import CallResult
 from litecanary.models.phase import Phase
@@ -62,6 +63,8 @@ class Rollout(Struct, kw_only=True):
     checks: list[CheckResult] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)  # the capabilities that a worker must have to take part
     recent_failures: list[CallResult] = field(default_factory=list)  # the candidate's
+    defects: dict[str, int] = field(default_factory=dict)  # the candidate's malformed answers, by class
+    changed_aspects: list[str] = field(default_factory=list)  # of the answers, while it is held for them
     judge: str | None = None  # the hash of the judge's settings
     spending: Spending = field(default_factory=Spending)
     agreement: dict[str, Agreement] = field(default_factory=dict)  # by version
@@ -69,6 +72,13 @@ class Rollout(Struct, kw_only=True):
     @property
     def policy(self) -> RolloutPolicy:
         return convert(self.policy_json, RolloutPolicy)
+
+    @property
+    def answer_checks(self) -> dict[str, str]:
+        """The mode of each check that reads answers, unless it is off."""
+        checks = self.policy_json.get("checks", {})
+        modes = {name: checks[name]["mode"] for name in ANSWER_CHECKS if name in checks}
+        return {name: mode for name, mode in modes.items() if mode != "off"}
 
     def __post_init__(self) -> None:
         """A policy that cannot be read fails here, where the reader expects a fault."""

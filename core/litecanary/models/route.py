@@ -39,6 +39,7 @@ class Route(Stored, kw_only=True):
     if_capable: Exposure | None = None  # `weight` and `shadow`, for a worker that has them
     previous: list[ResolvedVersion] = field(default_factory=list)  # earlier baselines, newest first
     pinned: bool = False  # the baseline was put in place at once, so open conversations move to it too
+    answer_checks: dict[str, str] = field(default_factory=dict)  # the modes of the live rollout's, unless off
 
     def published(self) -> "Route":
         """As Redis holds it: a worker that has never heard of `needs` finds no traffic for the candidate."""

@@ -13,7 +13,8 @@ from litecanary.analysis.sample_size import (
 )
 from litecanary.common.durations import format_duration
 from litecanary.config.metrics import METRICS, Metric
-from litecanary.config.policy import BEHAVIOUR, JUDGE_SIGNAL, Policy
+from litecanary.config.policy import JUDGE_SIGNAL, Policy
+from litecanary.models.answers import BEHAVIOUR
 
 USUAL_QUALITY = 0.8
 HEADROOM = 1.5  # about four in five rollouts finish within this multiple of the formula's time

@@ -6,8 +6,9 @@ from litecanary.analysis.canary import Canary
 from litecanary.analysis.sample_size import seconds_to_promotion
 from litecanary.common.durations import format_duration
 from litecanary.config.metrics import RATES
-from litecanary.config.policy import BEHAVIOUR, JUDGE_SIGNAL, Policy
+from litecanary.config.policy import JUDGE_SIGNAL, Policy
 from litecanary.errors import InputError
+from litecanary.models.answers import BEHAVIOUR
 from litecanary.models.phase import Phase
 from litecanary.planning.simulation import Ending, VersionProfile, Workload, simulate
 from litecanary.planning.traffic_warning import needs

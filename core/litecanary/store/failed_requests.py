@@ -1,8 +1,10 @@
 """The newest failed and badly rated requests of each alias."""
 
 from collections.abc import Collection, Iterator
+from typing import Self
 
 from litecanary.common.serialization import Stored, decode, encode
+from litecanary.models.events import FeedbackRow, OutcomeRow
 from litecanary.store import keys
 from litecanary.store.commit import Commit
 from litecanary.store.store import Store
@@ -15,8 +17,19 @@ class BadRequest(Stored, kw_only=True):
     started: float
     version: str
     slice: str
-    cause: str  # a failure class, "refusal", or the name of the feedback
+    cause: str  # a failure class, a Defect, "refusal", "changed_" and an Aspect, or the name of the feedback
     score: float | None = None
+
+    @classmethod
+    def of(cls, row: OutcomeRow | FeedbackRow, cause: str, score: float | None = None) -> Self:
+        return cls(
+            request_id=row.request_id,
+            started=row.started,
+            version=row.version,
+            slice=row.slice,
+            cause=cause,
+            score=score,
+        )
 
 
 def keep_failures(commit: Commit, alias: str, requests: Collection[BadRequest]) -> None:

@@ -21,7 +21,8 @@ from litecanary.analysis.evidence import losses
 from litecanary.analysis.evidence.buckets import in_slice
 from litecanary.analysis.evidence.evidence import OUTCOMES
 from litecanary.config.metrics import METRICS, RATES, Metric
-from litecanary.config.policy import BEHAVIOUR, JUDGE_SIGNAL, Policy
+from litecanary.config.policy import JUDGE_SIGNAL, Policy
+from litecanary.models.answers import BEHAVIOUR
 
 _RATIO_CHECKS = {"latency": LatencyCheck, "cost": CostCheck, "length": LengthCheck}
 
