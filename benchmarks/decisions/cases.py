@@ -74,7 +74,7 @@ BAD = {
     "latency 1.5 times": _WATCHED.where(latency=1.5),
     "cost 1.5 times": _WATCHED.where(cost=1.5),
     "one call in ten 20 times slower": _WATCHED.where(slow_share=0.1),
-    "one call in ten 20 times dearer": _WATCHED.where(expensive_share=0.1),
+    "one call in ten 20 times more expensive": _WATCHED.where(expensive_share=0.1),
     "twice the complaints": _COMPLAINTS.where(quality=0.92),
     "better on average, 20 points worse on a 7% slice": _SLICED.where(quality=0.83, rare_slice_gap=-0.23),
 }

@@ -40,6 +40,7 @@ def plan(
     from litecanary.config.base import overlay
     from litecanary.config.policy import Policy
     from litecanary.planning import thin_traffic_warning
+    from litecanary.planning.conclusion import simulated_warning
     from litecanary.planning.trials import Trials
 
     if not 0 < quality < 1:
@@ -50,15 +51,17 @@ def plan(
     trials = Trials.of(settings, request_rate, label_rate, quality)
     rounds = _simulate(trials, rollouts)
     endings = iter(zip(*rounds, strict=True))  # of each candidate
+    by_gap = {gap: next(endings) for gap in trials.candidates}
+    forecast = thin_traffic_warning(settings, request_rate, label_rate, quality)
     report = {
         "requests_per_day": request_rate * 86_400,
         "labels_per_day": label_rate * 86_400,
         "measure": trials.measure,
         "margin": trials.margin,
         "rollouts": len(rounds),
-        "gaps": [_row(gap, next(endings)) for gap in trials.candidates],
+        "gaps": [_row(gap, found) for gap, found in by_gap.items()],
         "answers": {name: _row(gap, next(endings)) for name, (gap, _) in trials.answer_candidates.items()},
-        "warning": thin_traffic_warning(settings, request_rate, label_rate, quality),
+        "warning": simulated_warning(settings, by_gap[0], forecast),
     }
     if json:
         say_json(report)

@@ -18,6 +18,7 @@ from litecanary.models.answers import BEHAVIOUR
 
 USUAL_QUALITY = 0.8
 HEADROOM = 1.5  # about four in five rollouts finish within this multiple of the formula's time
+SKEW = 2.0  # in simulation, rare events and costs take about this many times the formula's evidence
 _MARGINS = (0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 _RELATIVE = {metric.name for metric in METRICS if metric.kind != "rate"}
 
@@ -38,8 +39,8 @@ def needs(policy: Policy, request_rate: float, label_rate: float, quality: float
 def _usual_need(policy: Policy, metric: Metric, request_rate: float) -> Need:
     settings = policy.checks.of(metric)
     if metric.kind == "rate":
-        return Need(settings.margin, metric.usual_rate, request_rate)
-    variance = latency_variance(settings.quantile) if metric.kind == "latency" else USUAL_COST_SPREAD
+        return Need(settings.margin, SKEW * metric.usual_rate, request_rate)
+    variance = latency_variance(settings.quantile) if metric.kind == "latency" else SKEW * USUAL_COST_SPREAD
     return Need(settings.max_increase, variance, request_rate)
 
 

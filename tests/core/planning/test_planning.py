@@ -110,3 +110,23 @@ def test_plan_reads_an_aliass_policy_and_traffic(real_harness):
 )
 def test_plan_refuses_bad_input_with_the_cause(arguments, cause):
     assert cause in litecanary("plan", *arguments, code=2)
+
+
+@pytest.mark.parametrize(("requests", "enough"), [("2000/day", False), ("10/s", True)])
+def test_the_last_sentence_of_a_plan_follows_from_its_table(requests, enough):
+    said = litecanary("plan", "--requests", requests, "--rollouts", 3)
+
+    promoted = int(re.search(r"equal +(\d+)%", said)[1])
+    assert (promoted >= 80) == ("This traffic can verify" in said) == enough
+    assert enough or re.search(r"were held. Most waited for these checks: [^.]*errors", said)
+
+
+@pytest.mark.parametrize("name", ["errors", "cost"])
+def test_start_warns_where_most_equal_candidates_would_be_held(name):
+    others = {
+        check: "off" for check in ("errors", "malformed", "behaviour", "latency", "cost") if check != name
+    }
+    policy, rate = Policy.parse({"checks": others}), {"errors": 1_900, "cost": 1_200}[name] / DAY
+
+    assert equal_candidates(policy, rate, 0, 10).promoted <= 0.5
+    assert f" {name} " in thin_traffic_warning(policy, rate, 0)

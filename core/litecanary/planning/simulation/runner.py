@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from litecanary.analysis.canary import Canary
+from litecanary.models.check_result import Verdict
 from litecanary.models.phase import Phase
 from litecanary.planning.simulation.workload import TrafficGenerator, Workload
 
@@ -17,6 +18,7 @@ class Ending:
     requests: int
     seconds: float
     stage: int = 0
+    open_checks: tuple[str, ...] = ()  # those that an undecided rollout still waits for
 
 
 def simulate(
@@ -44,7 +46,9 @@ def simulate(
         canary.decide(traffic.now)
         if canary.stage != stage:
             entered = traffic.sent
-    return Ending(canary.phase, traffic.served, traffic.sent, traffic.now, canary.stage)
+    checks = canary.checks if canary.phase.live else []
+    waiting = tuple(check.name for check in checks if check.enforced and check.verdict is not Verdict.PASS)
+    return Ending(canary.phase, traffic.served, traffic.sent, traffic.now, canary.stage, waiting)
 
 
 @dataclass(frozen=True)
