@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.gateway_stack import gateway_stack
+from tests.support.gateway_stack import CLOCK, gateway_stack
 from tests.support.manual_controller import Control
 
 MODELS = {
@@ -16,18 +16,22 @@ MODELS = {
     "judge": {},
     "plain": {},
     "edited": {},
+    "slow": {},
+    "retried-by-policy": {},
+    "retried-by-entry": {"num_retries": 1},
     "tuned": {"temperature": 0, "max_tokens": 300, "rpm": 6000, "priced": False},
 }
 GUARDRAIL = {"guardrail": "tests.support.litellm_extensions.NoPasswords", "mode": ["pre_call", "post_call"]}
 CONFIG = {
     "litellm_settings": {
-        "callbacks": ["litecanary_gateway.plugin", "tests.support.litellm_extensions.logger"],
+        "callbacks": [CLOCK, "litecanary_gateway.plugin", "tests.support.litellm_extensions.logger"],
         "cache": True,
         "cache_params": {"type": "local", "mode": "default_off"},
         "enable_post_custom_auth_checks": True,
     },
     "router_settings": {
         "fallbacks": [{"sales": ["backup"]}, {"plain": ["backup-v2"]}],
+        "model_group_retry_policy": {"retried-by-policy": {"InternalServerErrorRetries": 1}},
         "model_group_alias": {"helpdesk": "support"},
     },
     "general_settings": {

@@ -13,18 +13,19 @@ from msgspec.structs import replace
 
 from litecanary.models.request_id import read
 from litecanary.store import keys
-from tests.support.gateway_stack import gateway_stack
+from tests.support.gateway_stack import CLOCK, gateway_stack
 from tests.support.manual_controller import Control, push
 from tests.support.sdk_clients import ask
 from tests.support.servers import eventually
 
-CACHE = {"litellm_settings": {"cache": True, "cache_params": {"type": "local", "mode": "default_off"}}}
+CACHE = {"cache": True, "cache_params": {"type": "local", "mode": "default_off"}}
+CONFIG = {"litellm_settings": {"callbacks": [CLOCK, "litecanary_gateway.plugin"], **CACHE}}
 NEW_CONNECTION = {"connection": "close"}  # so that requests reach both workers
 
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    with gateway_stack(tmp_path_factory.mktemp("faults"), workers=2, config=CACHE) as stack:
+    with gateway_stack(tmp_path_factory.mktemp("faults"), workers=2, config=CONFIG) as stack:
         yield stack
 
 
@@ -68,11 +69,10 @@ def test_a_rollback_reaches_a_conversation_on_every_worker_despite_the_cache(sta
 
 
 def test_a_frozen_redis_delays_nothing_and_gets_every_outcome_afterwards(stack, control):
-    control.beat(2.5)
     control.start()
     with frozen(stack.redis_process):
         assert versions(stack, 2, timeout=2) == {"support-v2"}  # a call to Redis would take 3 s
-        time.sleep(3.2)
+        stack.skip(30)
         assert versions(stack, timeout=2) == {"support"}
 
     def delivered():

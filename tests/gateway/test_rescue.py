@@ -1,12 +1,10 @@
 """Failures, and what the caller sees of them."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import openai
 import pytest
 
 from litecanary.models.version import Prompt, Version
-from tests.support.sdk_clients import APIS, ask
+from tests.support.sdk_clients import ask
 
 FAILS = {"error_rate": 1}
 
@@ -42,17 +40,6 @@ def test_when_the_rescue_fails_too_the_error_shows_no_prompt(stack, control, str
         response.headers["x-litecanary-request-id"],
     )
     assert row.flags["shared_failure"]
-
-
-def test_a_silent_candidate_is_rescued_before_its_caller_hangs_up(stack, control):
-    control.start()
-    stack.provider.script({"support-v2": {"answer": "<silent>", "when": {"hang": {"delay": 60}}}})
-    with ThreadPoolExecutor(5) as pool:
-        waiting = [pool.submit(ask, stack, api, stream=True, timeout=8) for api in APIS]
-        waiting.append(pool.submit(ask, stack, question="hang", timeout=8))
-
-    assert [reply.result().text for reply in waiting] == ["This is support."] * 5
-    assert {(row.failure, row.rescued) for row in control.take(5)} == {("timeout", True)}
 
 
 def test_a_request_with_server_side_tools_is_never_repeated(stack, control):

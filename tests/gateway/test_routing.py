@@ -1,7 +1,5 @@
 """Who gets which version, through the real proxy."""
 
-import time
-
 import openai
 import pytest
 
@@ -118,10 +116,10 @@ def test_an_edited_entry_gives_no_evidence_but_a_new_key_is_no_edit(stack, contr
 
 
 def test_an_unwatched_canary_gets_no_traffic(stack, control):
-    control.beat(0.8)
     control.start()
     assert ask(stack).version == "support-v2"
-    time.sleep(0.8)
+    stack.redis.call("DEL", keys.HEARTBEAT)
+    stack.skip(30)
 
     assert ask(stack).version == "support"
     assert [bool(row.rollout) for row in control.take(2)] == [True, False]

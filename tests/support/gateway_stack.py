@@ -28,6 +28,7 @@ from tests.support.servers import eventually, redis_server
 
 ADMIN_KEY = "sk-test-admin-4f1c9a7e2b6d8035"
 PRICES = {"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6}
+CLOCK = "tests.support.gateway_clock.callback"
 ROOT = str(Path(__file__).parents[2])
 
 
@@ -59,6 +60,7 @@ class Stack:
         authorized = {"authorization": f"Bearer {ADMIN_KEY}"}
         self.http = httpx.Client(base_url=self.url, headers=authorized, trust_env=False, timeout=60)
         self.process = None
+        self.skip(0)
         self._running = ExitStack()
 
     def start(self, *, wait_for_reports=True, env=None):
@@ -72,6 +74,11 @@ class Stack:
     def stop(self):
         """With SIGTERM."""
         self._running.close()
+
+    def skip(self, seconds):
+        """Moves every worker's clock forward, if the config has CLOCK among its callbacks."""
+        with (self.folder / "skipped").open("ab") as file:
+            file.write(bytes(seconds))
 
     def workers(self):
         return [decode(report, Worker) for report in self.redis.hash(keys.WORKERS).values()]

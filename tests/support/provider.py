@@ -20,6 +20,11 @@ FAULTS = {
     "<drops>": "the connection drops after some content",
     "<stops>": "the stream ends cleanly after some content, with no finish reason",
     "<stalls>": "some content, and then nothing",
+    "<busy>": "a 429 that asks for a wait of 2 s",
+    "<busy once>": "the same, but only the first time that a question is asked",
+    "<cut>": "no answer, because the limit on its tokens was reached (chat only)",
+    "<thinks>": "a stream of reasoning, and no answer (chat and Messages)",
+    "<thinks on>": "reasoning, and the answer only after a POST to /go-on",
     "<tool>": "a tool call",
     "<bad tool>": "a tool call whose arguments are not JSON",
     "<refusal>": "the provider's own refusal signal",
@@ -30,6 +35,8 @@ FAULTS = {
 }
 ARGUMENTS = {"<tool>": '{"city": "Oslo"}', "<bad tool>": '{"city": '}
 TEXT = "Here is the answer."
+THINKING = ("<thinks>", "<thinks on>")
+THOUGHT = "Let me think."
 
 
 def strings(value):
@@ -52,7 +59,12 @@ def chat(body, fault, text, tokens):
     elif fault == "<refusal>":
         message = {"content": None, "refusal": "No."}
     whole, events = completion(body["model"], message, *tokens), list(chunks(body["model"], text, *tokens))
-    if not text and fault != "<empty>":
+    if fault in THINKING:
+        delta = {"reasoning_content": THOUGHT}
+        events.insert(1, {**events[0], "choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
+    elif fault == "<cut>":
+        whole["choices"][0]["finish_reason"] = events[-2]["choices"][0]["finish_reason"] = "length"
+    elif not text and fault != "<empty>":
         events.insert(1, {**events[0], "choices": [{"index": 0, "delta": message, "finish_reason": None}]})
     if fault in ARGUMENTS:
         whole["choices"][0]["finish_reason"] = events[-2]["choices"][0]["finish_reason"] = "tool_calls"
@@ -130,6 +142,11 @@ def messages(body, fault, text, tokens):
         start = {"type": "tool_use", "id": "toolu_1", "name": "weather", "input": {}}
         block, reason = {**start, "input": {"city": "Oslo"}}, "tool_use"
         deltas = [{"type": "input_json_delta", "partial_json": ARGUMENTS[fault]}]
+    if fault == "<thinks>":
+        start, deltas = (
+            {"type": "thinking", "thinking": ""},
+            [{"type": "thinking_delta", "thinking": THOUGHT}],
+        )
     head = {"id": f"msg_{time.time_ns():x}", "type": "message", "role": "assistant", "model": body["model"]}
     opening = [
         {"type": "message_start", "message": {**head, "content": [], "usage": {**usage, "output_tokens": 1}}},
@@ -170,12 +187,18 @@ class FaultyProvider(Provider):
     def __init__(self, seed=None):
         super().__init__(seed)
         self.requests = deque(maxlen=5000)
+        self.asked, self.may_go_on = set(), asyncio.Event()
 
     def app(self):
         app = super().app()
         app.router.add_post("/v1/{api}", self.chat)
         app.router.add_delete("/requests", self.take_requests)
+        app.router.add_post("/go-on", self.go_on)
         return app
+
+    async def go_on(self, _):
+        self.may_go_on.set()
+        return web.Response()
 
     async def take_requests(self, _):
         taken, self.requests = list(self.requests), deque(maxlen=5000)
@@ -193,7 +216,12 @@ class FaultyProvider(Provider):
             raise http_error(
                 400, "Your request was rejected as a result of our safety system.", "content_policy_violation"
             )
-        has_text = fault not in ("<empty>", "<refusal>", *ARGUMENTS)
+        if fault == "<busy>" or (fault == "<busy once>" and tuple(asked) not in self.asked):
+            self.asked.add(tuple(asked))
+            error = http_error(429, "Too many requests.")
+            error.headers["retry-after"] = "2"
+            raise error
+        has_text = fault not in ("<empty>", "<cut>", "<thinks>", "<refusal>", *ARGUMENTS)
         text = (TEXT if has_text else "") if fault else answer
         form = FORMS[request.path.removeprefix("/v1/")]
         whole, opening, content, ending = form(body, fault, text, (tokens_in, tokens_out))
@@ -211,6 +239,9 @@ class FaultyProvider(Provider):
         for event in early.get(fault, opening + content + ending):
             name = f"event: {event['type']}\n" if "type" in event else ""
             await response.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+            if fault == "<thinks on>" and event is content[0]:
+                await self.may_go_on.wait()
+                self.may_go_on.clear()
         if fault in ("<dies>", "<drops>"):
             await asyncio.sleep(0.05)
             request.transport.abort()

@@ -30,6 +30,7 @@ def prepare(attempt: Attempt, route: Route, models: Models, *, is_last: bool) ->
             data[kind] = fallbacks.merged(configured, called, data["model"], barred, internals.fallback_chain)
     if data["model"] != called:
         _retry_as_alias(data, called)
+        _inherit_retries(data, route.alias, models)
 
 
 def _retry_as_alias(data: Data, called: str) -> None:
@@ -39,6 +40,26 @@ def _retry_as_alias(data: Data, called: str) -> None:
         others = {name: policy for name, policy in policies.items() if name != data["model"]}
         own = {data["model"]: policies[called]} if called in policies else {}
         data["model_group_retry_policy"] = others | own
+
+
+def _inherit_retries(data: Data, alias: str, models: Models) -> None:
+    """The `num_retries` of the alias's entry holds for a version whose own entry sets none."""
+
+    def retries(model: str) -> list[object]:
+        entry = models.catalog.models.get(model)
+        return (
+            [one.params["num_retries"] for one in entry.config if "num_retries" in one.params]
+            if entry
+            else []
+        )
+
+    is_given = any(layer is not None for layer in router.overrides("num_retries", data))
+    if (
+        (inherited := retries(alias))
+        and str(inherited[0]).isdigit()
+        and not (is_given or retries(data["model"]))
+    ):
+        data["num_retries"] = int(str(inherited[0]))
 
 
 def isolate(data: Data) -> Data:

@@ -31,21 +31,21 @@ def model_name(router: Any, called: str, team_id: str | None) -> str:
 
 def fallbacks(router: Any, kind: str, data: Data) -> list[Any]:
     own = getattr(router.settings() if _HAS_REGISTRY else router, kind)
-    return next((layer for layer in (*_overrides(kind, data), own) if isinstance(layer, list)), [])
+    return next((layer for layer in (*overrides(kind, data), own) if isinstance(layer, list)), [])
 
 
 def retry_policies(router: Any, data: Data) -> Data:
     """By model_name."""
     name = "model_group_retry_policy"
     own = router.settings().as_dict()[name] if _HAS_REGISTRY else getattr(router, name)
-    return next((layer for layer in (*_overrides(name, data), own) if isinstance(layer, dict)), {})
+    return next((layer for layer in (*overrides(name, data), own) if isinstance(layer, dict)), {})
 
 
 def checks_regions(router: Any) -> bool:
     return bool((router.settings() if _HAS_REGISTRY else router).enable_pre_call_checks)
 
 
-def _overrides(setting: str, data: Data) -> tuple[Any, Any]:
+def overrides(setting: str, data: Data) -> tuple[Any, Any]:
     """The request's, then its key's or team's."""
     return data.get(setting), (data.get("router_settings_override") or {}).get(setting)
 

@@ -8,6 +8,7 @@ from threading import Event, Thread
 from litecanary.common.serialization import encode
 from litecanary.errors import InputError, StoreError
 from litecanary.models.events import Batch, CallRow, FeedbackRow, OutcomeRow, PairRow
+from litecanary_gateway import clock
 from litecanary_gateway.logs import log
 
 Row = OutcomeRow | FeedbackRow | PairRow | CallRow
@@ -21,7 +22,7 @@ MAX_BYTES = 32 * 2**20  # of batches that wait for Redis: about 250,000 outcomes
 class Outbox:
     def __init__(self, worker: str, append: Callable[[bytes], None], max_bytes: int = MAX_BYTES) -> None:
         self.dropped = 0  # outcomes
-        self.failing_since: float | None = None  # on the monotonic clock
+        self.failing_since: float | None = None  # by `clock.now`
         self._worker, self._append, self._max_bytes = worker, append, max_bytes
         self._rows: deque[Row] = deque()
         self._sealed: deque[tuple[bytes, int]] = deque()  # each batch, and its number of outcomes
@@ -56,7 +57,7 @@ class Outbox:
             except (StoreError, InputError) as error:
                 if self.failing_since is None:
                     log.warning("litecanary: keeping outcomes until Redis takes them (%s)", error)
-                    self.failing_since = time.monotonic()
+                    self.failing_since = clock.now()
                 return False
             self._take_oldest()
         self.failing_since = None

@@ -15,6 +15,7 @@ from litecanary.models.route import HEARTBEAT_SECONDS
 from litecanary.models.version import Catalog
 from litecanary.store.connection import Connection
 from litecanary.store.gateway import GatewayStore
+from litecanary_gateway import clock
 from litecanary_gateway.logs import log, log_fault
 from litecanary_gateway.routing.route_table import RouteTable
 from litecanary_gateway.sync.outbox import Outbox
@@ -54,7 +55,7 @@ class RouteSync:
 
     def has_heartbeat(self, alias: str) -> bool:
         """Whether a controller would see this worker's outcomes, and could take the candidate back."""
-        now, failing_since = time.monotonic(), self.outbox.failing_since
+        now, failing_since = clock.now(), self.outbox.failing_since
         is_heard = failing_since is None or now - failing_since < HEARTBEAT_SECONDS
         return is_heard and now < self._heartbeat_until and alias not in self.table.lost
 
@@ -80,16 +81,16 @@ class RouteSync:
 
     def _step(self) -> None:
         before = self.table.revisions(), set(self.table.lost)
-        if time.monotonic() >= self._reread_at:
+        if clock.now() >= self._reread_at:
             routes, self._position = self.store.routes()
             self.table.offer_all(routes)
-            self._reread_at = time.monotonic() + REREAD_SECONDS
+            self._reread_at = clock.now() + REREAD_SECONDS
             self._report_at = 0.0  # with the catalog, which Redis may have lost too
         else:
             routes, self._position = self.store.changes(self._position, LISTEN_SECONDS)
             self.table.offer(routes)
         has_changed = before != (self.table.revisions(), self.table.lost)
-        is_due = time.monotonic() >= self._report_at or self._catalog() is not self._reported[0]
+        is_due = clock.now() >= self._report_at or self._catalog() is not self._reported[0]
         try:
             # A new rollout must find the heartbeat known; a rollback's report must not wait for it.
             if any(route.candidate for route in routes) or not has_changed:
@@ -101,7 +102,7 @@ class RouteSync:
                 self._cache.save(self.table.snapshot())
 
     def _read_heartbeat(self) -> None:
-        asked_at = time.monotonic()
+        asked_at = clock.now()
         seconds = self.store.heartbeat_left()
         secret = self.store.secret()
         has_lapsed = not seconds and asked_at < self._heartbeat_until
@@ -111,7 +112,7 @@ class RouteSync:
         self._heartbeat_until = asked_at + min(seconds, HEARTBEAT_SECONDS)
 
     def _report(self, *, with_catalog: bool) -> None:
-        self._report_at = time.monotonic() + REPORT_SECONDS if with_catalog else self._report_at
+        self._report_at = clock.now() + REPORT_SECONDS if with_catalog else self._report_at
         catalog = self._catalog() if with_catalog else self._reported[0]
         if catalog is None:
             return
