@@ -18,6 +18,7 @@ class Origin(Struct, array_like=True, frozen=True, gc=False):
     foreign_turns: int = 0  # so many turns at its start came from another model
     must_stay: bool = False  # another version has rejected its history
     is_follow_up: bool = False
+    is_bound: bool = False  # the turns before it hold reasoning that only their provider can read
 
 
 class Origins(Stored, kw_only=True):

@@ -126,7 +126,11 @@ def tie(request: Request) -> LeftOut | None:
 def _brings_credentials(data: Data) -> bool:
     """A secret, an account or an address, whether the caller sent it or LiteLLM added its team's."""
     for params in mappings([data, data.get("extra_body")]):
-        if any(value and _is_account_setting(name) for name, value in params.items()):
+        if any(
+            _is_account_setting(name)
+            for name, value in params.items()
+            if value and isinstance(value, str | dict)
+        ):
             return True
     remote_tools = mappings(data.get("tools")) + mappings(data.get("mcp_servers"))
     if any(tool.get("authorization") or tool.get("authorization_token") for tool in remote_tools):

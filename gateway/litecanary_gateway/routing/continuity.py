@@ -1,8 +1,10 @@
 """Lets a conversation go on when its version changes, and remembers which version it is with."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Awaitable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastapi import HTTPException
 
@@ -14,7 +16,9 @@ from litecanary_gateway.protocols import history
 from litecanary_gateway.protocols.request import Data, Request
 from litecanary_gateway.routing.assignment import Assignment
 from litecanary_gateway.routing.conversations import UNITS, Conversation, Conversations, response_key
-from litecanary_gateway.serving.attempt import Attempt, Dispatch
+
+if TYPE_CHECKING:  # these load LiteLLM
+    from litecanary_gateway.serving.attempt import Attempt, Dispatch
 
 _REJECTED = (400, 404, 422)
 # How providers ask for their own reasoning in a history.
@@ -142,5 +146,6 @@ class Turn:
                 foreign_turns=self._foreign_turns,
                 must_stay=self._must_stay,
                 is_follow_up=is_follow_up,
+                is_bound=self._conversation.is_bound,
             )
         )

@@ -52,8 +52,7 @@ class Conversation:
 
 
 class _Node(NamedTuple):
-    hash: int
-    key: int  # under which an Origin may be found
+    hash: int  # also the key of its Origin, if it has one
     is_answer: bool = False
     is_bound: bool = False
 
@@ -75,11 +74,11 @@ class Conversations:
             return Conversation(
                 origin=self._recall(key), is_follow_up=True, is_bound=True, caller=caller, last_answer=key
             )
-        nodes = list(_nodes(request, caller))
-        known = ((at, self._recall(nodes[at].key)) for at in reversed(range(len(nodes) - 1)))
+        nodes = list(_nodes(request, caller, self._last_known_call(request, caller)))
+        known = ((at, self._recall(nodes[at].hash)) for at in reversed(range(len(nodes) - 1)))
         seen, origin = next((found for found in known if found[1]), (-1, None))
         start = self._after_template(nodes, seen, is_answered=bool(origin) and seen == len(nodes) - 2)
-        if origin and seen < start and not nodes[seen].is_bound:
+        if origin and seen < start and not (origin.is_bound or nodes[seen].is_bound):
             origin = None  # others share that turn, and nothing ties them to its version
         own = nodes[start:]
         answers = [node for node in own if node.is_answer]
@@ -90,11 +89,12 @@ class Conversations:
             name=next((node.hash for node in own if not node.is_answer), 0) if is_named else 0,
             origin=origin,
             is_follow_up=bool(answers or origin),
-            is_bound=any(node.is_bound for node in (nodes if origin else own)),
+            is_bound=bool(origin and origin.is_bound)
+            or any(node.is_bound for node in (nodes if origin else own)),
             may_go_on=request.has_tools or caller in self._conversing,
             caller=caller,
             end=nodes[-1].hash if nodes else 0,
-            last_answer=answers[-1].key if answers else 0,
+            last_answer=answers[-1].hash if answers else 0,
         )
 
     def remember(self, origin: Origin) -> None:
@@ -108,6 +108,17 @@ class Conversations:
 
     def _recall(self, key: int) -> Origin | None:
         return self._origins[True].get(key) or self._origins[False].get(key)
+
+    def _last_known_call(self, request: Request, caller: int) -> int:
+        """Where the last answer starts if it is a tool call that we remember, or else 0.
+
+        Its id says all that the turns before it would, so an agent's long history need not be read.
+        """
+        turns = request.turns
+        end = next((at for at in reversed(range(len(turns))) if history.is_answer(turns[at])), 0)
+        start = next((at + 1 for at in reversed(range(end)) if not history.is_answer(turns[at])), 0)
+        call_id = next(filter(None, map(history.call_id, turns[start : end + 1])), "")
+        return start if len(call_id) >= _UNIQUE_ID and self._recall(hash_of(caller, call_id)) else 0
 
     def _after_template(self, nodes: list[_Node], seen: int, *, is_answered: bool) -> int:
         """Notes this use of the nodes from `seen` on. Returns where the request's own messages start."""
@@ -139,24 +150,23 @@ def _answer_key(caller: int, question: int, call_id: str, text: str) -> int:
     # An id still holds when the application rewrites earlier messages, as with the time in a system prompt.
     if len(call_id) >= _UNIQUE_ID:
         return hash_of(caller, call_id)
-    return hash_of(question, call_id or "".join(text.split()))
+    return hash_of(question, "answer", call_id or "".join(text.split()))
 
 
-def _nodes(request: Request, caller: int) -> Iterator[_Node]:
+def _nodes(request: Request, caller: int, start: int) -> Iterator[_Node]:
     """From the first question on. What comes before it, such as a greeting, is no turn."""
     latest = hash_of(caller, request.session_id, *texts(request.data.get(SYSTEM.get(request.api, ""))))
-    has_begun = False
-    for is_answer, run in groupby(request.turns, history.is_answer):
+    has_begun = start > 0
+    for is_answer, run in groupby(request.turns[start:], history.is_answer):
         if is_answer:
             items = list(run)
             call_id = next(filter(None, map(history.call_id, items)), "")
-            key = _answer_key(caller, latest, call_id, "".join(map(history.turn_text, items)))
-            latest = hash_of(latest, key)
+            latest = _answer_key(caller, latest, call_id, "".join(map(history.turn_text, items)))
             if has_begun:
-                yield _Node(latest, key, True, any(map(history.is_bound, items)))
+                yield _Node(latest, True, any(map(history.is_bound, items)))
             continue
         for turn in run:
             latest = hash_of(latest, history.turn_text(turn))
             if turn.get("role") not in SYSTEM_ROLES:
                 has_begun = True
-                yield _Node(latest, latest)
+                yield _Node(latest)

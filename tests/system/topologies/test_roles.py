@@ -102,12 +102,12 @@ def publish_inconclusive(team, role, folder, code=3):
     [
         (
             "gateway",
-            {"routes", "changes", "versions", "secret", "heartbeat", "catalogs"},
-            {"outcomes", "workers", "catalogs"},
+            {"routes", "changes", "versions", "secret", "heartbeat", "catalogs", "sessions"},
+            {"outcomes", "workers", "catalogs", "sessions"},
         ),
-        ("controller", KEYS, KEYS - RESERVED),
-        ("viewer", KEYS - {"secret"}, set()),
-        ("approver", KEYS - {"secret"}, {"approvals", "approvals:a"}),
+        ("controller", KEYS, KEYS - RESERVED - {"sessions"}),
+        ("viewer", KEYS - {"secret", "sessions"}, set()),
+        ("approver", KEYS - {"secret", "sessions"}, {"approvals", "approvals:a"}),
         ("release-manager", KEYS, {"commands", "records:a"}),
         ("on-call", KEYS, {"commands", "records:a"} | ROUTING),
         ("admin", KEYS, KEYS),
