@@ -17,6 +17,7 @@ from litecanary_gateway.litellm_adapter.call_options import prepare
 from litecanary_gateway.litellm_adapter.entry_call import EntryCall
 from litecanary_gateway.logs import log_fault, never_raises
 from litecanary_gateway.protocols.request import INPUT, Api, Data, Request
+from litecanary_gateway.routing import fetched_responses
 from litecanary_gateway.routing.assignment import assign, versions
 from litecanary_gateway.routing.catalog import Models, build_catalog
 from litecanary_gateway.routing.continuity import Turn
@@ -47,6 +48,7 @@ class GatewayWorker:
         self._conversations = Conversations(self._sharing.put) if self._sharing else Conversations()
         self._sessions: defaultdict[str, HeavySessions] = defaultdict(HeavySessions)
         self._entries = Entries()
+        self._prompt_filter = fetched_responses.PromptFilter()
         self._background = BackgroundCalls(lambda: self._late_ticks >= BUSY_TICKS)
         self._histories: defaultdict[object, CallHistory] = defaultdict(CallHistory)
         self._models: Models | None = None
@@ -83,6 +85,8 @@ class GatewayWorker:
             pending: Awaitable[Awaitable[Any]] = route(data=data, **arguments)
             return pending
 
+        if arguments["route_type"] in fetched_responses.ROUTE_TYPES:
+            return self._prompt_filter.apply(await dispatch(data))
         ours = None
         try:
             if api := _APIS.get(arguments["route_type"]):
@@ -180,6 +184,8 @@ class GatewayWorker:
         self._late_ticks = self._late_ticks + 1 if now - due > LATE_SECONDS else 0
         asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick, now + TICK_SECONDS, context=Context())
         self._hear_other_workers()
+        if self.sync:
+            self._prompt_filter.learn(routing.route for routing in list(self.sync.table.routings.values()))
         if now - self._catalogued_at > PRICES_SECONDS:
             self._deployments = []
         if router.current():

@@ -248,3 +248,13 @@ def test_an_admin_cannot_send_credentials_to_a_named_version_on_another_entry(st
         ask(stack, extra_headers={"x-litecanary-version": "support-v2"}, **CREDENTIALS["api_key"])
 
     assert not called(stack)
+
+
+@pytest.mark.parametrize("options", [{}, {"extra_body": {"prompt_id": "curt"}}])
+def test_an_entry_with_a_stored_prompt_gets_that_alone_and_nothing_of_ours(stack, control, options):
+    control.start("with-prompt-v2", alias="with-prompt")
+    ask(stack, model="with-prompt", **options)
+
+    (sent,) = stack.provider_requests()
+    assert [message["content"] for message in sent["messages"]] == ["Be casual.", "Where is my order?"]
+    assert sent.keys() - {"stream"} == {"model", "messages"}

@@ -25,6 +25,8 @@ class Hooks(CustomLogger):  # type: ignore[misc]
             for name in (*fallbacks.KINDS, "disable_fallbacks"):
                 kwargs.pop(name, None)
             metadata = kwargs.get(attempt.request.metadata_key) or {}
+            if attempt.request.api is Api.CHAT and stored_prompts.is_prompt_model(metadata.get("deployment")):
+                kwargs.pop("prompt_id", None)  # the router has put it in, and the call would do so again
             if metadata.get("model_group") == attempt.version.model and "model" in attempt.request.data:
                 metadata["model_group"] = attempt.request.data["model"]
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import litellm
 from litellm.proxy import proxy_server
 from litellm.proxy.utils import ProxyLogging
 
@@ -9,6 +10,7 @@ from litecanary_gateway.protocols.request import INPUT, Api, Data, Request, Stor
 
 _NOTE = "litecanary_stored_prompt"  # an attribute of the request's logging object
 _NOT_RESTORED = (*INPUT.values(), "model")
+_PROMPT_MANAGERS = litellm._known_custom_logger_compatible_callbacks
 
 _expand = ProxyLogging._process_prompt_template
 
@@ -29,6 +31,11 @@ def note_expansions() -> None:
 def of(request: Request, entries_with_prompt: frozenset[str]) -> StoredPrompt | None:
     note = getattr(request.data.get("litellm_logging_obj"), _NOTE, None)
     return StoredPrompt(note[0], note[1], entries_with_prompt) if note else None
+
+
+def is_prompt_model(model: object) -> bool:
+    """Such as `dotprompt/openai/gpt-4o`."""
+    return str(model).partition("/")[0] in _PROMPT_MANAGERS
 
 
 async def expanded(api: Api, data: Data) -> Data:

@@ -49,15 +49,6 @@ def fits(request: Request, version: Version) -> bool:
     return prompt.mode != "edit" or any(find in text for content in own for text in texts(content))
 
 
-def without_prompt(instructions: str, prompt: Prompt) -> str:
-    """The application's own instructions, as far as a version's prompt has left them."""
-    if prompt.mode == "edit":
-        return instructions.replace(prompt.text, prompt.find) if prompt.text else instructions
-    if instructions == prompt.text:
-        return ""
-    return instructions.removeprefix(f"{prompt.text}\n\n").removesuffix(f"\n\n{prompt.text}")
-
-
 def _without_replaced_prompt(request: Request, version: Version) -> Request:
     """A version that names a stored prompt, itself or in its entry, takes the application's out."""
     stored = request.stored_prompt
