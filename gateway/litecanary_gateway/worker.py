@@ -123,6 +123,8 @@ class GatewayWorker:
         if not (alias in models.hashes or route.baseline.version.model in models.hashes):
             return None
 
+        if api is Api.RESPONSES:
+            self._prompt_filter.learn([route])
         conversation = self._conversation(request, route, models)
         assignment = assign(
             request,

@@ -192,6 +192,7 @@ class FaultyProvider(Provider):
     def app(self):
         app = super().app()
         app.router.add_post("/v1/{api}", self.chat)
+        app.router.add_get("/v1/responses/{id}", self.stored_response)
         app.router.add_delete("/requests", self.take_requests)
         app.router.add_post("/go-on", self.go_on)
         return app
@@ -199,6 +200,10 @@ class FaultyProvider(Provider):
     async def go_on(self, _):
         self.may_go_on.set()
         return web.Response()
+
+    async def stored_response(self, _):
+        """The answer to the latest request."""
+        return web.json_response(responses(self.requests[-1], "", TEXT, (1, 1))[0])
 
     async def take_requests(self, _):
         taken, self.requests = list(self.requests), deque(maxlen=5000)
