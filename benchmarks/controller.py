@@ -34,8 +34,8 @@ class Bench:
         self.loop.step()
         self.route = self.worker.routes()["support"]
 
-    def _count(self, tally, lag):
-        self.counters.count(tally)
+    def _count(self, delta, lag):
+        self.counters.count(delta)
 
     def rows(self, count):
         rows = outcomes(self.random, self.route, count, self.now, RATE, sessions=self.sessions)

@@ -57,8 +57,8 @@ def measure(size):
         rig = ControllerHarness(url)
         populate(rig, size)
         counters, page = Counters(rig.store), page_views(rig.store)["/"]
-        for tally in rig.tallies:
-            counters.count(tally)
+        for delta in rig.deltas:
+            counters.count(delta)
         exporter = Exporter(rig.store, SimpleNamespace(leading=True, lag=0.0), counters, [])
         assert b"<polygon" in page({"alias": "alias-0"}).body
         return {

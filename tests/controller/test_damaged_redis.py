@@ -97,6 +97,22 @@ def test_rollouts_go_on_beside_a_key_of_the_wrong_type(real_harness, key):
     assert f"the key {key!r} holds a set" in faults(real_harness.store)
 
 
+@pytest.mark.parametrize("key", [keys.COMMANDS, keys.REPLIES, keys.WORKERS, keys.history("support")])
+def test_a_person_can_roll_back_beside_a_key_of_the_wrong_type(real_harness, key):
+    real_harness.start()
+    overwrite(real_harness, key)
+
+    assert steer(real_harness.store, Actor("on-call", True), Action.ROLLBACK, "support").ok
+    assert real_harness.route().candidate is None
+
+
+def test_status_survives_records_of_the_wrong_type(real_harness):
+    real_harness.command("pin", version="support-v3", reason="outage")
+    overwrite(real_harness, keys.records("support"))
+
+    assert overview(real_harness.store)[0].state.baseline.name == "support-v3"
+
+
 def test_history_is_written_once_its_key_is_repaired(real_harness):
     real_harness.start()
     repair = overwrite(real_harness, keys.history("support"))
@@ -119,7 +135,7 @@ def test_feedback_counts_once_beside_a_key_of_the_wrong_type(real_harness):
         real_harness.worker.emit(feedback=[real_harness.worker.label(row, 1.0, request_id="same")])
         real_harness.step()
 
-    assert sum(len(delta.feedback) for delta in real_harness.tallies) == 1
+    assert sum(len(delta.feedback) for delta in real_harness.deltas) == 1
 
 
 @pytest.mark.parametrize("key", [keys.STATES, keys.EVIDENCE, keys.ROUTES, keys.CHANGES, keys.CURSOR])

@@ -27,8 +27,8 @@ from tests.support.servers import redis_server
 
 def scraped(harness, leading=True):
     counters = Counters(harness.store)
-    for tally in harness.tallies:
-        counters.count(tally)
+    for delta in harness.deltas:
+        counters.count(delta)
     exporter = Exporter(harness.store, SimpleNamespace(leading=leading, lag=0.0), counters, [])
     return Scrape(generate_latest(exporter).decode())
 
@@ -53,11 +53,11 @@ batches = st.tuples(st.sampled_from("ab"), st.lists(st.tuples(st.booleans(), out
 
 
 @given(st.lists(st.lists(batches, max_size=3), min_size=1, max_size=3))
-def test_counters_match_counting_row_by_row(tallies):
+def test_counters_match_counting_row_by_row(deltas):
     counters, everything = Counters(SimpleNamespace(state=AliasState.new)), []
-    for tally in tallies:
+    for delta in deltas:
         served = []
-        for alias, drawn in tally:
+        for alias, drawn in delta:
             rows = [replace(row, alias=alias, version=alias if known else "other") for known, row in drawn]
             served.append((alias, OutcomeColumns(rows)))
             everything += rows

@@ -12,7 +12,7 @@ JUDGE = {"model": "support-v3", "rubric": "Is it right?"}
 
 
 def labels_counted(harness):
-    return sum(len(tally.feedback) for tally in harness.tallies)
+    return sum(len(delta.feedback) for delta in harness.deltas)
 
 
 def test_a_good_candidate_climbs_every_stage(harness):
@@ -90,7 +90,7 @@ def test_a_retried_batch_counts_once_and_a_gap_shows(harness):
     harness.serve(10)
 
     assert sum(harness.state().served.values()) == 110
-    assert sum(tally.lost_batches for tally in harness.tallies) == 1
+    assert sum(delta.lost_batches for delta in harness.deltas) == 1
 
 
 def test_garbage_is_counted_and_skipped(harness):
@@ -110,7 +110,7 @@ def test_garbage_is_counted_and_skipped(harness):
 
     harness.serve(10)
 
-    assert sum(tally.unreadable for tally in harness.tallies) == 5
+    assert sum(delta.unreadable for delta in harness.deltas) == 5
     assert sum(harness.state().served.values()) == 11
 
 

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
+from litecanary.services.doctor import examine
 from litecanary.store import keys
 
 
@@ -38,3 +39,17 @@ def test_a_dead_worker_whose_clock_ran_ahead_is_gone(real_harness):
         real_harness.worker.report(reported_at=time.time() - 11)
 
     assert not real_harness.store.fleet().workers
+
+
+def test_doctor_names_a_worker_with_a_wrong_clock(real_harness):
+    with clock_off_by(-15):
+        real_harness.worker.report(id="slow-pod")
+
+    (finding,) = [one for one in examine(real_harness.store) if one.topic == "clock"]
+    assert "the clock of slow-pod differs" in finding.text
+
+
+def test_a_controller_whose_clock_runs_ahead_takes_no_command_for_stale(real_harness):
+    with clock_off_by(3600):
+        real_harness.restart()
+        real_harness.start()

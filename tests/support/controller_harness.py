@@ -104,19 +104,17 @@ class ControllerHarness:
         self.url, self.store = url, connect(url)
         self.worker = FakeWorker(url)
         self.ahead = 0.0  # of the wall clock
-        self.tallies = []
+        self.deltas = []
         self.restart()
 
     def now(self):
         return time.time() + self.ahead
 
     def restart(self, name="controller"):
-        """A new term, from what Redis holds."""
+        """A new leader, from what Redis holds."""
         self.store.redis.call("DEL", keys.LEADER)
         leadership = Leadership.claim(self.store, name)
-        self.loop = LeaderLoop(
-            self.store, leadership, lambda tally, lag: self.tallies.append(tally), self.now
-        )
+        self.loop = LeaderLoop(self.store, leadership, lambda delta, lag: self.deltas.append(delta), self.now)
 
     def step(self):
         """One turn of the loop, with its tick due, so that it never blocks and always commits."""

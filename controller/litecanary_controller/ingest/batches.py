@@ -26,8 +26,8 @@ class Delivery:
     unreadable: int = 0
 
 
-def open_batches(entries: list[Entry], senders: dict[str, Sender], watched_at: float) -> Delivery:
-    """Moves `senders` on. `watched_at` bounds a loss from a worker that we have not heard before."""
+def open_batches(entries: list[Entry], senders: dict[str, Sender], heartbeat_at: float) -> Delivery:
+    """Moves `senders` on. `heartbeat_at` bounds a loss from a worker that has sent nothing before."""
     delivery = Delivery()
     for entry in entries:
         try:
@@ -36,7 +36,7 @@ def open_batches(entries: list[Entry], senders: dict[str, Sender], watched_at: f
             delivery.unreadable += 1
             log.warning("skipped an entry of the outcomes stream", entry=entry.id, cause=str(error))
             continue
-        sender = senders.get(batch.worker) or senders.setdefault(batch.worker, Sender(0, watched_at))
+        sender = senders.get(batch.worker) or senders.setdefault(batch.worker, Sender(0, heartbeat_at))
         if batch.number <= sender.number:
             continue
         if batch.number > sender.number + 1:

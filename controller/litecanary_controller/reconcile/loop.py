@@ -10,7 +10,7 @@ from collections.abc import Callable
 import structlog
 
 from litecanary.errors import InputError, StoreError
-from litecanary.lifecycle.health import outage_warning
+from litecanary.lifecycle.health import with_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.command import PROTECTIVE, Action, Reply
 from litecanary.models.route import HEARTBEAT_SECONDS
@@ -54,7 +54,7 @@ class LeaderLoop:
         self._failing_keys: set[str] = set()
         self._labels = Labels(store.redis, self._cursor.label_hours)
         self._ingestor = Ingestor(self._runtimes, self._labels)
-        self._fleet = store.fleet()
+        self._fleet, self._clock_offset = store.fleet(), store.redis.clock_offset() or 0.0
         self._replies: list[tuple[str, Reply]] = []
         self._entries_per_read = 100
         self._settled_at = now + SETTLING_SECONDS
@@ -91,7 +91,7 @@ class LeaderLoop:
         self._labels.write(commit, now)
         caught_up = self._lag < CAUGHT_UP_SECONDS
         if caught_up:
-            self._cursor.watched_at = now
+            self._cursor.heartbeat_at = now
         self._leadership.commit(commit, heartbeat=caught_up)
         self._note_failed_writes(commit)
         for step in transitions:
@@ -114,11 +114,11 @@ class LeaderLoop:
     def _count(self, entries: list[Entry], commanded: set[str], now: float) -> bool:
         """Whether any route has to change."""
         more_waiting = len(entries) >= self._entries_per_read
-        self._lag = max(0.0, now - entries[-1].at) if more_waiting else 0.0
+        self._lag = max(0.0, now + self._clock_offset - entries[-1].at) if more_waiting else 0.0
         self._note_heartbeat_lapse(now)
         if not entries:
             return False
-        delivery = open_batches(entries, self._cursor.senders, self._cursor.watched_at)
+        delivery = open_batches(entries, self._cursor.senders, self._cursor.heartbeat_at)
         rows = len(delivery.outcomes) + len(delivery.feedback)
         self._entries_per_read = max(20, min(5_000, ROWS_PER_READ * len(entries) // max(rows, 1)))
         for runtime in self._ingestor.take(delivery, now):
@@ -134,13 +134,13 @@ class LeaderLoop:
 
     def _note_heartbeat_lapse(self, now: float) -> None:
         """While the heartbeat had lapsed the candidate had no traffic, so that time proves nothing."""
-        lapsed = self._cursor.watched_at + HEARTBEAT_SECONDS
+        lapsed = self._cursor.heartbeat_at + HEARTBEAT_SECONDS
         if now > lapsed:
             self._ingestor.mark_lost(lapsed, now, now)
 
     def _handle_command(self, entry: Entry, now: float) -> Reply:
         try:
-            command = command_in(entry, now)
+            command = command_in(entry, now, self._clock_offset)
             if unreadable := self._unreadable.get(command.alias):
                 rebuilt = self._runtimes[command.alias] = unreadable.rebuild(command, now)
                 del self._unreadable[command.alias]
@@ -167,8 +167,7 @@ class LeaderLoop:
         state = runtime.state
         if state.revision:
             self._runtimes[state.alias] = runtime
-        if warning := outage_warning(state):
-            message += f"\nwarning: {warning}"
+        message = with_warning(message, state)
         return Reply(True, message, state.revision, state.rollout.id if state.rollout else "")
 
     def _supervise(self, now: float) -> None:
@@ -192,6 +191,7 @@ class LeaderLoop:
                     runtime.refresh_status(now)
         if now >= self._next_key_check:
             self._next_key_check = now + TIDY_SECONDS
+            self._clock_offset = self._store.redis.clock_offset() or 0.0
             for key, cause in self._leadership.mistyped_keys().items():
                 log.error("a key has the wrong type", key=key, cause=cause)
         if now >= self._next_tidy and self._fleet.workers:  # with none alive, `pin` needs their last reports

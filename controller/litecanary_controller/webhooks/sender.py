@@ -15,7 +15,7 @@ from litecanary.common.serialization import decode
 from litecanary.errors import InputError, StoreError
 from litecanary.models.history import Transition
 from litecanary.store import Store
-from litecanary.store.connection import LONGEST_BLOCK_SECONDS, Entry
+from litecanary.store.connection import LONGEST_BLOCK_SECONDS, Entry, WrongType
 from litecanary.store.webhook_queue import Subscription
 from litecanary_controller.election import STANDBY_SECONDS, Controller
 from litecanary_controller.webhooks import payloads
@@ -79,8 +79,10 @@ class WebhookSender:
         self._sent = self._refusal = ""
 
     def backlog_seconds(self) -> float:
-        oldest = self._subscription.oldest_undelivered()
-        return max(0.0, time.time() - oldest.at) if oldest else 0.0
+        with suppress(WrongType, InputError):  # the other gauges are still wanted
+            if oldest := self._subscription.oldest_undelivered():
+                return max(0.0, time.time() - oldest.at)
+        return 0.0
 
     def run(self) -> None:
         log.info("has a webhook", webhook=self.name)

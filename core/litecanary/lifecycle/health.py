@@ -7,6 +7,7 @@ from shlex import quote
 from litecanary.models.alias import AliasState
 from litecanary.models.health import RECENT, CallResult, Outage
 from litecanary.models.history import Event, Transition
+from litecanary.models.stage import Stage
 
 DOWN_FAILURES = 16  # of the last RECENT calls
 UP_FAILURES = 2
@@ -47,7 +48,9 @@ def review(state: AliasState, by: str, now: float) -> Transition | None:
 def outage_warning(state: AliasState) -> str | None:
     name, live, outage = state.baseline.name, state.live, state.health.outage
     failures = _failures(state, name)
-    if not (outage and outage.version == name and failures) or (live and live.weight == 1):
+    if not (outage and outage.version == name and failures) or (
+        live and Stage.of(live.weight).kind == "full"
+    ):
         return None
     alias, reason = quote(state.alias), "--reason 'the baseline is down'"
     if live is None:
@@ -65,6 +68,12 @@ def outage_warning(state: AliasState) -> str | None:
         f"the baseline {name} is down: {len(failures)} of its last {RECENT} calls failed "
         f"({commonest(failures)}). {advice}"
     )
+
+
+def with_warning(message: str, state: AliasState) -> str:
+    """A command's reply, and below it the warning of an outage."""
+    warning = outage_warning(state)
+    return f"{message}\nwarning: {warning}" if warning else message
 
 
 def commonest(failures: Sequence[CallResult]) -> str:

@@ -122,6 +122,9 @@ def of_workers(fleet: Fleet, states: Sequence[AliasState], now: float) -> Iterat
         )
     if len(fleet.catalogs) > 1:
         yield Diagnostic("warning", "workers", _different_configs(fleet))
+    if skewed := [worker.id for worker in workers if abs(worker.clock_offset or 0) > CLOCK_SECONDS]:
+        text = f"the clock of {listed(skewed)} differs from Redis's, which slows rollouts: synchronise them"
+        yield Diagnostic("warning", "clock", text)
     if dropped := sum(worker.dropped for worker in workers):
         yield Diagnostic("warning", "workers", f"{dropped:,} outcomes were dropped since they booted")
     if unrouted := sum(worker.unrouted for worker in workers):

@@ -11,6 +11,7 @@ from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Rollout
+from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.diagnostics import listed
 from litecanary.reporting.left_out import left_out_notes
 from litecanary.reporting.stages import rollout_condition
@@ -59,7 +60,7 @@ def headline(state: AliasState) -> str:
         return f"{state.alias}: {deed} {rollout.candidate.name}; serves {state.serving.name}"
     share = observed_share(rollout)
     observed = "" if share is None else f" (observed {share:.1%})"
-    where = "in shadow" if rollout.stage < 0 else f"at {rollout.weight * 100:g}%{observed}"
+    where = "in shadow" if rollout.stage == SHADOW_INDEX else f"at {rollout.weight * 100:g}%{observed}"
     left = f"; about {format_duration(rollout.time_left)} left" if rollout.time_left else ""
     trial = f"{rollout.candidate.name} {rollout.phase} {where} against {rollout.baseline.name}"
     return f"{state.alias}: {trial}{left}"
@@ -118,6 +119,6 @@ def _background_notes(rollout: Rollout) -> list[str]:
             + ("; the cap is reached" if spent.capped else "")
         )
     return found + [
-        f"the judge agrees with users on {tally.agreed:,} of {tally.compared:,} answers of {version}"
-        for version, tally in rollout.agreement.items()
+        f"the judge agrees with users on {counts.agreed:,} of {counts.compared:,} answers of {version}"
+        for version, counts in rollout.agreement.items()
     ]

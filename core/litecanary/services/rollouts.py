@@ -10,6 +10,7 @@ from msgspec import Struct
 from litecanary.config.parameters import check_judge_parameters
 from litecanary.errors import Conflict, NotFound, StoreError
 from litecanary.lifecycle.actions import Effect
+from litecanary.lifecycle.health import with_warning
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasState
 from litecanary.models.command import OVERRIDES, Action, Command, Reply
@@ -18,7 +19,7 @@ from litecanary.reporting.diagnostics import no_leader
 from litecanary.services.overrides import override
 from litecanary.store import Store, command_queue
 from litecanary.store.commit import Commit
-from litecanary.store.connection import NotPermitted
+from litecanary.store.connection import NotPermitted, WrongType
 
 REPLY_SECONDS = 15.0
 EMERGENCY_REPLY_SECONDS = 1.5
@@ -114,8 +115,9 @@ def _without_controller(store: Store, command: Command, command_id: str | None) 
     for _ in range(ATTEMPTS):
         commit = Commit()
         state = store.state_to_change(command.alias, commit)
-        if command_id and (reply := command_queue.reply_to(store.redis, command_id)):
-            return reply  # a controller got there after all
+        with suppress(WrongType):
+            if command_id and (reply := command_queue.reply_to(store.redis, command_id)):
+                return reply  # a controller got there after all
         read_at, cancelled = state.revision, _queued_start(store, state, command)
         effect = Effect(cancelled) if cancelled else override(store, state, command)
         # Commands that are still queued, this one's own copy among them, must not undo this.
@@ -128,7 +130,7 @@ def _without_controller(store: Store, command: Command, command_id: str | None) 
             return (
                 Reply.refusal(Conflict(cancelled))
                 if cancelled
-                else Reply(True, effect.message, state.revision)
+                else Reply(True, with_warning(effect.message, state), state.revision)
             )
     raise Conflict(f"{command.alias} kept changing meanwhile; try again")
 

@@ -49,14 +49,18 @@ def answer(commit: Commit, command_id: str, reply: Reply) -> None:
 def unanswered(store: Store) -> list[Command]:
     cursor = store.field(keys.CURSOR, "cursor", Cursor) or Cursor()
     commands = []
-    for entry in store.redis.read({keys.COMMANDS: cursor.commands}).get(keys.COMMANDS, []):
-        with suppress(InputError):
-            commands.append(command_in(entry, time.time()))
+    with suppress(WrongType):
+        for entry in store.redis.read({keys.COMMANDS: cursor.commands}).get(keys.COMMANDS, []):
+            with suppress(InputError):
+                commands.append(command_in(entry, time.time()))
     return commands
 
 
-def command_in(entry: Entry, now: float) -> Command:
-    return replace(Command.parse(text_fields(entry), min(entry.at, now)), place=place_of(entry.id))
+def command_in(entry: Entry, now: float, clock_offset: float = 0.0) -> Command:
+    """`clock_offset` is Redis's clock, which dated the entry, minus ours."""
+    return replace(
+        Command.parse(text_fields(entry), min(entry.at - clock_offset, now)), place=place_of(entry.id)
+    )
 
 
 def newest_place(redis: Connection) -> tuple[int, int]:

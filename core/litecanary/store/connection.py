@@ -118,8 +118,8 @@ class Connection:
             )
         if "WRONGTYPE" in str(error):
             ours = [part for part in command if isinstance(part, str) and part.startswith(keys.PREFIX)]
-            faults = "; ".join(self.mistyped(ours).values()) or f"{error}: {', '.join(ours)}"
-            return WrongType(f"Redis: {faults}")
+            faults = "; ".join(self.mistyped(ours).values()) or ", ".join(ours)
+            return WrongType(f"Redis: WRONGTYPE: {faults}")
         return Refused(f"Redis: {error}")
 
     def call_if_allowed(self, *command: str) -> Any:
@@ -130,8 +130,10 @@ class Connection:
 
     def clock_offset(self) -> float | None:
         """Seconds by which Redis's clock is ahead of ours, or None if it refuses to say."""
-        clock = self.call_if_allowed("TIME")
-        return clock[0] + clock[1] / 1e6 - time.time() if clock else None
+        with suppress(StoreError):  # some proxies refuse a command by hanging up
+            seconds, microseconds = self.call("TIME")
+            return float(seconds + microseconds / 1e6 - time.time())
+        return None
 
     def read(self, after: Mapping[str, str], *, wait: float = 0, count: int = 1000) -> dict[str, list[Entry]]:
         """New entries by stream, waiting up to `wait` seconds for the first."""
@@ -147,7 +149,7 @@ class Connection:
         return next((entry.id for entry in self.newest(stream)), "0-0")
 
     def hash(self, key: str) -> dict[str, bytes]:
-        return {name.decode(): value for name, value in self.call("HGETALL", key).items()}
+        return {name.decode(errors="replace"): value for name, value in self.call("HGETALL", key).items()}
 
     def close(self) -> None:
         if self._client:

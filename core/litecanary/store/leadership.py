@@ -34,7 +34,7 @@ class Cursor(Stored, kw_only=True):
     commands: str = "0-0"
     senders: dict[str, Sender] = field(default_factory=dict)
     label_hours: set[int] = field(default_factory=set)
-    watched_at: float = 0.0  # the last heartbeat
+    heartbeat_at: float = field(default=0.0, name="watched_at")
 
 
 class News(NamedTuple):

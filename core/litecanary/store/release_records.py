@@ -11,8 +11,9 @@ from litecanary.common.serialization import decode, encode
 from litecanary.errors import InputError, NotFound
 from litecanary.lifecycle.admission import OpenException, open_exceptions
 from litecanary.lifecycle.release_records import Approval, Publication, PublishedRecord, Waiver, unseal
-from litecanary.models.alias import AliasState
+from litecanary.models.alias import AliasSettings, AliasState
 from litecanary.store import keys
+from litecanary.store.connection import WrongType
 from litecanary.store.store import Store
 
 MIN_PREFIX = 8
@@ -58,7 +59,7 @@ def find(store: Store, alias: str, prefix: str) -> PublishedRecord:
 
 
 def aliases_with_waivers(store: Store) -> Collection[str]:
-    return store.redis.hash(keys.APPROVALS).keys()
+    return store.hash_or_empty(keys.APPROVALS).keys()
 
 
 def read_open_exceptions(store: Store, states: Iterable[AliasState], now: float) -> list[OpenException]:
@@ -66,12 +67,15 @@ def read_open_exceptions(store: Store, states: Iterable[AliasState], now: float)
     waived = aliases_with_waivers(store)
     concerned = [state for state in states if state.pending_evaluations or state.alias in waived]
     wanted: list[PublishedRecord] = []
+    settings: dict[str, AliasSettings] = {}
     for state in concerned:
         patterns = {f"{pending.hash}:*" for pending in state.pending_evaluations}
-        patterns |= {f"*:{record}" for record in _signatures(store, state.alias)[1]}
-        found = {one.hash: one for pattern in sorted(patterns) for one in _fetch(store, state.alias, pattern)}
-        wanted += found.values()
-    settings = {state.alias: store.alias_settings(state.alias) for state in concerned}
+        settings[state.alias] = AliasSettings()
+        with suppress(WrongType, InputError):  # one alias's damaged key must not hide the status of all
+            settings[state.alias] = store.alias_settings(state.alias)
+            patterns |= {f"*:{record}" for record in _signatures(store, state.alias)[1]}
+            found = {one.hash: one for each in sorted(patterns) for one in _fetch(store, state.alias, each)}
+            wanted += found.values()
     return open_exceptions(concerned, wanted, settings, now)
 
 

@@ -13,7 +13,7 @@ def test_with_no_controller_the_outcomes_are_capped_and_the_loss_shows(real_harn
 
     assert 100 <= kept <= 200  # Redis trims whole nodes of 100 entries
     assert sum(real_harness.state().served.values()) == kept
-    assert sum(tally.lost_batches for tally in real_harness.tallies) == 500 - kept
+    assert sum(delta.lost_batches for delta in real_harness.deltas) == 500 - kept
 
 
 def test_more_rollouts_make_no_more_keys_and_only_the_lease_and_heartbeat_expire(real_harness):
