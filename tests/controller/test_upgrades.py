@@ -74,8 +74,9 @@ def test_only_a_capable_worker_gives_the_candidate_traffic(real_harness, telepat
 
 def test_status_names_a_worker_that_is_too_old_while_that_matters(real_harness, telepathy):
     real_harness.worker.report(id="old-pod", capabilities=[])
-    real_harness.start(sticky="user")
+    reply = real_harness.start(sticky="user")
 
+    assert "Upgrade litecanary on old-pod" in reply.message
     assert "1 of 2 workers are too old for this rollout, which needs reading answers, telepathy" in notes(
         real_harness
     )

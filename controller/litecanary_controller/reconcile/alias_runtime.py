@@ -82,7 +82,7 @@ class AliasRuntime:
             if step := self.step_taken():
                 passed = (
                     "Every check in force has passed. "
-                    if step is Event.ADVANCED and self.canary.weight < 1
+                    if step is Event.ADVANCED and self.canary.current_stage.kind != "full"
                     else ""
                 )
                 self.sync_route(step, now, reason=passed + self._reason(self.canary))

@@ -14,6 +14,7 @@ from litecanary.lifecycle.health import with_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.command import PROTECTIVE, Action, Reply
 from litecanary.models.route import HEARTBEAT_SECONDS
+from litecanary.reporting.status import old_workers
 from litecanary.store import Store
 from litecanary.store.command_queue import answer, command_in
 from litecanary.store.commit import Commit
@@ -167,6 +168,8 @@ class LeaderLoop:
         state = runtime.state
         if state.revision:
             self._runtimes[state.alias] = runtime
+        if command.action is Action.START and (too_old := old_workers(state, self._fleet)):
+            message += f"\nwarning: {too_old}"
         message = with_warning(message, state)
         return Reply(True, message, state.revision, state.rollout.id if state.rollout else "")
 

@@ -13,6 +13,7 @@ from litecanary.models.phase import Phase
 from litecanary.models.policy import MAX_SIGNALS, GatewayPolicy, Signal
 from litecanary.models.rollout import Rollout
 from litecanary.models.route import Route
+from litecanary.models.stage import SHADOW_INDEX
 from litecanary.models.traffic_rates import TrafficRates
 from litecanary.models.version import ResolvedVersion, Version
 
@@ -30,7 +31,7 @@ class AliasSettings(Stored, kw_only=True):
 
 
 class PendingEvaluation(Struct, frozen=True):
-    """A version that went live in an emergency, and owes an evaluation until a record names it."""
+    """A version that went live in an emergency, and awaits its evaluation until a record names it."""
 
     version: str
     hash: str
@@ -150,7 +151,7 @@ class AliasState(Stored, kw_only=True):
             rollout=rollout.id if rollout else "",
             candidate=live.candidate if live else None,
             weight=live.weight if live else 0.0,
-            shadow=bool(live and live.stage < 0),
+            shadow=bool(live and live.stage == SHADOW_INDEX),
             background=bool(live and not live.spending.capped),
             policy=self.gateway_policy(),
             answer_checks=live.answer_checks if live else {},

@@ -9,7 +9,7 @@ from litecanary.common.serialization import Stored
 from litecanary.models.policy import GatewayPolicy
 from litecanary.models.version import ResolvedVersion
 
-HEARTBEAT_SECONDS = 30.0  # a canary gets no traffic once nothing has watched it for this long
+HEARTBEAT_SECONDS = 30.0  # a canary gets no traffic once the controller's heartbeat is this old
 
 
 class Exposure(Struct, frozen=True):

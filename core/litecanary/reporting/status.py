@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 
 from litecanary.common.durations import format_duration
-from litecanary.lifecycle import missing_baseline
 from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
@@ -80,18 +79,8 @@ def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
         found.append("no gateway worker is reporting")
     if behind := fleet.behind(state.alias, state.revision):
         found.append(f"{behind} of {len(fleet.workers)} workers serve an older route")
-    if state.live and (too_old := fleet.lacking(state.live.needs)):
-        found.append(
-            f"{len(too_old)} of {len(fleet.workers)} workers are too old for this rollout, which needs "
-            f"{listed(state.live.needs)}. They serve {state.baseline.name}, uncounted. "
-            f"Upgrade litecanary on {listed(worker.id for worker in too_old)}"
-        )
-    if missing := missing_baseline.describe(state, fleet):
-        found.append(missing)
-    elif (
-        not state.live and (model := state.baseline.version.model) != state.alias and _is_edited(state, fleet)
-    ):
-        found.append(f"the LiteLLM entry {model} has been edited since {state.baseline.name} took its place")
+    if too_old := old_workers(state, fleet):
+        found.append(too_old)
     if state.ownership == "releasing":
         found.append("being released: waiting for every worker to have the new model_list")
     elif state.ownership == "released":
@@ -107,6 +96,16 @@ def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
 def _is_edited(state: AliasState, fleet: Fleet) -> bool:
     entries = fleet.entries(state.baseline.version.model)
     return any(entry and not entry.is_behind(state.baseline) for entry in entries)
+
+
+def old_workers(state: AliasState, fleet: Fleet) -> str | None:
+    if not state.live or not (too_old := fleet.lacking(state.live.needs)):
+        return None
+    return (
+        f"{len(too_old)} of {len(fleet.workers)} workers are too old for this rollout, which needs "
+        f"{listed(state.live.needs)}. They serve {state.baseline.name}, uncounted. "
+        f"Upgrade litecanary on {listed(worker.id for worker in too_old)}"
+    )
 
 
 def _background_notes(rollout: Rollout) -> list[str]:
