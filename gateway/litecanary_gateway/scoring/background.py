@@ -28,11 +28,12 @@ class BackgroundCalls:
         policy = routing.policy
         if not (policy.judge or policy.shadow) or first.duration is None or first.is_cached:
             return
+        is_rated = handler.request_id and handler.served and handler.served.evidence
         if assignment.shadow and policy.shadow:
             is_comparable = not (first.is_blocked or first.is_unreadable or first.failure == "abandoned")
             if is_comparable and chance.random() < policy.shadow.sample_rate:
                 self._start("shadow", handler, compare_with_copy)
-        elif policy.judge and handler.is_evidence and can_be_judged(first) and handler.request_id:
+        elif policy.judge and is_rated and can_be_judged(first):
             traffic = routing.route.weight if assignment.is_candidate else 1 - routing.route.weight
             if chance.random() < judged_share(policy.judge.sample_rate, traffic):
                 self._start("judge", handler, judge_answer)

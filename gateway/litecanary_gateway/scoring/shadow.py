@@ -1,5 +1,6 @@
 """The shadow stage: the candidate answers a copy of a request, and no user sees it."""
 
+from litecanary.models.answers import MALFORMED
 from litecanary.models.events import PairRow
 from litecanary_gateway.litellm_adapter import internals
 from litecanary_gateway.protocols.history import is_answer
@@ -37,6 +38,11 @@ async def compare_with_copy(handler: RequestHandler) -> None:
     if can_be_judged(original) and can_be_judged(copy):
         scores = await ask_judge(handler, original), await ask_judge(handler, copy)
     route, patterns = context.routing.route, context.routing.policy.checks.refusals.patterns
+    ours, theirs = handler.inspection, handler.inspect(copy)
+    is_inspected = ours.defect is not None and theirs.defect is not None
+    (traits, characters), (copy_traits, copy_characters) = (
+        inspection.description() or (None, 0) for inspection in (ours, theirs)
+    )
     context.sync.outbox.put(
         PairRow(
             alias=route.alias,
@@ -49,6 +55,10 @@ async def compare_with_copy(handler: RequestHandler) -> None:
             cost=(_cost(handler, original), _cost(handler, copy)),
             failure=copy.failure,
             status_code=copy.status_code,
+            flags={MALFORMED: (bool(ours.defect), bool(theirs.defect))} if is_inspected else {},
+            defect=theirs.defect or "",
+            traits=(traits, copy_traits),
+            characters=(characters, copy_characters),
         )
     )
 

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf
 from typing import Any
 
+from litecanary.models.answers import MALFORMED, Defect
 from litecanary.models.request_id import RequestClaims
 from litecanary.models.version import Version
 from litecanary_gateway.litellm_adapter import internals
@@ -13,6 +15,7 @@ from litecanary_gateway.litellm_adapter.call_options import label, prepare
 from litecanary_gateway.litellm_adapter.entry_call import EntryCall
 from litecanary_gateway.litellm_adapter.middleware import HttpContext
 from litecanary_gateway.logs import never_raises
+from litecanary_gateway.protocols.apply_version import apply_version
 from litecanary_gateway.protocols.request import Data, Request
 from litecanary_gateway.routing.assignment import Assignment
 from litecanary_gateway.routing.catalog import Models
@@ -20,6 +23,7 @@ from litecanary_gateway.routing.route_table import Routing
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
 from litecanary_gateway.serving.history import CallHistory
 from litecanary_gateway.serving.identity import Identity
+from litecanary_gateway.serving.inspection import Inspection, copy_schemas
 from litecanary_gateway.serving.outcome import outcome_row
 from litecanary_gateway.serving.rescue import Limits, Rescue
 from litecanary_gateway.sync.route_sync import RouteSync
@@ -57,9 +61,11 @@ class RequestHandler:
         secret = secrets[0] if secrets else None
         self._identity = Identity(context.routing.route, secret, self.started, assignment.unit, slice_name)
         self._notes: dict[Attempt, Data] = {}
+        self._schemas = copy_schemas(request) if context.routing.route.answer_checks else None
         self._rescue: Rescue | None = None
         self._is_running = self._has_left = self._is_settled = False
         self.first = self.last = self._attempt(request, assignment.version, is_first=True)
+        self.inspection = self.inspect(self.first)
 
     @property
     def is_evidence(self) -> bool:
@@ -78,6 +84,9 @@ class RequestHandler:
         """How long a shadow copy of this request may stay silent."""
         return self.context.history.timeout.seconds * self._allowance
 
+    def inspect(self, attempt: Attempt) -> Inspection:
+        return Inspection(attempt, self.context.routing.route, self._schemas)
+
     async def run(self, dispatch: Dispatch) -> Any:
         self._http.watch_caller()
         if self.assignment.failover:
@@ -88,7 +97,7 @@ class RequestHandler:
             with self.context.history.timeout.baseline_call():
                 response = await self.first.call(dispatch)
         self.last.has_returned = True
-        if self.last is not self.first:
+        if self.last is not self.first and not self.inspection.defect:
             self._settle()  # the failure must not wait for the end of a long stream
         return response
 
@@ -124,6 +133,9 @@ class RequestHandler:
         self._settle()
         is_candidate = self.last is self.first and self.assignment.is_candidate
         self.context.history.observe(self.last, is_candidate=is_candidate)
+        inspection = self.inspection if self.last is self.first else self.inspect(self.last)
+        if not is_candidate and (defect := inspection.defect) is not None:
+            self.context.history.note_baseline_defect(defect)
         self._afterwards(self)
 
     async def _run_with_rescue(self, failover: Version, dispatch: Dispatch) -> Any:
@@ -141,6 +153,7 @@ class RequestHandler:
         rollout = self.context.routing.route.rollout
         self._rescue = rescue = Rescue(first, failover, make_attempt, self.context.history, rollout, limits)
         rescue.on_decided = self._settle
+        rescue.should_replace_answer = lambda: bool(self.assignment.is_candidate and self._is_replaceable)
         self._is_running = True
         try:
             return await rescue.run(dispatch)
@@ -156,12 +169,26 @@ class RequestHandler:
         self._identity.sign(version.name, notes, is_evidence=self.assignment.is_evidence and is_first)
         return attempt
 
+    @cached_property
+    @never_raises
+    def _is_replaceable(self) -> bool:
+        """Whether the first answer is malformed and unsent, and asking the baseline could do better."""
+        request, route, history = self.request, self.context.routing.route, self.context.history
+        if request.streamed or route.answer_checks.get(MALFORMED) != "enforce":
+            return False
+        if not (defect := self.inspection.defect) or history.is_usual(defect) or not request.is_repeatable:
+            return False
+        return defect != Defect.CUT_OFF or not history.would_cut_baseline(
+            self.first, apply_version(request, route.baseline.version)
+        )
+
     def _sign(self) -> None:
         """Scores count only for a usable answer from the version that was assigned."""
         last = self.last
         is_usable = last is self.first and last.has_returned and not (last.failure or last.fallback_model)
-        version = last.fallback_model or last.version.name
-        self._identity.sign(version, self._notes[last], is_evidence=self.is_evidence and is_usable)
+        # Nobody rates the candidate's replaced answers, so the baseline's like them must not count either.
+        counts = self.is_evidence and is_usable and not self._is_replaceable
+        self._identity.sign(last.fallback_model or last.version.name, self._notes[last], is_evidence=counts)
 
     def _end_unfinished(self) -> None:
         first = self.first
@@ -187,6 +214,7 @@ class RequestHandler:
             self.last,
             self.assignment,
             self._identity,
+            self.inspection,
             context.routing,
             context.models,
             is_evidence=self.is_evidence,

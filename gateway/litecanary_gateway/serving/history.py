@@ -1,5 +1,6 @@
 """What a worker has learnt about one kind of request to one alias, which decides when a rescue can help."""
 
+from collections import deque
 from math import inf
 
 from litecanary_gateway.protocols.request import Data, Request
@@ -20,6 +21,7 @@ class CallHistory:
         self.timeout = AdaptiveTimeout()
         self._baseline_reasons = False
         self._least_tokens = inf  # the lowest limit under which the baseline has answered
+        self._baseline_defects: deque[str] = deque(maxlen=20)  # of its latest answers; empty for none
 
     def observe(self, attempt: Attempt, *, is_candidate: bool) -> None:
         if attempt.first_content is None or attempt.is_cached or attempt.fallback_model:
@@ -32,6 +34,13 @@ class CallHistory:
             self._baseline_reasons = True
         elif not attempt.failure:
             self._least_tokens = min(self._least_tokens, _token_limit(attempt.data))
+
+    def note_baseline_defect(self, defect: str) -> None:
+        self._baseline_defects.append(defect)
+
+    def is_usual(self, defect: str) -> bool:
+        """Whether most of the baseline's answers have it too, so that applications must be coping with it."""
+        return self._baseline_defects.count(defect) > max(len(self._baseline_defects) / 2, 2)
 
     def would_cut_baseline(self, candidate: Attempt, baseline_data: Data) -> bool:
         """Whether the token limit that cut the candidate's answer would cut the baseline's as well."""

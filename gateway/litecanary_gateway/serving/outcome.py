@@ -1,5 +1,6 @@
 """The one row that reports a request to the controller."""
 
+from litecanary.models.answers import MALFORMED
 from litecanary.models.events import OutcomeRow
 from litecanary.models.left_out import LeftOut
 from litecanary_gateway.routing.assignment import Assignment
@@ -7,6 +8,7 @@ from litecanary_gateway.routing.catalog import Models
 from litecanary_gateway.routing.route_table import Routing
 from litecanary_gateway.serving.attempt import Attempt
 from litecanary_gateway.serving.identity import Identity
+from litecanary_gateway.serving.inspection import Inspection
 
 
 def outcome_row(
@@ -14,6 +16,7 @@ def outcome_row(
     last: Attempt,
     assignment: Assignment,
     identity: Identity,
+    inspection: Inspection,
     routing: Routing,
     models: Models,
     *,
@@ -29,6 +32,12 @@ def outcome_row(
     is_whole = not (first.failure or first.fallback_model or first.is_cached or is_cut)
     refused = first.is_refusal(routing.policy.checks.refusals.patterns)
     input_tokens, output_tokens = first.tokens() if is_whole else (0, 0)
+    defect, description = inspection.defect, inspection.description() if is_evidence else None
+    flags = {
+        "shared_failure": is_shared if first.failure else None,
+        MALFORMED: None if defect is None else bool(defect),
+    }
+    may_be_listed = first.failure or refused or defect or (description and assignment.is_candidate)
     return OutcomeRow(
         alias=route.alias,
         version=first.version.name,
@@ -48,8 +57,11 @@ def outcome_row(
         slice=identity.slice,
         rescued=bool(last.fallback_model) or (last is not first and last.has_returned and not last.failure),
         client_left=is_cut,
-        request_id=identity.request_id if first.failure or refused else "",
-        flags={"shared_failure": is_shared} if first.failure and is_shared is not None else {},
+        request_id=identity.request_id if may_be_listed else "",
+        flags={name: value for name, value in flags.items() if value is not None},
         status_code=first.status_code,
         left_out=LeftOut.CACHED if first.is_cached and assignment.is_evidence else assignment.left_out,
+        defect=defect or "",
+        traits=description.traits if description else None,
+        characters=description.characters if description else 0,
     )

@@ -1,4 +1,7 @@
-"""Calls the candidate, and asks the baseline too if it fails, backs off or hangs. The first answer wins."""
+"""Calls the candidate, and asks the baseline too if it fails, backs off, hangs or gives a malformed answer.
+
+The first sound answer wins.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -20,6 +23,7 @@ from litecanary_gateway.serving.history import CallHistory
 POLL_SECONDS = 0.1
 BACKOFF_SECONDS = 0.1  # a retry on another deployment begins sooner than this
 REASONING_SECONDS = 0.1  # for which a stream's reasoning is held, in case no answer follows it
+LAST_CALL = 0.9  # of the caller's time-out, after which a malformed answer is sent as it is
 UNATTENDED_SECONDS = 300.0  # for which a call may run on after its caller has had another answer
 
 _unattended: set[asyncio.Task[None]] = set()  # the event loop keeps only weak references
@@ -46,6 +50,7 @@ class Rescue:
         self.baseline: Attempt | None = None
         self.is_undecided = False  # the caller has been answered, and the candidate's retries go on
         self.on_decided: Callable[[], None] = lambda: None
+        self.should_replace_answer: Callable[[], bool] = lambda: False
         self._failover, self._make_attempt, self._history = failover, make_attempt, history
         self._rollout, self._limits, self._timeout = rollout, limits, history.timeout
         self._callers_timeout = min(limits.timeout, limits.client_timeout)
@@ -89,6 +94,8 @@ class Rescue:
         has_ended = self._calls[candidate].done()
         if has_ended and not self._can_help():
             return candidate
+        if has_ended and not candidate.failure and self._is_out_of_reach(baseline):
+            return candidate  # a malformed answer is better than none
         # After the baseline's error, a candidate that may yet answer is the caller's only hope.
         is_hopeless = has_ended or self._timeout.is_hanging(self._rollout)
         if baseline and (call := self._calls[baseline]).done() and (is_hopeless or not call.exception()):
@@ -119,12 +126,18 @@ class Rescue:
         if self._calls[candidate].exception():
             candidate.end("provider_error")
             return True
-        if candidate.duration is None or candidate.failure in ("", "abandoned"):
+        if candidate.duration is None or candidate.failure == "abandoned":
             return False
+        if not candidate.failure:
+            return self.should_replace_answer()
         if candidate.answer.is_cut_off and not self.baseline:
             sent = apply_version(candidate.request, self._failover)
             self._is_futile = self._history.would_cut_baseline(candidate, sent)
         return not self._is_futile
+
+    def _is_out_of_reach(self, baseline: Attempt | None) -> bool:
+        has_failed = bool(baseline and (baseline.failure or baseline.has_raised))
+        return has_failed or self._has_left or self.candidate.elapsed >= LAST_CALL * self._callers_timeout
 
     def _is_due(self) -> bool:
         started, allowance = self.candidate.started, self._limits.allowance

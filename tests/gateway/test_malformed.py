@@ -1,0 +1,139 @@
+"""Malformed and changed answers, through the real proxy."""
+
+import json
+
+import pytest
+
+from litecanary.models.answers import TRAIT_BITS
+from litecanary.models.version import Prompt, Version
+from tests.support.sdk_clients import APIS, ask
+
+ON = {"answer_checks": {"malformed": "enforce", "behaviour": "enforce"}}
+SHADOW = {"weight": 0.0, "shadow": True, "policy": {"shadow": {"sample_rate": 1}}}
+SOUND, FENCED = '{"city": "Oslo"}', '```json\n{"city": "Oslo"}\n```'
+
+
+def schema(name):
+    return {"type": "object", "properties": {name: {"type": "string"}}, "required": [name]}
+
+
+def wants_json(api):
+    wanted = {"type": "json_schema", "name": "place", "schema": schema("city")}
+    return {
+        "chat": {"response_format": {"type": "json_schema", "json_schema": wanted}},
+        "responses": {"text": {"format": wanted}},
+        "messages": {"extra_body": {"output_format": {"type": "json_schema", "schema": schema("city")}}},
+    }[api]
+
+
+def offers_tool(api, argument):
+    function = {"name": "weather", "parameters": schema(argument)}
+    tool = {
+        "chat": {"type": "function", "function": function},
+        "responses": {"type": "function", **function},
+        "messages": {"name": "weather", "input_schema": schema(argument)},
+    }[api]
+    return {"tools": [tool]}
+
+
+def script(stack, baseline, candidate):
+    stack.provider.script({"support": {"answer": baseline}, "support-v2": {"answer": candidate}})
+
+
+def rate(stack, control, reply):
+    stack.http.post("/litecanary/feedback", json={"request_id": reply.request_id, "score": 0})
+    return control.take(1, "feedback")[0]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_bad_json_is_counted_and_replaced_if_it_has_not_been_sent(stack, control, api, stream):
+    control.start(**ON)
+    script(stack, SOUND, FENCED)
+    reply = ask(stack, api, stream=stream, **wants_json(api))
+
+    row = control.outcome()
+    assert (reply.version, reply.text) == (("support-v2", FENCED) if stream else ("support", SOUND))
+    assert (row.version, row.failure, row.rescued) == ("support-v2", "", not stream)
+    assert (row.flags, row.defect, row.request_id) == ({"malformed": True}, "bad_json", reply.request_id)
+    assert (row.traits & TRAIT_BITS["opens_fence"] > 0, row.characters) == (True, len(FENCED))
+    assert "Oslo" not in str(control.batches)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_a_call_is_held_to_its_tools_schema(stack, control, api, stream):
+    control.start(**ON)
+    script(stack, "I cannot tell.", "<tool>")
+
+    assert ask(stack, api, stream=stream, **offers_tool(api, "city")).version == "support-v2"
+    sound = control.outcome()
+    assert (sound.flags, sound.traits) == ({"malformed": False}, TRAIT_BITS["one_call"])
+    assert (ask(stack, api, stream=stream, **offers_tool(api, "zip")).version == "support") is not stream
+    assert control.outcome().defect == "bad_tool_call"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", APIS)
+def test_leaked_reasoning_is_malformed(stack, control, api, stream):
+    control.start(**ON)
+    script(stack, "Soon.", "It ships soon.<|im_end|>")
+    ask(stack, api, stream=stream)
+
+    assert control.outcome().defect == "leaked_internals"
+
+
+def test_a_tag_that_the_versions_prompt_asks_for_is_no_leak(stack, control):
+    control.start(
+        Version(name="v2", model="support-v2", prompt=Prompt("append", "Use <thought> tags.")), **ON
+    )
+    script(stack, "Soon.", "<thought>Hm.</thought> Soon.")
+
+    assert (ask(stack).version, control.outcome().flags) == ("v2", {"malformed": False})
+
+
+def test_the_malformed_answer_is_sent_if_the_baseline_fails(stack, control):
+    control.start(**ON)
+    stack.provider.script({"support": {"error_rate": 1}, "support-v2": {"answer": FENCED}})
+    reply = ask(stack, **wants_json("chat"))
+
+    assert (reply.version, reply.text) == ("support-v2", FENCED)
+    assert (control.outcome().defect, len(stack.provider_requests())) == ("bad_json", 2)
+
+
+@pytest.mark.parametrize(("modes", "flags"), [({"malformed": "watch"}, {"malformed": True}), ({}, {})])
+def test_a_check_that_is_not_enforced_replaces_nothing(stack, control, modes, flags):
+    control.start(answer_checks=modes)
+    script(stack, SOUND, FENCED)
+
+    assert ask(stack, **wants_json("chat")).text == FENCED
+    row = control.outcome()
+    assert (row.flags, row.traits) == (flags, None)
+
+
+def test_the_baseline_is_not_asked_for_a_defect_that_it_has_too(stack, control):
+    stack.provider.script({name: {"answer": FENCED} for name in ("backup", "backup-v2")})
+    control.start("backup-v2", alias="backup", **ON)
+    versions = [ask(stack, model="backup", **wants_json("chat")).version for _ in range(14)]
+
+    assert (versions[0], versions[-1]) == ("backup", "backup-v2")
+
+
+def test_feedback_on_an_answer_that_would_be_replaced_counts_for_neither_version(stack, control):
+    route = control.start(weight=1e-9, **ON)
+    script(stack, FENCED, SOUND)
+
+    assert rate(stack, control, ask(stack, **wants_json("chat"))).rollout == ""
+    assert rate(stack, control, ask(stack, stream=True, **wants_json("chat"))).rollout == route.rollout
+    assert rate(stack, control, ask(stack)).rollout == route.rollout
+
+
+def test_a_shadow_pair_has_both_versions_findings(stack, control):
+    control.start(**SHADOW, **ON)
+    script(stack, SOUND, FENCED)
+
+    assert json.loads(ask(stack, **wants_json("chat")).text)
+    (pair,) = control.take(1, "pairs")
+    assert (pair.flags, pair.defect) == ({"malformed": (False, True)}, "bad_json")
+    assert [bool(bits & TRAIT_BITS["opens_fence"]) for bits in pair.traits] == [False, True]
+    assert pair.characters == (len(SOUND), len(FENCED))
