@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from litecanary.models.alias import AliasState
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
+from litecanary.models.stage import SHADOW_INDEX
 
 Progress = Literal["passed", "current", "stopped", "ahead"]
 
@@ -56,7 +57,7 @@ def stage_track(rollout: Rollout) -> list[TrackStep]:
     stages += [(f"{percent:g}%", percent in policy.approval_before) for percent in policy.stages]
     return [
         TrackStep(name, _progress(rollout, index), index == rollout.stage, needs_approval)
-        for index, (name, needs_approval) in enumerate(stages, -1 if policy.shadow else 0)
+        for index, (name, needs_approval) in enumerate(stages, SHADOW_INDEX if policy.shadow else 0)
     ]
 
 
