@@ -44,7 +44,7 @@ def rollback(state: AliasState, command: Command, fleet: Fleet) -> Effect:
 
 def promote(state: AliasState, command: Command, fleet: Fleet) -> Effect:
     candidate = live_rollout(state).candidate
-    if fleet.has_changed(candidate):
+    if fleet.is_gone(candidate):
         raise Conflict(f"the LiteLLM entry behind {candidate.name} has changed: roll back and start again")
     return _end_by_hand(state, Phase.PROMOTED, command)
 
@@ -103,7 +103,9 @@ def begin(
     )
     if admission.basis == "emergency":
         others = [pending for pending in state.pending_evaluations if pending.hash != candidate.hash]
-        pending = PendingEvaluation(candidate.name, candidate.hash, command.by, command.reason, command.at)
+        pending = PendingEvaluation(
+            candidate.name, candidate.hash, command.by, command.reason, command.at, bool(candidate.full_entry)
+        )
         state.pending_evaluations = [*others, pending][-MAX_PENDING_EVALUATIONS:]
     return state.rollout
 

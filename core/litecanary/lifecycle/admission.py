@@ -100,7 +100,7 @@ def open_exceptions(
 
 
 def _is_about(published: PublishedRecord, recorded: str, arm: ResolvedVersion) -> bool:
-    return recorded == arm.hash or (recorded == arm.partial_hash and not published.publication.exact)
+    return recorded == arm.hash or (recorded == arm.partial_hash and not published.partial_candidate)
 
 
 def _sound(published: PublishedRecord) -> PublishedRecord:
@@ -196,9 +196,9 @@ def _owed_evaluations(
 def _settles(published: PublishedRecord, pending: PendingEvaluation, settings: AliasSettings) -> bool:
     # A pinned version is the baseline, and a comparison with itself says nothing.
     if (
-        published.candidate != pending.hash
+        pending.hash not in (published.candidate, published.partial_candidate)
         or published.damage
-        or published.record.baseline.hash == pending.hash
+        or published.record.baseline.hash == published.candidate
     ):
         return False
     # What was there before the emergency did not admit the version, so it cannot pay for it.

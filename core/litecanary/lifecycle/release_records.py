@@ -92,7 +92,8 @@ class Publication(Stored, kw_only=True):
     record: msgspec.Raw
     by: Text  # the login that published it
     at: Moment
-    exact: bool = False  # if not, its hashes may be partial ones, from release 0.1.0
+    # Set where the record's hashes were found to be full ones. Otherwise they may be from release 0.1.0.
+    partial_candidate: str = ""
 
 
 class Approval(Stored, kw_only=True):
@@ -133,6 +134,14 @@ class PublishedRecord:
         if (record.alias, record.candidate.hash, record.hash) != (self.alias, self.candidate, self.hash):
             raise InputError("another record has been put in its place")
         return record
+
+    @property
+    def partial_candidate(self) -> str:
+        """Cheap to ask: it does not verify the record."""
+        try:
+            return self.publication.partial_candidate
+        except InputError:
+            return ""
 
     @property
     def damage(self) -> str | None:

@@ -38,6 +38,7 @@ class PendingEvaluation(Struct, frozen=True):
     by: str
     reason: str
     at: float
+    is_full: bool = False  # if not, the hash is a partial one, and a new record is filed under another
 
 
 class MissingModel(Struct, frozen=True):

@@ -27,7 +27,9 @@ def publish(store: Store, actor: Actor, sealed: bytes) -> PublishResult:
     record, fleet = unseal(sealed), store.fleet()
     if fleet.workers and not (store.state(record.alias) or any(fleet.entries(record.alias))):
         fleet.entry(record.alias)  # under a mistyped alias, a BLOCK would stop nothing
-    is_new = release_records.publish(store, sealed, actor.login, time.time(), exact=_is_exact(store, record))
+    is_new = release_records.publish(
+        store, sealed, actor.login, time.time(), _partial_candidate(store, record)
+    )
     return PublishResult(record, is_new, _caveat(store, record))
 
 
@@ -56,17 +58,15 @@ def _arm(store: Store, alias: str, name: str | None) -> ResolvedVersion:
     return fleet.arm(version_named(store, state, name, fleet) if name else state.baseline.version)
 
 
-def _is_exact(store: Store, record: Record) -> bool:
-    """Whether both hashes are known to be full ones. Results and record files outlive an upgrade."""
+def _partial_candidate(store: Store, record: Record) -> str:
+    """Empty unless both hashes are known to be full ones: results and record files outlive an upgrade."""
     try:
-        baseline, candidate = (
-            _arm(store, record.alias, None),
-            _arm(store, record.alias, record.candidate.name),
-        )
+        baseline = _arm(store, record.alias, record.baseline.name)
+        candidate = _arm(store, record.alias, record.candidate.name)
     except InputError:
-        return False
+        return ""
     is_current = (baseline.hash, candidate.hash) == (record.baseline.hash, record.candidate.hash)
-    return is_current and bool(baseline.full_entry and candidate.full_entry)
+    return candidate.partial_hash if is_current and baseline.full_entry and candidate.full_entry else ""
 
 
 def _caveat(store: Store, record: Record) -> str:

@@ -19,12 +19,12 @@ from litecanary.store.store import Store
 MIN_PREFIX = 8
 
 
-def publish(store: Store, sealed: bytes, by: str, now: float, *, exact: bool = False) -> bool:
+def publish(store: Store, sealed: bytes, by: str, now: float, partial_candidate: str = "") -> bool:
     """False if the record was there already. A damaged copy is replaced, where the ACL allows that."""
     record = unseal(sealed)
     key, name = keys.records(record.alias), f"{record.candidate.hash}:{record.hash}"
     raw = msgspec.Raw(msgspec.json.format(sealed, indent=-1))
-    payload = encode(Publication(record=raw, by=by, at=now, exact=exact))
+    payload = encode(Publication(record=raw, by=by, at=now, partial_candidate=partial_candidate))
     # HSETNX is all that a publisher needs, so an ACL can make records impossible to change or delete.
     if store.redis.call("HSETNX", key, name, payload):
         return True
@@ -69,7 +69,7 @@ def read_open_exceptions(store: Store, states: Iterable[AliasState], now: float)
     wanted: list[PublishedRecord] = []
     settings: dict[str, AliasSettings] = {}
     for state in concerned:
-        patterns = {f"{pending.hash}:*" for pending in state.pending_evaluations}
+        patterns = {f"{pending.hash}:*" if pending.is_full else "*" for pending in state.pending_evaluations}
         settings[state.alias] = AliasSettings()
         with suppress(WrongType, InputError):  # one alias's damaged key must not hide the status of all
             settings[state.alias] = store.alias_settings(state.alias)

@@ -101,3 +101,13 @@ def test_a_record_resolves_a_bare_model_name_as_start_does(team):
 
     assert team.admission().basis == "passed"
     assert team.harness.route().candidate.version.prompt.text == "Short."
+
+
+def test_an_evaluation_owed_from_before_the_upgrade_can_be_published_after_it(first_release, team):
+    team.admission(emergency="yes", reason="outage")
+    upgrade(first_release.worker)
+    assert "support-v2 owes an evaluation" in team.cli("owed")
+
+    team.publish("PASS")
+
+    assert "no evaluation is owed" in team.cli("owed")

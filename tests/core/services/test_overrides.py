@@ -93,6 +93,19 @@ def test_nor_one_of_a_model_that_only_a_few_workers_have(harness, staging, cli, 
     assert "no spare, and serve support's own entry: staging, staging-2" in printed
 
 
+def test_nor_is_a_promotion_by_hand_unless_no_worker_has_the_candidate(harness):
+    harness.start()
+    staging = FakeWorker(harness.url, name="staging")
+    for worker in (staging, harness.worker):
+        worker.models["support-v2"] = entry("cheap")
+        worker.report()
+    assert "has changed" in harness.command("promote", reason="the baseline is down").message
+
+    harness.worker.models["support-v2"] = entry("support-v2")
+
+    assert harness.command("promote", reason="the baseline is down").ok
+
+
 def test_doctor_names_the_workers_whose_configs_differ(harness, staging, cli):
     (line,) = [line for line in cli("doctor", "--json", code=1).splitlines() if "configs differ" in line]
 
