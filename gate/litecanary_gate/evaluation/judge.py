@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, field_validator
 
 from litecanary.common.hashing import digest
 from litecanary.config.base import Settings
+from litecanary.config.parameters import check_parameters
 from litecanary.errors import InputError
 from litecanary.grading.judge import JudgeSettings, read_both_orders, read_score
 from litecanary_gate.evaluation.client import CallResult, HttpConnection
@@ -23,8 +24,7 @@ class JudgeFile(Settings):
     @field_validator("params")
     @classmethod
     def _leave_the_request_alone(cls, params: dict[str, Any]) -> dict[str, Any]:
-        if taken := params.keys() & {"model", "messages", "stream"}:
-            raise InputError(f"{min(taken)} cannot be set here")
+        check_parameters(params)
         return params
 
     def settings(self) -> JudgeSettings:
