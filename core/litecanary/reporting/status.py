@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from litecanary.common.durations import format_duration
+from litecanary.lifecycle import missing_baseline
 from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
@@ -81,6 +82,12 @@ def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
         found.append(f"{behind} of {len(fleet.workers)} workers serve an older route")
     if too_old := old_workers(state, fleet):
         found.append(too_old)
+    if missing := missing_baseline.describe(state, fleet):
+        found.append(missing)
+    elif (
+        not state.live and (model := state.baseline.version.model) != state.alias and _is_edited(state, fleet)
+    ):
+        found.append(f"the LiteLLM entry {model} has been edited since {state.baseline.name} took its place")
     if state.ownership == "releasing":
         found.append("being released: waiting for every worker to have the new model_list")
     elif state.ownership == "released":
