@@ -7,8 +7,10 @@ from collections import Counter
 from math import inf
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from litecanary import Canary, Outcomes, Policy
 from litecanary.models.version import Version
 from litecanary_cli.demo.provider import completion
 from litecanary_cli.local.litellm import OFFLINE
@@ -37,13 +39,15 @@ class Worker:
         self.parts = attempt.Attempt, rescue.Rescue, rescue.Limits
         self.history, self.sent = history.CallHistory(), Counter()
 
-    async def call(self, old, new, *, is_candidate=True, client_timeout=inf):
+    async def call(self, old, new, *, is_candidate=True, client_timeout=inf, fails=False):
         Attempt, Rescue, Limits = self.parts
         request = Request(Api.CHAT, {"messages": []})
 
         async def answer(model):
             self.sent[model] += 1
             await asyncio.sleep(old if model == "old" else new)
+            if fails and model == "new":
+                raise ConnectionError
             return completion(model, {"content": "Yes."}, 1, 1)
 
         async def dispatch(data):
@@ -192,6 +196,54 @@ def test_calls_that_are_known_to_come_near_their_callers_time_out_are_not_repeat
     result = run(worker.call(9, 9, client_timeout=10))
 
     assert (result.version, worker.sent) == ("new", {"old": 1, "new": 1})
+
+
+@pytest.mark.parametrize("how", ["fails", "hangs"])
+def test_a_candidate_that_cannot_do_the_long_calls_is_rolled_back(worker, run, how):
+    canary, draw = Canary(Policy.model_validate({"min_stage_time": 0}), now=0.0), random.Random(0)
+
+    async def call():
+        started, is_candidate, wait = clock.now(), draw.random() < canary.weight, one_in(25, 9)(draw)
+        own = HANGS if wait == 9 and how == "hangs" else wait
+        result = await worker.call(wait, own, is_candidate=is_candidate, fails=wait == 9)
+        ended.append((started, is_candidate, bool(result.failure)))
+
+    async def rollout():
+        async with asyncio.TaskGroup() as calls:
+            while canary.phase == "running" and clock.now() < 5000:
+                for _ in range(100):
+                    calls.create_task(call())
+                    await asyncio.sleep(0.5)
+                started, candidate, failed = map(np.array, zip(*ended, strict=True))
+                ended.clear()
+                canary.observe(Outcomes(started=started, candidate=candidate, failed=failed))
+                canary.decide(now=clock.now())
+
+    ended = []
+    run(rollout())
+
+    assert canary.phase == "rolled_back"
+
+
+def test_keep_alives_reach_the_caller_once_long_waits_are_known(worker, run):
+    Attempt, Rescue, Limits = worker.parts
+    request = Request(Api.MESSAGES, {"messages": [], "stream": True})
+
+    async def pings():
+        while True:
+            await asyncio.sleep(10)
+            yield {"type": "ping"}
+
+    async def dispatch(data):
+        return asyncio.sleep(0, pings())
+
+    async def first_chunk():
+        rescue = Rescue(Attempt(request, CANDIDATE), BASELINE, None, worker.history, "r", Limits())
+        return await anext(await rescue.run(dispatch)), rescue.candidate.elapsed
+
+    run(worker.call(90, 90, is_candidate=False))
+
+    assert run(first_chunk()) == ({"type": "ping"}, pytest.approx(20))
 
 
 def test_one_freak_wait_is_forgotten():

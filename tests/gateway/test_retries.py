@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
+from tests.gateway.test_litellm_features import logged_calls
 from tests.support.sdk_clients import APIS, ask, send
 from tests.support.servers import eventually
 
@@ -27,6 +28,48 @@ def test_a_rescue_does_not_wait_for_the_candidates_back_off(stack, control, api,
     assert called(stack) == ["support-v2", "support", "support-v2"]
     assert (row.failure, row.status_code, row.rescued) == ("rate_limit", 429, True)
     assert (row.request_id, row.flags["shared_failure"]) == (reply.request_id, False)
+
+
+@pytest.mark.parametrize(("api", "model"), [("chat", "support-v2"), ("messages", "claude")])
+def test_nor_does_it_wait_for_the_retry_of_a_stream_that_opened_and_died(stack, control, api, model):
+    control.start(model)
+    stack.provider.script({model: {"answer": "<dies>"}})
+
+    assert ask(stack, api, stream=True, extra_body={"num_retries": 1}).text == "This is support."
+    assert control.outcome().failure
+    assert called(stack)[:2] == [model, "support"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_rescue_beside_a_retry_is_billed_to_the_alias(stack, control, stream):
+    rollout = control.start().rollout
+    stack.provider.script({"support-v2": {"answer": "<busy>"}})
+    ask(stack, stream=stream, extra_body={"num_retries": 1})
+    control.outcome()
+
+    (call,) = eventually(lambda: logged_calls(stack, rollout))
+    assert (call["model_group"], call["notes"]["litecanary_version"]) == ("support", "support")
+    assert call["response_cost"] > 0
+
+
+def test_a_rare_long_call_is_sent_once_and_fails_only_if_it_fails(stack, control):
+    control.start(alias="backup", weight=1e-12)
+    for _ in range(24):
+        ask(stack, model="backup")
+    control.take(24)
+    long = {"Think": {"delay": 6.5}}
+    stack.provider.script({"backup": {"when": long}, "support-v2": {"when": {**long, "Fail": FAILS}}})
+    called(stack)
+    with ThreadPoolExecutor(3) as pool:
+        replies = [pool.submit(ask, stack, model="backup", question="Think.")]
+        eventually(lambda: called(stack))
+        control.change(weight=1.0)
+        replies += [pool.submit(ask, stack, model="backup", question=text) for text in ("Think.", "Fail.")]
+
+    assert [reply.result().version for reply in replies] == ["backup", "support-v2", "backup"]
+    assert sorted(called(stack)) == ["backup", "support-v2", "support-v2"]
+    rows = sorted((row.candidate, row.failure) for row in control.take(3))
+    assert rows == [(False, ""), (True, ""), (True, "provider_error")]
 
 
 @pytest.mark.parametrize("stream", [False, True])

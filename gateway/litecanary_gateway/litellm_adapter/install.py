@@ -12,7 +12,7 @@ from litecanary_gateway.litellm_adapter.startup_check import check_internals
 from litecanary_gateway.logs import log
 from litecanary_gateway.protocols.request import Api, Data
 from litecanary_gateway.scoring import feedback
-from litecanary_gateway.serving.attempt import Attempt
+from litecanary_gateway.serving.attempt import Attempt, holding
 from litecanary_gateway.worker import GatewayWorker
 
 
@@ -42,6 +42,11 @@ class Hooks(CustomLogger):  # type: ignore[misc]
     ) -> None:
         if attempt := _attempt(request_data):
             attempt.on_failed_try(exception)
+
+    async def async_log_failure_event(self, kwargs: Data, *_: Any, **__: Any) -> None:
+        """A stream that opened and then broke is retried too, and the hook above does not hear of it."""
+        if (attempt := holding.get()) and attempt.is_waiting and not attempt.failed_try:
+            attempt.on_failed_try(kwargs["exception"])
 
     async def log_success_fallback_event(
         self, original_model_group: str, kwargs: Data, original_exception: Exception

@@ -47,13 +47,18 @@ class StreamProxy:
             await reader
         return self._held.popleft() if self._held else await self._read()
 
+    async def hold(self, condition: Callable[[], bool]) -> None:
+        with suppress(StopAsyncIteration):
+            while condition() and len(self._held) < MAX_HELD_CHUNKS:
+                self._held.append(await self._read())
+
     async def hold_until_content(self) -> None:
         """While the caller has seen nothing, another version can still answer."""
-        await self._hold(lambda: self._listener.is_waiting)
+        await self.hold(lambda: self._listener.is_waiting)
 
     async def hold_briefly(self, condition: Callable[[], bool], seconds: float) -> None:
         """Cancelling a read would end the stream, so one that outlasts the hold is left to `__anext__`."""
-        reader = asyncio.create_task(self._hold(lambda: not is_over and condition()))
+        reader = asyncio.create_task(self.hold(lambda: not is_over and condition()))
         reader.add_done_callback(lambda _: reader.cancelled() or reader.exception())
         object.__setattr__(self, "_reader", reader)
         is_over = False
@@ -67,11 +72,6 @@ class StreamProxy:
             self._reader.cancel()
         with suppress(Exception):
             await self._stream.aclose()
-
-    async def _hold(self, condition: Callable[[], bool]) -> None:
-        with suppress(StopAsyncIteration):
-            while condition() and len(self._held) < MAX_HELD_CHUNKS:
-                self._held.append(await self._read())
 
     async def _read(self) -> Any:
         try:

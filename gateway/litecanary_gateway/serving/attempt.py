@@ -1,6 +1,7 @@
 """One call to one version, and what came of it."""
 
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from math import inf
 from typing import Any
 
@@ -21,6 +22,9 @@ from litecanary_gateway.routing.catalog import Models
 Dispatch = Callable[[Data], Awaitable[Awaitable[Any]]]  # picks LiteLLM's call, which is then awaited
 
 _CHARACTERS_PER_TOKEN = 4
+
+# The attempt whose stream this task holds back, for a hook that LiteLLM tells nothing of its call.
+holding: ContextVar["Attempt | None"] = ContextVar("litecanary_holding", default=None)
 
 
 class Attempt:
@@ -75,14 +79,20 @@ class Attempt:
         self.end()
         return response
 
-    async def open(self, dispatch: Dispatch, reasoning_seconds: float = 0.0) -> Any:
-        """Like `call`, but holds a stream until its first content: till then another version can answer."""
+    async def open(
+        self, dispatch: Dispatch, reasoning_seconds: float = 0.0, ping_seconds: float = inf
+    ) -> Any:
+        """Like `call`, but holds a stream until its first content, so that another version can answer.
+
+        Reasoning is held for `reasoning_seconds`. Any chunk that comes after `ping_seconds` ends the hold.
+        """
         response = None
         try:
             response = await self.call(dispatch)
             if type(response) is StreamProxy:
-                await response.hold_until_content()
-                if reasoning_seconds and self._is_reasoning():
+                holding.set(self)
+                await response.hold(lambda: self.is_waiting and self.last_chunk_at < ping_seconds)
+                if reasoning_seconds and self.answer.has_begun and self._is_reasoning():
                     await response.hold_briefly(self._is_reasoning, reasoning_seconds)
         except BaseException:
             self.has_raised = True

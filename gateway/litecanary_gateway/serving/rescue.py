@@ -24,6 +24,7 @@ POLL_SECONDS = 0.1
 BACKOFF_SECONDS = 0.1  # a retry on another deployment begins sooner than this
 REASONING_SECONDS = 0.1  # for which a stream's reasoning is held, in case no answer follows it
 LAST_CALL = 0.9  # of the caller's time-out, after which a malformed answer is sent as it is
+PING_SECONDS = 15.0  # after which a provider's keep-alives are passed on, where such waits are usual
 UNATTENDED_SECONDS = 300.0  # for which a call may run on after its caller has had another answer
 
 _unattended: set[asyncio.Task[None]] = set()  # the event loop keeps only weak references
@@ -156,7 +157,9 @@ class Rescue:
     def _start(
         self, attempt: Attempt, dispatch: Dispatch, reasoning_seconds: float = 0.0
     ) -> asyncio.Task[Any]:
-        self._calls[attempt] = call = asyncio.create_task(attempt.open(dispatch, reasoning_seconds))
+        # Without them, a client or a load balancer would drop a connection that a direct call keeps open.
+        pings = PING_SECONDS if self._timeout.longest > PING_SECONDS else inf
+        self._calls[attempt] = call = asyncio.create_task(attempt.open(dispatch, reasoning_seconds, pings))
         call.add_done_callback(self._on_done)
         return call
 
