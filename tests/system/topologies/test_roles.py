@@ -175,7 +175,7 @@ def test_commands_beyond_a_role_are_refused_and_change_nothing(team, tmp_path):
 
 
 def test_with_no_controller_on_call_and_admin_move_traffic_at_once(team, monkeypatch):
-    monkeypatch.setattr("litecanary_cli.commands.rollouts.SWITCH_SECONDS", 0)  # the stand-in never switches
+    monkeypatch.setattr("litecanary.services.rollouts.SWITCH_SECONDS", 0)  # the stand-in never switches
     team.run("on-call", "pin", "support", "support-v2", "--reason", "outage")
     team.run("admin", "rollback", "support")
 
@@ -184,7 +184,7 @@ def test_with_no_controller_on_call_and_admin_move_traffic_at_once(team, monkeyp
 
 
 def test_with_no_controller_a_release_managers_pin_waits_for_one(team, monkeypatch):
-    monkeypatch.setattr("litecanary_cli.dispatch.REPLY_SECONDS", 0.1)
+    monkeypatch.setattr("litecanary.services.rollouts.REPLY_SECONDS", 0.1)
     store = connect(team.urls["viewer"])
 
     assert "queued" in team.run("release-manager", "pin", "support", "support-v2", "--reason", "x", code=2)
