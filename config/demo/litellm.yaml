@@ -7,7 +7,7 @@ model_list:
       api_key: unused
       input_cost_per_token: 0.0000025
       output_cost_per_token: 0.00001
-  - model_name: support-cheap  # fast and cheap, and often wrong
+  - model_name: support-cheap  # fast and cheap, and often breaks its JSON
     litellm_params:
       model: openai/cheap
       api_base: http://provider:8000/v1

@@ -28,11 +28,12 @@ def start(
     candidate: Annotated[str, Argument(help="A registered version, or any model_name.")],
     policy: PolicyChanges = "",
     reason: Reason = "",
+    expect: Expected = None,
     emergency: Annotated[bool, Option("--emergency", help="Skip the gate, and owe an evaluation.")] = False,
     wait: Annotated[bool, Option("--wait", help="Exit 0 if promoted, 1 if rolled back, 3 if held.")] = False,
 ) -> None:
     """Start a canary of CANDIDATE behind ALIAS."""
-    request = StartRequest(alias, candidate, policy_changes(policy), emergency, reason)
+    request = StartRequest(alias, candidate, policy_changes(policy), emergency, reason, expect or [])
     store = connect()
     reply = rollouts.start(store, redis_actor(store), request)
     say(reply.message)

@@ -34,6 +34,7 @@ class Behaviour(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     error_status: int = 500
     refusal_rate: float = 0.0
     wrong_rate: float = 0.0
+    fence_rate: float = 0.0  # of answers in JSON: these come in a code fence
     delay: float = 0.0  # seconds before the answer
     jitter: float = 0.0  # σ of the lognormal noise on the delay
     answer: str = "Happy to help."  # to anything but a sum
@@ -98,7 +99,11 @@ class Provider:
             return REFUSAL
         wrong = self.random.random() < behaviour.wrong_rate
         if terms := _SUM.search(question):
-            return str(int(terms[1]) + int(terms[2]) + wrong)
+            total = int(terms[1]) + int(terms[2]) + wrong
+            if "JSON" not in question:
+                return str(total)
+            plain = f'{{"sum": {total}}}'
+            return f"```json\n{plain}\n```" if self.random.random() < behaviour.fence_rate else plain
         return behaviour.wrong_answer if wrong else behaviour.answer
 
 

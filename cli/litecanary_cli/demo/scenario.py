@@ -7,7 +7,7 @@ ALIAS, BAD, GOOD = "support", "support-cheap", "support-v2"
 # Each gap is several margins wide, so the outcome does not hang on luck or on a quiet machine.
 SCRIPT = {
     "current": {"wrong_rate": 0.15, "delay": 0.30, "jitter": 0.2, "output_tokens": 200},
-    "cheap": {"wrong_rate": 0.45, "delay": 0.10, "jitter": 0.2, "output_tokens": 200},
+    "cheap": {"wrong_rate": 0.15, "fence_rate": 0.4, "delay": 0.10, "jitter": 0.2, "output_tokens": 200},
     "improved": {"wrong_rate": 0.03, "delay": 0.15, "jitter": 0.2, "output_tokens": 200},
 }
 
@@ -20,10 +20,11 @@ stages: [10, 25, 50, 100]
 min_stage_time: 4s
 min_stage_requests: 20
 checks:
-  quality:  {margin: 0.05, required: true}
-  errors:   {margin: 0.04}
-  refusals: {margin: 0.04}
-  latency:  {quantile: 0.9, max_increase: 0.25}
+  quality:   {margin: 0.05, required: true}
+  malformed: {margin: 0.04}
+  errors:    {margin: 0.04}
+  refusals:  {margin: 0.04}
+  latency:   {quantile: 0.9, max_increase: 0.25}
 """
 
 

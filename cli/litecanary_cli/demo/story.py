@@ -23,7 +23,7 @@ from litecanary_cli.demo.display import Display
 from litecanary_cli.demo.provider import scripted_provider
 from litecanary_cli.demo.scenario import ALIAS
 from litecanary_cli.demo.system import throwaway_system
-from litecanary_cli.demo.traffic import Application
+from litecanary_cli.demo.traffic import Application, a_sum_in_json
 from litecanary_cli.local.redis_server import find_server
 
 USERS, PACE_SECONDS = 12, 0.4  # 30 requests a second, whichever version answers
@@ -36,11 +36,12 @@ class Release(NamedTuple):
     candidate: str
     about: str
     deserves: Phase
+    is_rated: bool  # the application sends feedback meanwhile
 
 
 RELEASES = (
-    Release(scenario.BAD, "is faster, cheaper and never fails, but is often wrong", Phase.ROLLED_BACK),
-    Release(scenario.GOOD, "is more often right, faster and cheaper", Phase.PROMOTED),
+    Release(scenario.BAD, "is faster and cheaper, but often breaks its JSON", Phase.ROLLED_BACK, False),
+    Release(scenario.GOOD, "is more often right, faster and cheaper", Phase.PROMOTED, True),
 )
 
 
@@ -55,7 +56,7 @@ def tell(display: Display) -> bool:
             system = stack.enter_context(throwaway_system(folder, scenario.litellm_config(provider.api_base)))
             manifest = Manifest.parse({"aliases": {ALIAS: {"policy": yaml.safe_load(scenario.POLICY)}}})
             apply_manifest(system.store, ACTOR, manifest)
-            application = Application(system.gateway, system.key, ALIAS)
+            application = Application(system.gateway, system.key, ALIAS, a_sum_in_json, feedback=False)
             stack.enter_context(application.busy(USERS, PACE_SECONDS))
         display.say(f"While it runs, the status page is at {system.status_page}")
         rollouts = [_release(release, system.store, application, display) for release in RELEASES]
@@ -66,8 +67,8 @@ def _introduce(display: Display) -> None:
     policy = Policy.parse(yaml.safe_load(scenario.POLICY))
     display.say("litecanary demo", "bold")
     display.say(
-        f'An application asks the model "{ALIAS}" for sums, with the OpenAI SDK, and rates\n'
-        "each answer. Two candidates are released behind that name, under this policy:\n"
+        f'An application asks the model "{ALIAS}" for sums in JSON, with the OpenAI SDK.\n'
+        "Two candidates are released behind that name, under this policy:\n"
     )
     display.say(indent(scenario.POLICY, "  "), "cyan")
     display.say(
@@ -80,6 +81,8 @@ def _introduce(display: Display) -> None:
 
 def _release(release: Release, store: Store, application: Application, display: Display) -> Rollout:
     display.say(f"\n{release.candidate} {release.about}.", "bold")
+    application.feedback = release.is_rated
+    display.say(f"The application {'rates each answer' if release.is_rated else 'sends no feedback at all'}.")
     display.say(f"$ litecanary start {ALIAS} {release.candidate}", "cyan")
     shown, deadline = len(list(store.history(ALIAS))), time.monotonic() + REPLY_SECONDS
     start(store, ACTOR, StartRequest(ALIAS, release.candidate))

@@ -3,6 +3,7 @@
 python -m litecanary_cli.demo.traffic --url GATEWAY --key KEY [--seconds 600] [--rate 20]
 """
 
+import json
 import os
 import random
 import signal
@@ -22,12 +23,22 @@ REPORT_SECONDS = 10
 class Question(NamedTuple):
     messages: list[Any]
     is_right: Callable[[str], bool]
+    response_format: Any = openai.omit
 
 
 def a_sum() -> Question:
     first, second = random.randrange(1000), random.randrange(1000)
     messages = [{"role": "user", "content": f"What is {first} + {second}?"}]
     return Question(messages, lambda answer: answer == str(first + second))
+
+
+def a_sum_in_json() -> Question:
+    (message,), is_right, _ = a_sum()
+    messages = [{**message, "content": f"{message['content']} Answer in JSON."}]
+    # Like most applications, this one fails on anything but bare JSON.
+    return Question(
+        messages, lambda answer: is_right(str(json.loads(answer)["sum"])), {"type": "json_object"}
+    )
 
 
 class Served(NamedTuple):
@@ -58,8 +69,10 @@ class Application:
         self._client = openai.OpenAI(base_url=url, api_key=key, max_retries=0, timeout=60, http_client=direct)
 
     def ask(self) -> Served:
-        messages, is_right = self.question()
-        response = self._client.chat.completions.with_raw_response.create(model=self.alias, messages=messages)
+        messages, is_right, response_format = self.question()
+        response = self._client.chat.completions.with_raw_response.create(
+            model=self.alias, messages=messages, response_format=response_format
+        )
         return Served(
             request_id=response.headers.get("x-litecanary-request-id", ""),
             version=response.headers.get("x-litecanary-version", ""),
@@ -99,9 +112,9 @@ class Application:
             next_at = time.monotonic() + pace
             try:
                 self._visit()
-            except openai.APIError as error:
+            except (openai.APIError, json.JSONDecodeError) as error:
                 with self._lock:
-                    self.errors, self.last_error = self.errors + 1, error.message[:200]
+                    self.errors, self.last_error = self.errors + 1, str(error)[:200]
                 done.wait(0.5)
 
     def _visit(self) -> None:
@@ -133,7 +146,7 @@ def main() -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     url = options.url.rstrip("/").removesuffix("/v1")
-    application = Application(url, options.key, options.alias, feedback=options.feedback)
+    application = Application(url, options.key, options.alias, a_sum_in_json, feedback=options.feedback)
     deadline = time.monotonic() + options.seconds
     with suppress(KeyboardInterrupt), application.busy(users=options.rate, pace=1.0):
         while deadline - time.monotonic() > REPORT_SECONDS:

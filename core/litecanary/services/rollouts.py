@@ -33,6 +33,7 @@ class StartRequest(Struct, frozen=True):
     policy: dict[str, Any] = {}  # merged into the alias's
     emergency: bool = False
     reason: str = ""
+    expect: list[str] = []  # the aspects of the answers that are meant to change
 
 
 class Switchover(Struct, frozen=True):
@@ -47,6 +48,8 @@ def start(store: Store, actor: Actor, request: StartRequest) -> Reply:
         "policy": msgspec.json.encode(request.policy).decode(),
         "emergency": "yes" if request.emergency else "no",
     }
+    if request.expect:  # a controller of 0.1.0 refuses the field
+        fields["expect"] = ",".join(request.expect)
     return _send(store, actor, Action.START, request.alias, request.reason, **fields)
 
 
