@@ -29,4 +29,4 @@ def as_first_release(entry):
 
 
 def printed_model_list(reply):
-    return yaml.safe_load(reply.message[reply.message.index("  - model_name") :])
+    return yaml.safe_load(reply.message.partition("\n")[2])

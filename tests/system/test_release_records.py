@@ -21,6 +21,7 @@ CONFIG = {"guardrails": [{"guardrail_name": "no-passwords", "litellm_params": GU
 MODELS = {
     "support": {},
     "support-v2": {},
+    "sales": {},  # has no promoted prompt for its candidates to keep
     "judge": {},
     "strict": {"provider": "azure", "mock_response": "Exception: content_filter_policy"},
 }
@@ -110,7 +111,7 @@ def test_eval_reads_what_the_real_proxy_says(stack, cli):
         "tool,tool,contains,Oslo\ncached,cached four word prompt,judge\n"
         "empty,empty,no_refusal\nboom,boom,judge\n"
     )
-    assert "own model" not in cli("eval", "set.csv", "support", "support-v2", "--judge", "judge.yaml", code=3)
+    assert "own model" not in cli("eval", "set.csv", "sales", "support-v2", "--judge", "judge.yaml", code=3)
     rows = {
         row["id"]: row
         for row in map(json.loads, Path("results/support-v2.jsonl").read_text().splitlines()[1:])
@@ -119,9 +120,9 @@ def test_eval_reads_what_the_real_proxy_says(stack, cli):
     assert {name: row["score"] for name, row in rows.items()} == expected
     assert "that is a password" in rows["guarded"]["note"]
     assert rows["cached"]["cost"] == pytest.approx(4 * 1e-6 + 1 * 4e-6)
-    assert "own model" in cli("eval", "set.csv", "support", "judge", "--judge", "judge.yaml", code=3)
+    assert "own model" in cli("eval", "set.csv", "sales", "judge", "--judge", "judge.yaml", code=3)
     assert "no model or version named 'v3'" in cli(
-        "eval", "set.csv", "support", "v3", "--judge", "judge.yaml", code=2
+        "eval", "set.csv", "sales", "v3", "--judge", "judge.yaml", code=2
     )
 
 

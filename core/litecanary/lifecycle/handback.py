@@ -31,7 +31,7 @@ def release(state: AliasState, command: Command, fleet: Fleet) -> Effect:
     state.ownership, state.awaited_entry = "releasing", awaited_hash(version, entry)
     if released := finish_release(state, fleet, command.by, command.at):
         return Effect(f"{alias}: released; the LiteLLM config already serves {version.name}", (released,))
-    message = f"{alias} serves {version.name}, and is released once every worker has this change.\n{change}"
+    message = f"{alias} serves {version.name}, and is released once every worker has this change. {change}"
     return effect_of(state, Event.RELEASING, command)._replace(message=message)
 
 

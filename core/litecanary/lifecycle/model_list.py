@@ -19,19 +19,19 @@ def awaited_hash(version: Version, entry: ModelEntry) -> str:
 
 
 def config_change(alias: str, old: ModelEntry | None, version: Version, entry: ModelEntry) -> str:
-    """Every setting of the alias's present entries is either in the new ones or named as left out."""
+    """One line, and then YAML. Each setting of the alias's present entries is in it, or named as left out."""
     present = _deployments(old) if old else []
     inherited = [] if version.model == alias else present
     new = [_moved(one, version, inherited) for one in _deployments(entry)]
     lines = [
-        f"In model_list, replace {alias}'s entries with these, adding the credentials of {version.model}."
+        f"In model_list, replace {alias}'s entries with these, adding the credentials of {version.model}:"
     ]
     if left := sorted(_names(present) - _names(new)):
-        lines.append(f"Only the old entries have: {', '.join(left)}. Add any that you still want.")
+        lines.append(f"  # Only the old entries have: {', '.join(left)}. Add any that you still want.")
     if forced := [name for name, value in version.params.items() if value is not None]:
-        lines.append(f"A request can then override {', '.join(forced)}.")
+        lines.append(f"  # A request can then override {', '.join(forced)}.")
     if removed := [name for name, value in version.params.items() if value is None]:
-        lines.append(f"{', '.join(removed)} will no longer be taken out of requests.")
+        lines.append(f"  # {', '.join(removed)} will no longer be taken out of requests.")
     for deployment in new:
         lines += [f"  - model_name: {_yaml(alias)}", "    litellm_params:", *_mapping(deployment.params)]
         lines += [f"      # {name}: copy it from {version.model}" for name in deployment.withheld]

@@ -9,11 +9,6 @@ from litecanary.store import keys
 from tests.support.controller_harness import FakeWorker, entry
 
 
-@pytest.fixture
-def harness(real_harness):
-    return real_harness
-
-
 def promote(harness, name):
     harness.start(name)
     assert harness.command("promote", reason="fine").ok

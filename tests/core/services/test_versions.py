@@ -17,11 +17,6 @@ SCHEMA = {
 }
 
 
-@pytest.fixture
-def harness(real_harness):
-    return real_harness
-
-
 def promote(harness, name):
     harness.start(name)
     assert harness.command("promote", reason="fine").ok

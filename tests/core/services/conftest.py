@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def harness(real_harness):
+    return real_harness
