@@ -8,6 +8,7 @@ from litecanary.config.base import overlay
 from litecanary.models.version import Prompt, Version
 from tests.support.gateway_stack import deployment, gateway_stack
 from tests.support.sdk_clients import APIS, ask
+from tests.support.servers import eventually
 
 FREE = {"input_cost_per_token": 0, "output_cost_per_token": 0}
 EVERYWHERE = {"region_name": "eu", "tags": ["eu", "us"]}
@@ -44,6 +45,7 @@ def config(folder, api_base):
     return {
         "model_list": entries,
         "litellm_settings": {
+            "callbacks": ["litecanary_gateway.plugin", f"{EXTENSIONS}.charges"],
             "enable_model_config_credential_overrides": True,
             "global_prompt_directory": str(folder),
         },
@@ -220,6 +222,21 @@ def test_the_judge_and_the_shadow_work_under_the_callers_tags_and_team(
 
     (pair,) = control.take(1, "pairs")
     assert (pair.failed, pair.score) == ((False, False), (1.0, 1.0))
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_a_team_pays_for_its_request_and_not_for_the_copy(stack, control, api):
+    def charged():
+        return stack.http.get("/test/charged-teams").json()
+
+    control.start("red-only", **SHADOW)
+    control.rest()
+    before = len(charged())
+    ask(stack, api, key="sk-red-team")
+    control.take(1, "pairs")
+
+    eventually(lambda: len(charged()) == before + 2, 5)
+    assert sorted(charged()[before:], key=str) == [None, "red"]
 
 
 def test_a_judge_that_the_callers_tags_rule_out_never_sees_its_text(stack, control):

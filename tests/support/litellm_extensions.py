@@ -7,6 +7,7 @@ from pathlib import Path
 from fastapi import HTTPException
 from litellm.integrations.custom_guardrail import CustomGuardrail
 from litellm.integrations.custom_logger import CustomLogger
+from litellm.litellm_core_utils.core_helpers import get_litellm_metadata_from_kwargs
 from litellm.proxy import proxy_server
 from litellm.proxy._types import LitellmUserRoles, UserAPIKeyAuth
 from litellm.types.router import Deployment
@@ -74,3 +75,18 @@ async def edit_model(name: str, changes: dict):
     entry = proxy_server.llm_router.get_model_list(name)[0]
     edited = Deployment(**{**entry, "litellm_params": {**entry["litellm_params"], **changes}})
     proxy_server.llm_router.upsert_deployment(edited)
+
+
+class _PROXY_Charges(CustomLogger):
+    """Named like the proxy's own cost tracking (which needs a database), so it sees calls with `no-log`."""
+
+    async def async_log_success_event(self, kwargs, response_obj, start_time, end_time):
+        charged.append(get_litellm_metadata_from_kwargs(kwargs).get("user_api_key_team_id"))
+
+
+charges, charged = _PROXY_Charges(), []
+
+
+@proxy_server.app.get("/test/charged-teams")
+async def charged_teams():
+    return charged

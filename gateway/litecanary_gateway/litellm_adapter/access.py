@@ -31,6 +31,7 @@ _ACCOUNT_SETTINGS = frozenset(CredentialLiteLLMParams.model_fields) - {"api_vers
 _ACCOUNT_PREFIXES = ("aws_", "oci_", "vertex_", "watsonx_")
 _ACCOUNT_HEADERS = ("openai-organization", "openai-project", "x-goog-user-project", "host")
 _PROXY_PREFIXES = ("_", "litellm_", "user_api_key", "secret_fields", "extra_headers", "provider_specific_")
+_TEAM = "user_api_key_team_id"
 _TAG_NOTES = ("tags", "inherited_tags", "user_agent")
 _TAGS_TAKE_POOL = "request_deployments" in inspect.signature(get_deployments_for_tag).parameters
 # Each holds a function `filter_...` of the deployments and the team. Newer releases have moved them.
@@ -51,16 +52,27 @@ class CallerLimits:
 
     def __init__(self, request: Request) -> None:
         data, notes = request.data, request.data.get(request.metadata_key) or {}
-        self.team: str | None = notes.get("user_api_key_team_id")
+        self.team: str | None = notes.get(_TEAM)
         self.region: str | None = data.get("allowed_model_region")
         self.tag_notes = {name: copy(notes[name]) for name in _TAG_NOTES if name in notes}
         self._filters_tags = (data.get("router_settings_override") or {}).get("enable_tag_filtering")
 
     def as_arguments(self, metadata_key: str) -> Data:
-        """For another call. The team is left out, or it would be charged."""
+        """For another call, without the team."""
         given = {"allowed_model_region": self.region, "enable_tag_filtering": self._filters_tags}
         notes = {name: copy(value) for name, value in self.tag_notes.items()}
         return {name: value for name, value in given.items() if value} | {metadata_key: notes}
+
+    def with_team(self, data: Data, metadata_key: str) -> Data:
+        """Lets a call with no key reach the team's deployments. `uncharged` takes the team out again."""
+        return data | {metadata_key: data[metadata_key] | {_TEAM: self.team}} if self.team else data
+
+
+def uncharged(notes: Data) -> Data:
+    """The notes of a call whose deployment has been chosen. LiteLLM books its cost to any team in them."""
+    if _TEAM not in notes or "user_api_key" in notes:
+        return notes
+    return {name: value for name, value in notes.items() if name != _TEAM}
 
 
 class Entries:
@@ -169,10 +181,6 @@ def _guardrails(group: list[Data]) -> set[str]:
     given = (deployment["litellm_params"].get("guardrails") or [] for deployment in group)
     listed = (name for names in given for name in ([names] if isinstance(names, str) else names))
     return {name for name in listed if isinstance(name, str)}
-
-
-def is_for_teams(deployment: Data) -> bool:
-    return any(map(deployment["model_info"].get, ("team_id", *_RESERVATIONS)))
 
 
 def _is_open_to_team(deployment: Data, team: str | None) -> bool:

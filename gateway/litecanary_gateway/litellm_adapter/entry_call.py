@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from copy import deepcopy
-from random import choice
 from typing import Any
 
 import litellm
@@ -11,7 +10,7 @@ from litellm.proxy import proxy_server
 from litellm.types.guardrails import GuardrailEventHooks
 
 from litecanary_gateway.litellm_adapter import stored_prompts
-from litecanary_gateway.litellm_adapter.access import CallerLimits, Entries, is_for_teams
+from litecanary_gateway.litellm_adapter.access import CallerLimits, Entries
 from litecanary_gateway.protocols.request import INPUT, SYSTEM, Data, Request
 
 Dispatch = Callable[[Data], Awaitable[Awaitable[Any]]]
@@ -40,13 +39,6 @@ class EntryCall:
             return call()
 
         return with_entry
-
-    async def target(self, model: str) -> str:
-        """What a call with no key must name, to reach a deployment that the caller's team has."""
-        if not any(map(is_for_teams, self._entries.of(model))):
-            return model
-        deployments = await self._entries.open_to(self.limits, model)
-        return str(choice(deployments)["model_info"]["id"]) if deployments else model
 
     def _guardrails(self, model: str) -> list[Any]:
         names = self._entries.guardrails.get(model)

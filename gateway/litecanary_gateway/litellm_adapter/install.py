@@ -7,7 +7,7 @@ from litellm.integrations.custom_logger import CustomLogger
 
 from litecanary.errors import InputError
 from litecanary.store.connection import find_url
-from litecanary_gateway.litellm_adapter import fallbacks, internals, middleware, stored_prompts
+from litecanary_gateway.litellm_adapter import access, fallbacks, internals, middleware, stored_prompts
 from litecanary_gateway.litellm_adapter.startup_check import check_internals
 from litecanary_gateway.logs import log
 from litecanary_gateway.protocols.request import Api, Data
@@ -29,6 +29,8 @@ class Hooks(CustomLogger):  # type: ignore[misc]
                 kwargs.pop("prompt_id", None)  # the router has put it in, and the call would do so again
             if metadata.get("model_group") == attempt.version.model and "model" in attempt.request.data:
                 metadata["model_group"] = attempt.request.data["model"]
+            if metadata:
+                kwargs[attempt.request.metadata_key] = access.uncharged(metadata)
 
     async def async_post_call_success_deployment_hook(
         self, request_data: Data, response: Any, call_type: Any

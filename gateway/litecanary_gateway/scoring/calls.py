@@ -30,8 +30,9 @@ async def call(handler: RequestHandler, request: Request, version: Version, dead
     )
 
     async def dispatch(data: Data) -> Any:
-        model = await entry_call.target(data["model"])
-        return getattr(router.current(), request.api)(**data | {"model": model})
+        return getattr(router.current(), request.api)(
+            **entry_call.limits.with_team(data, request.metadata_key)
+        )
 
     response = None
     with suppress(Exception):  # the attempt has noted it
