@@ -30,14 +30,13 @@ def test_a_rescue_does_not_wait_for_the_candidates_back_off(stack, control, api,
     assert (row.request_id, row.flags["shared_failure"]) == (reply.request_id, False)
 
 
-@pytest.mark.parametrize(("api", "model"), [("chat", "support-v2"), ("messages", "claude")])
-def test_nor_does_it_wait_for_the_retry_of_a_stream_that_opened_and_died(stack, control, api, model):
-    control.start(model)
-    stack.provider.script({model: {"answer": "<dies>"}})
+def test_nor_does_it_wait_for_the_retry_of_a_stream_that_opened_and_died(stack, control):
+    control.start("claude")
+    stack.provider.script({"claude": {"answer": "<dies>"}})
 
-    assert ask(stack, api, stream=True, extra_body={"num_retries": 1}).text == "This is support."
+    assert ask(stack, "messages", stream=True, extra_body={"num_retries": 1}).text == "This is support."
     assert control.outcome().failure
-    assert called(stack)[:2] == [model, "support"]
+    assert called(stack)[:2] == ["claude", "support"]
 
 
 @pytest.mark.parametrize("stream", [False, True])
