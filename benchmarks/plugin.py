@@ -207,7 +207,7 @@ async def in_this_process(stack):
         switch, control = Switch(), Control(stack)
         while not stack.workers():
             await asyncio.sleep(0.1)
-        control.start(weight=0.25)
+        control.start(weight=0.25, answer_checks={"malformed": "enforce", "behaviour": "enforce"})
         for name in CASES:
             print("ROW", json.dumps(await measure(switch, stack, control, name)), flush=True)
         print("ROW", json.dumps(await measure_threads(switch, control)), flush=True)

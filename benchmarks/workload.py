@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import structlog
 
+from litecanary.models.answers import TRAIT_BITS
 from litecanary.models.events import OutcomeRow
 from litecanary.store import command_queue, connect
 from litecanary_cli.local.processes import free_port, running
@@ -75,7 +76,10 @@ def outcomes(random, route, count, since, rate, *, sessions=False):
             *(route.alias, (route.candidate if candidate else route.baseline).name, route.rollout),
             *(route.revision, route.weight, candidate, started, "timeout" if luck < 0.01 else "", latency),
             *(first, asked, answered, (asked + 4 * answered) / 1e6, luck > 0.98, session, name),
-            request_id=f"lc1_{started:.6f}" * 5 if luck < 0.01 or luck > 0.98 else "",
+            request_id=f"lc1_{started:.6f}" * 5 if luck < 0.01 or luck > 0.98 or candidate else "",
+            flags={"malformed": False},
+            traits=TRAIT_BITS["opens_word" if asked % 2 else "opens_symbol"],
+            characters=4 * answered,
         )
         for candidate, started, luck, latency, first, asked, answered, session, name in columns
     ]

@@ -150,6 +150,13 @@ groups:
         annotations:
           summary: "The rollout of {{ $labels.alias }} is held until a person acts"
 
+      - alert: LitecanaryAnswersChanged
+        expr: max by (alias, aspect) (litecanary_rollout_answers_changed) == 1
+        keep_firing_for: 1m
+        labels: {severity: info}
+        annotations:
+          summary: "The candidate of {{ $labels.alias }} gets no traffic: its answers differ in {{ $labels.aspect }}"
+
       - alert: LitecanaryAwaitingApproval
         expr: max by (alias) (litecanary_rollout_awaiting_approval) == 1
         keep_firing_for: 1m

@@ -230,6 +230,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'litecanary_rollout_answers_changed{alias="support",aspect="format"}', values: '_x10 1x19 stale'}
+    alert_rule_test:
+      - {alertname: LitecanaryAnswersChanged, eval_time: 9m}
+      - alertname: LitecanaryAnswersChanged
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: info, alias: support, aspect: format}
+            exp_annotations: {summary: "The candidate of support gets no traffic: its answers differ in format"}
+      - {alertname: LitecanaryAnswersChanged, eval_time: 35m}
+
+  - interval: 1m
+    input_series:
       - {series: 'litecanary_rollout_awaiting_approval{instance="a",alias="support"}', values: '0x9 1x9 stale'}
       - {series: 'litecanary_rollout_awaiting_approval{instance="b",alias="support"}', values: '_x20 1x9 0x30'}
     alert_rule_test:

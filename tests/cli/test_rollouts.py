@@ -35,6 +35,15 @@ def test_a_rollout_from_start_to_rollback(worker, controller):
     ]
 
 
+def test_a_change_of_the_answers_is_declared_at_the_start(worker, controller):
+    start = "start", "support", "support-v2", "--expect"
+
+    assert "'tone' is not a kind of change" in litecanary(*start, "tone", code=2)
+    assert "expected to change in: format, length" in litecanary(*start, "length", "--expect", "format")
+    assert status()["policy"]["checks"]["behaviour"]["expected"] == ["format", "length"]
+    assert "not waiting on any change" in litecanary("accept", "support", code=2)
+
+
 @pytest.mark.parametrize(
     ("errors", "code", "said"), [(0, 0, "promoted support-v2"), (1, 1, "errors 100.0% vs 0.0%")]
 )

@@ -99,6 +99,8 @@ def test_every_panel_shows_a_rollout_that_two_controllers_share(tmp_path, redis_
         rows = worker.outcomes(400, route)
         for row in rows[::50]:
             row.failure = "timeout"
+        for row in rows[1::50]:
+            row.flags, row.defect = {"malformed": True}, "cut_off"
         calls = [CallRow("support", route.rollout, "judge", "done", 0.01)]
         worker.emit(outcomes=rows, feedback=[worker.label(row, 1.0) for row in rows], calls=calls)
         sent.extend(rows)

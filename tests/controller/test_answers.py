@@ -37,7 +37,7 @@ def serve(harness, candidates):
 
 def metrics(harness):
     counters = Counters(harness.store)
-    for delta in harness.tallies:
+    for delta in harness.deltas:
         counters.count(delta)
     exporter = Exporter(harness.store, SimpleNamespace(leading=True, lag=0.0), counters, [])
     return generate_latest(exporter).decode()
@@ -79,7 +79,7 @@ def test_a_change_is_held_with_no_traffic_until_it_is_accepted(harness):
     assert (refused.ok, "`litecanary accept support`" in refused.message) == (False, True)
     accepted = harness.command("accept", reason="The new client reads Markdown.")
     assert "accepted support-v2 at 5%\nThe answers may differ in format. The new client" in accepted.message
-    assert "rollout_answers_changed{" not in metrics(harness)
+    assert 'rollout_answers_changed{alias="support",aspect="format"} 0.0' in metrics(harness)
     assert serve(harness, FENCED).phase == "promoted"
     assert harness.events()[:3] == ["started", "held", "accepted"]
 

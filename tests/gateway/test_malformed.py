@@ -137,3 +137,23 @@ def test_a_shadow_pair_has_both_versions_findings(stack, control):
     assert (pair.flags, pair.defect) == ({"malformed": (False, True)}, "bad_json")
     assert [bool(bits & TRAIT_BITS["opens_fence"]) for bits in pair.traits] == [False, True]
     assert pair.characters == (len(SOUND), len(FENCED))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_how_an_answer_ended_survives_translation_from_chat(stack, control, api, stream):
+    control.start("chat-only", **ON)
+    stack.provider.script({"chat-only": {"answer": "<long>"}})
+    reply = ask(stack, api, stream=stream)
+
+    assert control.outcome().defect == "cut_off"
+    # A request to Messages always has a token limit of its own, which would cut the baseline too.
+    assert reply.version == ("chat-only" if stream or api == "messages" else "support")
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_an_answer_that_ended_in_an_error_is_a_failure(stack, control, api):
+    control.start("chat-only")
+    stack.provider.script({"chat-only": {"answer": "<error>"}})
+
+    assert (ask(stack, api).version, control.outcome().failure) == ("support", "provider_error")

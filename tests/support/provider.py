@@ -25,6 +25,8 @@ FAULTS = {
     "<cut>": "no answer, because the limit on its tokens was reached (chat only)",
     "<thinks>": "a stream of reasoning, and no answer (chat and Messages)",
     "<thinks on>": "reasoning, and the answer only after a POST to /go-on",
+    "<long>": "an answer that ends at the token limit, in chat completions",
+    "<error>": "an answer whose finish reason is an error, in chat completions",
     "<tool>": "a tool call",
     "<bad tool>": "a tool call whose arguments are not JSON",
     "<refusal>": "the provider's own refusal signal",
@@ -34,6 +36,7 @@ FAULTS = {
     "<cached>": "nearly all of the prompt came from the provider's cache",
 }
 ARGUMENTS = {"<tool>": '{"city": "Oslo"}', "<bad tool>": '{"city": '}
+ENDINGS = {"<cut>": "length", "<long>": "length", "<error>": "error"}
 TEXT = "Here is the answer."
 THINKING = ("<thinks>", "<thinks on>")
 THOUGHT = "Let me think."
@@ -62,8 +65,8 @@ def chat(body, fault, text, tokens):
     if fault in THINKING:
         delta = {"reasoning_content": THOUGHT}
         events.insert(1, {**events[0], "choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
-    elif fault == "<cut>":
-        whole["choices"][0]["finish_reason"] = events[-2]["choices"][0]["finish_reason"] = "length"
+    elif fault in ENDINGS:
+        whole["choices"][0]["finish_reason"] = events[-2]["choices"][0]["finish_reason"] = ENDINGS[fault]
     elif not text and fault != "<empty>":
         events.insert(1, {**events[0], "choices": [{"index": 0, "delta": message, "finish_reason": None}]})
     if fault in ARGUMENTS:

@@ -38,7 +38,7 @@ def failures(
     version: Annotated[str | None, Option(help="Only this version's.")] = None,
     as_csv: Annotated[bool, Option("--csv", help="CSV in place of JSON Lines.")] = False,
 ) -> None:
-    """Export the newest failed, refused and badly rated requests, to join with your logs."""
+    """Export the newest failed, refused, malformed, changed and badly rated requests."""
     rows = (
         (bad.request_id, format_time(bad.started), bad.version, bad.slice, bad.cause, bad.score)
         for bad in tracing.failures(connect(), alias, version)

@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from litecanary.lifecycle.admission import OpenException
 from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
+from litecanary.models.answers import Aspect
 from litecanary.models.check_result import Verdict
 from litecanary.models.fleet import Fleet
 from litecanary.models.phase import Phase
@@ -107,8 +108,8 @@ def _of_rollout(rollout: Rollout, alias: dict[str, str]) -> Iterator[Reading]:
     yield "rollout_weight", alias, rollout.weight
     yield "rollout_observed_share", alias, observed_share(rollout) if live else None
     yield "rollout_awaiting_approval", alias, rollout.awaits_approval
-    for aspect in rollout.changed_aspects if live else ():
-        yield "rollout_answers_changed", {**alias, "aspect": aspect}, 1
+    for aspect in Aspect if live else ():
+        yield "rollout_answers_changed", {**alias, "aspect": aspect.value}, aspect in rollout.changed_aspects
     yield "rollout_ended_timestamp_seconds", alias, rollout.ended_at
     if rollout.policy.makes_background_calls:
         yield "rollout_background_dollars", alias, rollout.spending.dollars

@@ -76,7 +76,7 @@ def test_a_better_candidate_is_promoted_stage_by_stage(system):
 
 def test_feedback_counts_once_whether_it_comes_early_twice_or_after_a_stage_change(system):
     checks = {"errors": {"margin": 0.5, "ceiling": 1}, "refusals": "off", "latency": "off", "cost": "off"}
-    checks["quality"] = {"margin": 0.9}
+    checks |= {"quality": {"margin": 0.9}, "malformed": "off", "behaviour": "off"}
     stages = {"stages": [50, 75, 100], "approval_before": [100]}
     system.start("labelled", "labelled-v2", {**QUICK, **stages, "checks": checks})
     kept = [from_version(system, "labelled", version) for version in ("labelled", "labelled-v2")]
@@ -145,7 +145,7 @@ def test_trace_and_failures_name_the_requests_that_clients_saw(system):
 
 def test_a_candidate_that_fails_one_slice_is_rolled_back_for_it(system):
     system.provider.script({"sliced-v2": {"when": {"Wo ist": {"refusal_rate": 1}}}})
-    checks = {"refusals": {"margin": 0.9}, "slices": {"names": ["german", "english"]}}
+    checks = {"refusals": {"margin": 0.9}, "behaviour": "watch", "slices": {"names": ["german", "english"]}}
     system.start("sliced", "sliced-v2", {**PATIENT, "checks": checks})
 
     def after_more_traffic():
