@@ -88,6 +88,17 @@ def test_a_candidate_is_not_blamed_for_rejecting_a_history_that_a_step_brought_i
     assert [(row.rollout, row.candidate) for row in control.take(2)] == [("", True), ("", False)]
 
 
+def test_a_candidate_is_not_blamed_for_a_turn_that_its_worker_has_not_heard_of(stack, control):
+    old, new = start(stack, control, "chat", 1.0)
+    chat = Chat(stack, "chat")
+    assert chat.turn() == new
+    elsewhere = {"role": "assistant", "content": "Yes.", "reasoning_content": f"signed by {old}"}
+    chat.history += [{"role": "user", "content": "And?"}, elsewhere]
+
+    assert chat.turn() == old
+    assert [row.left_out for row in control.take(2)] == ["", "open_conversation"]
+
+
 def test_a_candidate_that_rejects_its_own_conversations_or_a_few_shot_prompt_is_blamed(stack, control):
     route = control.start()
     chat = Chat(stack, "chat")

@@ -140,6 +140,19 @@ def test_an_agent_stays_on_one_version_when_workers_cannot_tell_each_other():
         assert len({fleet.send(history, **TOOLS).unit for _ in range(40)}) == 1
 
 
+def test_a_second_turn_that_outruns_the_news_of_the_first_answer_stays_on_its_version():
+    fleet = Fleet(0.5, workers=1)
+    for number in range(30):
+        history = [user(f"Question {number}")]
+        first = fleet.send(history, reasons=True)
+        history[1]["content"] = "An answer that no worker has heard of yet."
+        if number == 0:  # the worker learns that this caller holds conversations
+            fleet.send(history, reasons=True)
+            fleet.send(history, reasons=True)
+        else:
+            assert fleet.send(history, reasons=True).version == first.version
+
+
 def test_an_agent_whose_system_prompt_tells_the_time_is_one_session():
     fleet, history, units = Fleet(0.5), [SYSTEM, user("Begin.")], set()
     for second in range(20):

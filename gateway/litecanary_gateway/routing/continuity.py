@@ -52,13 +52,10 @@ class Turn:
         self._calls = 0
 
     def begin(self) -> None:
-        """An agent's next turn may reach another worker before the news of this one's answer does."""
+        """The next turn may reach another worker before the news of this one's answer does."""
         conversation, version = self._conversation, self._assignment.version
-        if (
-            self._request.has_tools
-            and conversation.name
-            and not (conversation.origin or conversation.is_bound)
-        ):
+        is_new = not (conversation.origin or conversation.is_bound or conversation.is_template)
+        if is_new and conversation.may_go_on:
             self._remember(conversation.end, version, version.model)
 
     def wrap(self, dispatch: Dispatch) -> Dispatch:
@@ -116,13 +113,12 @@ class Turn:
     def _excuse(self, error: Exception) -> None:
         """A version is not at fault for rejecting a conversation that began on another."""
         origin, assignment = self._conversation.origin, self._assignment
-        if origin:
+        # Any version may have given a last answer that this worker has not heard of.
+        is_unheard = not origin or origin.key != self._conversation.last_answer
+        has_moved = is_unheard and lacks_own_reasoning(error)
+        if origin and origin.version != assignment.version.name:
             was_drawn = origin.rollout == self._route.rollout and origin.unit < origin.weight * UNITS
-            has_moved = origin.version != assignment.version.name and not (
-                assignment.is_candidate and was_drawn
-            )
-        else:
-            has_moved = lacks_own_reasoning(error)
+            has_moved = has_moved or not (assignment.is_candidate and was_drawn)
         if has_moved:
             self._must_stay = True
             assignment.is_evidence, assignment.weight = False, 0.0

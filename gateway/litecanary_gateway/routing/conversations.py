@@ -42,6 +42,7 @@ class Conversation:
     is_follow_up: bool = False  # it holds answers that are no part of a template
     is_bound: bool = False  # only the provider that it began with can read all of its history
     may_go_on: bool = False  # its caller holds conversations, so a first turn counts with what follows
+    is_template: bool = False  # all of it, so only its answer can tell it from others
     caller: int = 0
     end: int = 0  # the node of its last message
     last_answer: int = 0  # the key of the last answer in its history
@@ -92,9 +93,10 @@ class Conversations:
             is_bound=bool(origin and origin.is_bound)
             or any(node.is_bound for node in (nodes if origin else own)),
             may_go_on=request.has_tools or caller in self._conversing,
+            is_template=not own,
             caller=caller,
             end=nodes[-1].hash if nodes else 0,
-            last_answer=answers[-1].hash if answers else 0,
+            last_answer=next((node.hash for node in reversed(nodes) if node.is_answer), 0),
         )
 
     def remember(self, origin: Origin) -> None:
