@@ -8,9 +8,11 @@ from prometheus_client import generate_latest
 
 from litecanary.models.answers import TRAIT_BITS
 from litecanary.models.events import PairRow
+from litecanary.reporting.status import headline
 from litecanary.store.failed_requests import read_failures
 from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.metrics.exporter import Exporter
+from litecanary_controller.web.page.views import page_views
 from tests.support.controller_harness import ControllerHarness
 
 WORD, FENCE = TRAIT_BITS["opens_word"], TRAIT_BITS["opens_fence"]
@@ -71,6 +73,11 @@ def test_a_change_is_held_with_no_traffic_until_it_is_accepted(harness):
     for reason in (rollout.reason, next(iter(harness.store.history("support"))).reason):
         assert "are in a code fence, against 0%" in reason
         assert "`litecanary accept support`" in reason and "`litecanary rollback support`" in reason
+    page = page_views(harness.store)["/"]({"alias": "support"}).body.decode()
+    assert all(
+        text in page for text in ('data-check="behaviour"', 'data-check="malformed"', "litecanary accept")
+    )
+    assert headline(harness.state()) == "support: support-v2 held at 0% against support"
     assert causes(harness) == {("support-v2", "changed_format", "fenced")}
     assert 'rollout_answers_changed{alias="support",aspect="format"} 1.0' in metrics(harness)
 

@@ -18,9 +18,9 @@ from litecanary.reporting.stages import rollout_condition
 
 
 def observed_share(rollout: Rollout) -> float | None:
-    """The candidate's share of this stage's requests."""
+    """The candidate's share of this stage's requests. None while a change of its answers leaves it none."""
     total = sum(rollout.stage_requests.values())
-    return rollout.stage_requests["candidate"] / total if total else None
+    return rollout.stage_requests["candidate"] / total if total and not rollout.changed_aspects else None
 
 
 def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:

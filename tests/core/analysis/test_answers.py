@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from litecanary import Canary, Outcomes, Policy
 from litecanary.analysis.observations import Pairs
@@ -198,3 +199,21 @@ def test_the_evidence_does_not_depend_on_how_rows_are_batched():
         return check.baseline, check.candidate, *check.interval
 
     assert result(37) == pytest.approx(result(600))
+
+
+def test_a_signal_may_keep_the_name_of_a_check_that_is_off():
+    own = {"signals": {"malformed": {}}}
+    assert "malformed" in Policy.parse({"checks": own | {"malformed": "off"}}).signals
+    with pytest.raises(InputError, match="'malformed' is the name of a built-in check"):
+        Policy.parse({"checks": own})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("gap", "ending", "allowed"), [(0.05, "promoted", 0.05), (0, "held", 0.008)])
+def test_behaviour_keeps_its_error_rates(gap, ending, allowed):
+    rollouts, wrong = 400, 0
+    for seed in range(rollouts):
+        drive = Drive(seed=seed)
+        wrong += drive.run(most=20_000, traits=mixed(drive, 0.4, 0.4 + gap)).phase == ending
+
+    assert wrong <= binom.ppf(0.99, rollouts, allowed)

@@ -55,6 +55,8 @@ def test_the_rollout_goes_on_with_its_evidence(snapshot, redis_url):
     assert (rollout.phase, rollout.weight) == ("running", 0.25)
     assert sum(rollout.requests.values()) == counts["errors"] == 310  # ten were still in the stream
     assert counts["quality"] == 30
+    assert not {"malformed", "behaviour"} & counts.keys()
+    assert (harness.route().needs, harness.route().answer_checks) == ([], {})
 
 
 def test_rollouts_and_their_plots_are_carried_over(snapshot, redis_url):
