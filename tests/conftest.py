@@ -6,10 +6,13 @@ import pytest
 from hypothesis import settings
 
 from litecanary.store import Connection
+from litecanary_cli.local.litellm import OFFLINE
 from tests.support.cli_in_process import cli  # noqa: F401
 from tests.support.controller_harness import ControllerHarness, FakeWorker
 from tests.support.controller_process import Receiver
 from tests.support.redis_layouts import LAYOUTS
+
+os.environ |= OFFLINE  # or a test that imports LiteLLM would have it fetch its price list
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
