@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from litecanary.models.answers import Aspect
-from litecanary.models.command import Action, Reply
+from litecanary.models.command import Access, Action, Reply
 from litecanary.models.phase import Phase
 from litecanary.services import rollouts
 from litecanary.services.identity import redis_actor
@@ -21,6 +21,10 @@ Expected = Annotated[
     list[str] | None,
     Option(metavar="ASPECT", help=f"The answers are meant to change in this: {', '.join(Aspect)} or all."),
 ]
+AcceptedAccess = Annotated[
+    list[str] | None,
+    Option(metavar="SETTING", help=f"The version's LiteLLM entry may differ in this: {', '.join(Access)}."),
+]
 
 
 def start(
@@ -29,11 +33,14 @@ def start(
     policy: PolicyChanges = "",
     reason: Reason = "",
     expect: Expected = None,
+    accept_access: AcceptedAccess = None,
     emergency: Annotated[bool, Option("--emergency", help="Skip the gate, and owe an evaluation.")] = False,
     wait: Annotated[bool, Option("--wait", help="Exit 0 if promoted, 1 if rolled back, 3 if held.")] = False,
 ) -> None:
     """Start a canary of CANDIDATE behind ALIAS."""
-    request = StartRequest(alias, candidate, policy_changes(policy), emergency, reason, expect or [])
+    request = StartRequest(
+        alias, candidate, policy_changes(policy), emergency, reason, expect or [], accept_access or []
+    )
     store = connect()
     reply = rollouts.start(store, redis_actor(store), request)
     say(reply.message)
@@ -77,10 +84,11 @@ def pin(
     alias: Alias,
     version: Annotated[str, Argument(help="A registered version, or any model_name.")],
     reason: Reason = "",
+    accept_access: AcceptedAccess = None,
 ) -> None:
     """Send all traffic to VERSION at once. Needs --reason; works with no controller."""
     store = connect()
-    reply = rollouts.pin(store, redis_actor(store), alias, version, reason)
+    reply = rollouts.pin(store, redis_actor(store), alias, version, reason, accept_access or [])
     say(reply.message)
     _confirm_switch(alias, store, reply)
 

@@ -7,6 +7,7 @@ from litecanary.config.policy import Policy
 from litecanary.errors import Conflict, InputError
 from litecanary.grading.judge import JudgeSettings
 from litecanary.lifecycle import actions, handback
+from litecanary.lifecycle.access import access_changes, access_notes, require_acceptance, with_access_notes
 from litecanary.lifecycle.actions import Effect
 from litecanary.lifecycle.differences import describe_change
 from litecanary.models.alias import AliasState
@@ -113,6 +114,10 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     rates = state.traffic.rates(now)
     entries = fleet.entry(baseline.version.model), fleet.entry(candidate.version.model)
     notes = describe_change(baseline.version, entries[0], candidate.version, entries[1])
+    access = access_changes(*entries)
+    require_acceptance(command, access, baseline.name)
+    command = with_access_notes(command, access)
+    notes += access_notes(access)
     notes += start_summary(admission, policy, rates, *entries)
     canary = Canary(policy, now, labelled=had_labels(rates))
 

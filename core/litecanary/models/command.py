@@ -28,13 +28,22 @@ class Action(StrEnum):
     RELEASE = "release"
 
 
+class Access(StrEnum):
+    """The settings of a LiteLLM entry in which a version may differ only if a person accepts it."""
+
+    ACCESS_GROUPS = "access_groups"
+    REGION = "region"
+    TAGS = "tags"
+    TEAM = "team"
+
+
 PROTECTIVE = (Action.ROLLBACK, Action.PAUSE)  # never refused for their age or for a stray field
 OVERRIDES = (*PROTECTIVE, Action.PIN)  # work with no controller
 
 # Beside action, alias, by and reason.
 _OWN_FIELDS = {
-    Action.START: ("candidate", "policy", "emergency", "expect"),
-    Action.PIN: ("version", "candidate"),
+    Action.START: ("candidate", "policy", "emergency", "expect", "accept_access"),
+    Action.PIN: ("version", "candidate", "accept_access"),
 }
 _ERRORS = {"not_found": NotFound, "conflict": Conflict, "forbidden": Forbidden, "invalid": InputError}
 _SWITCHES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
@@ -49,6 +58,7 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     policy: dict[str, Any] = msgspec.field(default_factory=dict)
     emergency: bool = False
     expect: list[Aspect] = msgspec.field(default_factory=list)  # changes of the answers that are meant
+    accept_access: list[Access] = msgspec.field(default_factory=list)
     by: str = "unknown"
     reason: str = ""
 
@@ -72,6 +82,7 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
             policy=parse_policy(own.get("policy", "{}")),
             emergency=_switch(own.get("emergency", "no")),
             expect=read_aspects(own.get("expect", "").replace(",", " ").split()),
+            accept_access=_accesses(own.get("accept_access", "")),
             by=own.get("by", "")[:MAX_NAME] or "unknown",
             reason=own.get("reason", "").strip()[:MAX_REASON],
         )
@@ -115,6 +126,13 @@ def parse_policy(text: str) -> dict[str, Any]:
         return msgspec.json.decode(text, type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"policy is not a JSON object: {error}") from None
+
+
+def _accesses(text: str) -> list[Access]:
+    names = text.replace(",", " ").split()
+    if unknown := set(names) - set(Access):
+        raise InputError(f"accept_access has no value {min(unknown)[:40]!r}: it takes {', '.join(Access)}")
+    return [Access(name) for name in names]
 
 
 def _switch(text: str) -> bool:

@@ -9,6 +9,7 @@ from itertools import islice
 
 from litecanary.errors import Conflict, InputError
 from litecanary.lifecycle import actions
+from litecanary.lifecycle.access import access_changes, access_notes, require_acceptance, with_access_notes
 from litecanary.lifecycle.actions import Effect
 from litecanary.lifecycle.differences import describe_change
 from litecanary.lifecycle.resolution import is_named
@@ -87,7 +88,14 @@ def _pin(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Eff
     # The baseline's entry may be what broke, so its absence must not stop a pin.
     entry = group.any_entry(state.baseline.version.model)
     baseline = entry.resolve(state.baseline.version) if entry else state.baseline
-    changes = describe_change(baseline.version, entry, arm.version, group.entry(arm.version.model))
+    new_entry = group.entry(arm.version.model)
+    changes = describe_change(baseline.version, entry, arm.version, new_entry)
+    access = access_changes(entry or group.any_entry(state.alias), new_entry)
+    served = [one.version.model for one in (*known, *state.earlier_baselines()) if one]
+    if arm.version.model not in (state.alias, *served):  # nothing may stand in the way back
+        require_acceptance(command, access, state.serving.name)
+    changes += access_notes(access)
+    command = with_access_notes(command, access)
     effect = actions.pin(state, command, baseline, arm, admission_of(store, command, baseline, arm))
     return (
         effect

@@ -1,6 +1,7 @@
 """Starting and steering a rollout: through the controller, or in an emergency without one."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -34,6 +35,7 @@ class StartRequest(Struct, frozen=True):
     emergency: bool = False
     reason: str = ""
     expect: list[str] = []  # the aspects of the answers that are meant to change
+    accept_access: list[str] = []  # the settings of access in which the candidate's entry may differ
 
 
 class Switchover(Struct, frozen=True):
@@ -48,13 +50,16 @@ def start(store: Store, actor: Actor, request: StartRequest) -> Reply:
         "policy": msgspec.json.encode(request.policy).decode(),
         "emergency": "yes" if request.emergency else "no",
     }
-    if request.expect:  # a controller of 0.1.0 refuses the field
-        fields["expect"] = ",".join(request.expect)
+    fields |= _lists(expect=request.expect, accept_access=request.accept_access)
     return _send(store, actor, Action.START, request.alias, request.reason, **fields)
 
 
-def pin(store: Store, actor: Actor, alias: str, version: str, reason: str) -> Reply:
-    return _send(store, actor, Action.PIN, alias, reason, version=version)
+def pin(
+    store: Store, actor: Actor, alias: str, version: str, reason: str, accept_access: Sequence[str] = ()
+) -> Reply:
+    return _send(
+        store, actor, Action.PIN, alias, reason, version=version, **_lists(accept_access=accept_access)
+    )
 
 
 def steer(store: Store, actor: Actor, action: Action, alias: str, reason: str = "") -> Reply:
@@ -79,6 +84,11 @@ def steps(store: Store, alias: str, rollout_id: str) -> list[Transition]:
                 return found
             found.insert(0, step)
     raise NotFound(f"Redis lost the rollout of {alias}; see `litecanary history {alias}`")
+
+
+def _lists(**lists: Sequence[str]) -> dict[str, str]:
+    """Without the empty ones: a controller of 0.1.0 refuses these fields."""
+    return {name: ",".join(values) for name, values in lists.items() if values}
 
 
 def _send(store: Store, actor: Actor, action: Action, alias: str, reason: str, **own: str) -> Reply:

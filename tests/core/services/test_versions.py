@@ -135,7 +135,9 @@ def test_release_prints_entries_that_lose_nothing_and_then_lets_go(harness):
         "support": configured("old", {"access_groups": ["help"]}, **old),
         "support-v2": configured("new", {"access_groups": ["lab"], "base_model": "gpt"}, **new),
     }
-    promote(harness, "support-v2")
+    harness.worker.report()
+    assert harness.command("start", candidate="support-v2", accept_access="access_groups").ok
+    assert harness.command("promote", reason="fine").ok
 
     reply = harness.command("release")
 
