@@ -102,7 +102,10 @@ class Ingestor:
         state, served = runtime.state, OutcomeColumns(rows)
         self.delta.served.append((state.alias, served))
         state.traffic.add(now, requests=len(rows))
-        for version, count in served.counts().items():
+        counts = served.counts()
+        if state.rollout:
+            state.rollout.count_served(counts, now)
+        for version, count in counts.items():
             state.served[version] = state.served.pop(version, 0) + count
         while len(state.served) > MAX_VERSIONS:
             del state.served[next(iter(state.served))]

@@ -13,7 +13,7 @@ from litecanary.errors import StoreError
 from litecanary.lifecycle import actions, health
 from litecanary.models.alias import AliasState
 from litecanary.models.answers import MALFORMED
-from litecanary.models.check_result import Verdict
+from litecanary.models.check_result import UNMEASURED, Verdict
 from litecanary.models.events import OutcomeRow
 from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
@@ -158,8 +158,12 @@ class AliasRuntime:
             return
         rollout.checks, rollout.time_left = canary.checks, canary.time_left(now)
         rollout.requests, rollout.stage_requests = dict(canary.requests), dict(canary.stage_requests)
-        if rollout.phase is not Phase.PAUSED:  # a pause keeps the person's reason
+        rollout.deadline, rollout.obstacle = canary.deadline, canary.obstacle
+        rollout.approvals_ahead = canary.approvals_ahead
+        if rollout.phase is not Phase.PAUSED:
             rollout.reason = self._reason(canary)
+        elif UNMEASURED not in canary.reason:  # a pause keeps the person's reason
+            rollout.reason = rollout.reason.removesuffix(f" ({UNMEASURED})")
         if self.timeline.rollout != rollout.id:
             self._replaced_timelines.append(self.timeline)
             self.timeline = Timeline(rollout=rollout.id)

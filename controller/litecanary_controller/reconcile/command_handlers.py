@@ -113,17 +113,17 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
 
     rates = state.traffic.rates(now)
     entries = fleet.entry(baseline.version.model), fleet.entry(candidate.version.model)
-    notes = describe_change(baseline.version, entries[0], candidate.version, entries[1])
+    differences = describe_change(baseline.version, entries[0], candidate.version, entries[1])
     access = access_changes(*entries)
     require_acceptance(command, access, baseline.name)
     command = with_access_notes(command, access)
-    notes += access_notes(access)
-    notes += start_summary(admission, policy, rates, *entries)
+    differences += access_notes(access)
+    notes = differences + start_summary(admission, policy, rates, *entries)
     canary = Canary(policy, now, labelled=had_labels(rates))
 
     # Nothing above changed anything, so whatever it raised was a clean refusal.
     runtime.canary, rollout = canary, actions.begin(state, command, baseline, candidate, admission)
-    rollout.policy_json = policy.model_dump(mode="json")
+    rollout.policy_json, rollout.differences = policy.model_dump(mode="json"), differences
     rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None
     with runtime.isolate_faults(now):
         return "\n".join(

@@ -19,7 +19,9 @@ def start_summary(
 ) -> list[str]:
     enforced = enforced_checks(policy, labelled=had_labels(rates))
     notes = [f"checks in force: {', '.join(enforced) or 'none'}"]
-    if policy.signals.keys().isdisjoint(enforced):
+    if policy.checks.quality.mode == "watch":
+        notes.append("quality is only watched: its labels are shown, and decide nothing")
+    elif policy.signals.keys().isdisjoint(enforced):
         can_count = "; feedback can block, and is waited for once 1% of requests have it"
         notes.append(UNMEASURED + (can_count if policy.checks.quality.mode == "enforce" else ""))
     if expected := policy.checks.behaviour.expected:

@@ -16,18 +16,19 @@ from litecanary.analysis.checks.preconditions import (
     labels_in_transit,
     missing_requests,
     next_change,
+    rate_over_ceiling,
     traffic_obstacle,
 )
 from litecanary.analysis.checks.sample_ratio import excess_share, mismatch, split_result
 from litecanary.analysis.evidence.evidence import OUTCOMES, Arrival
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.analysis.state import CanaryState
-from litecanary.common.durations import format_duration
 from litecanary.config.policy import Policy
 from litecanary.errors import InputError
 from litecanary.models.answers import TRAIT_BITS, Aspect, Change
 from litecanary.models.check_result import CheckResult
 from litecanary.models.phase import Phase
+from litecanary.models.rollout import OUTAGE, OVER_CEILING
 from litecanary.models.stage import Stage
 
 MAX_PENDING = 4096  # rows that wait to be taken in together
@@ -81,6 +82,24 @@ class Canary:
     @property
     def awaits_approval(self) -> bool:
         return self._state.awaits_approval
+
+    @property
+    def approvals_ahead(self) -> list[float]:
+        """The stages that a person has yet to approve."""
+        return sorted(set(self.policy.approval_before) - set(self._state.approved))
+
+    @property
+    def deadline(self) -> float | None:
+        """When it will be held unless it has ended. None while that clock is stopped."""
+        return self._state.deadline if self.phase is Phase.RUNNING else None
+
+    @property
+    def obstacle(self) -> str:
+        """Names the failures that keep a running rollout from advancing, if any do."""
+        if self.phase is not Phase.RUNNING:
+            return ""
+        context = self._context()
+        return OUTAGE if in_outage(context) else OVER_CEILING if rate_over_ceiling(context) else ""
 
     @property
     def changes(self) -> list[Change]:
@@ -298,8 +317,8 @@ class Canary:
                     self._pass_stage(context)
                 return -math.inf
         if state.now >= state.deadline:
-            limit = format_duration(policy.max_duration)
-            state.hold(policy, f"Held at the deadline of {limit}. {self._waiting(context)}")
+            waiting = None if state.awaits_approval else self._waiting(context)
+            state.hold(policy, explain.at_deadline(context, waiting))
             return math.inf
         return min(state.deadline, stage_ends if stage_ends > state.now else next_change(context))
 
@@ -336,4 +355,4 @@ class Canary:
             state.enter(self.policy, state.stage + 1)
         if not promotes:
             return
-        state.end(Phase.PROMOTED, explain.promoted(sum(state.requests), state.now - state.began))
+        state.end(Phase.PROMOTED, explain.promoted(state.requests[1], state.now - state.began))

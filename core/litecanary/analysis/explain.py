@@ -13,8 +13,8 @@ from litecanary.models.check_result import UNMEASURED, CheckResult, Verdict
 def _statistics_text(result: CheckResult) -> str:
     if result.estimate is None:
         return result.name
-    parts = (result.arms_text(), result.estimate_text(), result.limit_text())
-    return f"{result.name} {', '.join(part for part in parts if part)}"
+    parts = (result.arms_text(), result.estimate_text(), result.limits_text())
+    return f"{result.title} {', '.join(part for part in parts if part)}"
 
 
 def _where(context: CheckContext, exposed: int) -> str:
@@ -36,7 +36,16 @@ def rolled_back(context: CheckContext, check: Check, exposed: int) -> str:
 
 
 def promoted(requests: int, seconds: float) -> str:
-    return f"Promoted after {requests:,} requests in {format_duration(seconds)}: every check in force passed"
+    after = f"{requests:,} candidate requests in {format_duration(seconds)}"
+    return f"Promoted after {after}: every check in force passed"
+
+
+def at_deadline(context: CheckContext, waiting: str | None) -> str:
+    """In the past tense, since traffic goes on. `waiting` is None if only an approval was missing."""
+    held = f"Held at the deadline of {format_duration(context.policy.max_duration)}"
+    if waiting is None:
+        return f"{held}: every check had passed, but nobody approved the step to {context.step * 100:g}%"
+    return f"{held}. At that moment: {waiting[0].lower()}{waiting[1:]}"
 
 
 def waiting(context: CheckContext, results: list[CheckResult], remaining: float) -> str:
@@ -59,7 +68,19 @@ def unmeasured(context: CheckContext, checks: list[Check]) -> str:
     expected = context.stage.kind == "shadow" and any(
         context.policy.signals[name].mode == "enforce" for name in context.awaited
     )
-    return "" if expected else f" Note: {UNMEASURED}."
+    if expected:
+        return ""
+    signals = [check for check in checks if check.name in context.policy.signals]
+    if blocking := next((check for check in signals if check.block_reason(context)), None):
+        is_watched = blocking.mode == "watch"
+        return f" Note: {blocking.name} is at BLOCK, but the policy only watches it." if is_watched else ""
+    if watched := next((check for check in signals if _is_watched(context, check)), None):
+        return f" Note: {watched.name} is only watched, and decides nothing."
+    return f" Note: {UNMEASURED}."
+
+
+def _is_watched(context: CheckContext, check: Check) -> bool:
+    return check.mode == "watch" and bool(context.evidence.streams[check.name].seen)
 
 
 def time_left(

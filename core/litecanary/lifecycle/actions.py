@@ -5,6 +5,7 @@ before it has changed anything.
 """
 
 import shlex
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from litecanary.common.hashing import digest
@@ -13,7 +14,7 @@ from litecanary.models.alias import AliasState, PendingEvaluation
 from litecanary.models.check_result import UNMEASURED
 from litecanary.models.command import MAX_WAIT_SECONDS, PROTECTIVE, Command
 from litecanary.models.fleet import Fleet
-from litecanary.models.history import Event, Transition
+from litecanary.models.history import Event, Transition, who
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Admission, Rollout
 from litecanary.models.version import ResolvedVersion
@@ -54,11 +55,17 @@ def pause(state: AliasState, command: Command) -> Effect:
     if rollout.phase is not Phase.RUNNING:
         return Effect(f"{state.alias}: already {rollout.phase}; nothing changed")
     rollout.phase, rollout.reason = Phase.PAUSED, _with_caveat(credit("paused", command), rollout)
+    rollout.deadline, rollout.time_left, rollout.awaits_approval = None, None, False
     return effect_of(state, Event.PAUSED, command)
 
 
 def pin(
-    state: AliasState, command: Command, baseline: ResolvedVersion, arm: ResolvedVersion, admission: Admission
+    state: AliasState,
+    command: Command,
+    baseline: ResolvedVersion,
+    arm: ResolvedVersion,
+    admission: Admission,
+    differences: Sequence[str] = (),
 ) -> Effect:
     latest, live = state.rollout, state.live
     # Pinning the way back is a rollback, so that a later `rollback` cannot bring the bad version in again.
@@ -69,7 +76,8 @@ def pin(
     ended = _end_by_hand(state, Phase.ROLLED_BACK, command).transitions if live else ()
     if arm.version == baseline.version:
         return Effect(f"{state.alias} already serves {arm.name}", ended)
-    begin(state, command, baseline, arm, admission).pinned = True
+    rollout = begin(state, command, baseline, arm, admission)
+    rollout.pinned, rollout.differences = True, list(differences)
     end(state, Phase.PROMOTED, credit("pinned", command), command.at)
     pinned = effect_of(state, Event.PINNED, command)
     return Effect(pinned.message, ended + pinned.transitions)
@@ -92,6 +100,8 @@ def begin(
     admission: Admission,
 ) -> Rollout:
     state.previous, state.left_out = state.earlier_baselines(), {}
+    if state.rollout:
+        state.replaced_rollouts.append(state.rollout)
     state.baseline, state.ownership = baseline, "managed"
     state.rollout = Rollout(
         id=digest([state.alias, state.revision, command.at])[:12],
@@ -116,6 +126,7 @@ def end(state: AliasState, phase: Phase, reason: str, now: float) -> None:
     promoted = phase is Phase.PROMOTED
     rollout.phase, rollout.reason, rollout.ended_at = phase, reason, now
     rollout.weight, rollout.time_left, rollout.awaits_approval = float(promoted), None, False
+    rollout.deadline, rollout.obstacle = None, ""
     state.baseline, state.ownership = rollout.candidate if promoted else rollout.baseline, "managed"
 
 
@@ -128,7 +139,7 @@ def live_rollout(state: AliasState) -> Rollout:
 
 
 def credit(verb: str, command: Command) -> str:
-    return f"{verb} by {command.by}" + (f": {command.reason}" if command.reason else "")
+    return f"{verb} by {who(command.by)}" + (f": {command.reason}" if command.reason else "")
 
 
 def effect_of(state: AliasState, event: Event, command: Command) -> Effect:
@@ -138,6 +149,7 @@ def effect_of(state: AliasState, event: Event, command: Command) -> Effect:
 
 def _end_by_hand(state: AliasState, phase: Phase, command: Command) -> Effect:
     assert state.rollout
+    state.rollout.forced |= phase is Phase.PROMOTED
     end(state, phase, _with_caveat(credit(phase.replace("_", " "), command), state.rollout), command.at)
     effect = effect_of(state, Event.entering(phase), command)
     return effect._replace(message=f"{effect.message}; {state.baseline.name} takes all traffic")

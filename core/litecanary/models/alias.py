@@ -70,6 +70,7 @@ class AliasState(Stored, kw_only=True):
     health: Health = field(default_factory=Health)
     rollout_ids: list[str] | None = None  # those stored by id, newest last; None until they are carried over
     missing_model: MissingModel | None = None
+    replaced_rollouts: list[Rollout] = field(default_factory=list)  # until a commit stores their last counts
 
     @classmethod
     def new(cls, alias: str) -> "AliasState":

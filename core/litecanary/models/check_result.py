@@ -38,6 +38,20 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     counts: dict[str, int] = field(default_factory=dict)  # observations of "baseline" and "candidate"
     enforced: bool = True  # false when it is only reported
     detail: str = ""
+    final_limit: float | None = None  # the policy's own, which the early stages widen into `limit`
+    quantile: float | None = None  # of a latency
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} p{self.quantile * 100:g}" if self.quantile else self.name
+
+    @property
+    def is_widened(self) -> bool:
+        return (
+            self.limit is not None
+            and self.final_limit is not None
+            and self._scaled(self.limit) != self._scaled(self.final_limit)
+        )
 
     def arms_text(self) -> str:
         """The candidate's value, then the baseline's."""
@@ -59,6 +73,13 @@ class CheckResult(Struct, frozen=True, kw_only=True):
             return f"margin {abs(self.limit) * 100:.1f}"
         return f"limit {self._scaled(self.limit)}"
 
+    def limits_text(self) -> str:
+        """Both limits, where an early stage has widened the policy's."""
+        if self.final_limit is None or not self.is_widened:
+            return self.limit_text()
+        final = self._scaled(self.final_limit)
+        return f"{self.limit_text()} now, {final.lstrip('+-') if self.scale == 'difference' else final} final"
+
     def line(self) -> str:
         parts = (self.name, self.arms_text(), self.estimate_text(), self.limit_text(), self.verdict)
         return "   ".join(part for part in parts if part)
@@ -68,7 +89,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
             case "difference":
                 return f"{number * 100:+z.1f}"
             case "relative":
-                return f"{number:+z.0%}"
+                return f"{number:+z,.0%}"
             case "level":
                 return f"{number:.1%}"
             case "count":

@@ -49,6 +49,17 @@ ALIAS_EVENTS = (
 # These name a rollout only while it is live.
 HEALTH_EVENTS = (Event.BASELINE_DOWN, Event.BASELINE_RECOVERED)
 
+_NOT_NAMES = {
+    "controller": "the controller",
+    "default": "the Redis user 'default'",
+    "unknown": "someone who gave no name",
+}
+
+
+def who(by: str) -> str:
+    """An entry's `by`, to follow the word "by" in a sentence."""
+    return _NOT_NAMES.get(by, by)
+
 
 class Transition(Stored, kw_only=True):
     """An entry of an alias's history."""
@@ -67,5 +78,7 @@ class Transition(Stored, kw_only=True):
         subject = f" {rollout.candidate.name}" if rollout else ""
         where = f" at {rollout.weight * 100:g}%" if rollout and rollout.phase.live else ""
         if rollout and self.event in (Event.ROLLED_BACK, Event.PROMOTED):
-            where = f" after {sum(rollout.requests.values()):,} requests"
+            # With no controller running nothing is counted, so a count of none could be false.
+            count = rollout.exposure["candidate"]
+            where = f" after it served {count:,} {'request' if count == 1 else 'requests'}" if count else ""
         return f"{self.alias}: {self.event.replace('_', ' ')}{subject}{where}"

@@ -12,6 +12,8 @@ from litecanary.models.phase import Phase
 from litecanary.models.policy import GatewayPolicy, RolloutPolicy
 from litecanary.models.version import ResolvedVersion
 
+OUTAGE, OVER_CEILING = "outage", "over_ceiling"
+
 
 class Admission(Struct, frozen=True):
     """On what grounds a version was let in."""
@@ -68,6 +70,26 @@ class Rollout(Struct, kw_only=True):
     judge: str | None = None  # the hash of the judge's settings
     spending: Spending = field(default_factory=Spending)
     agreement: dict[str, Agreement] = field(default_factory=dict)  # by version
+    served: dict[str, int] = field(default_factory=_no_requests)  # like `requests`, evidence or not
+    last_request_at: float | None = None  # when the controller last counted one
+    deadline: float | None = None  # while it is running
+    approvals_ahead: list[float] = field(default_factory=list)  # the stages that still need one
+    obstacle: str = ""  # OUTAGE or OVER_CEILING, while that keeps a running rollout from advancing
+    forced: bool = False  # a person promoted it, whatever the evidence
+    differences: list[str] = field(default_factory=list)  # between the versions, as `start` listed them
+
+    @property
+    def exposure(self) -> dict[str, int]:
+        """Every request that each version has served. Release 0.1.0 counted only the evidence."""
+        return {role: max(count, self.served.get(role, 0)) for role, count in self.requests.items()}
+
+    def count_served(self, by_version: dict[str, int], now: float) -> None:
+        """The candidate's count goes on after a promotion. The baseline's ends with a rollback."""
+        served = self.exposure
+        served["candidate"] += by_version.get(self.candidate.name, 0)
+        if self.phase is not Phase.ROLLED_BACK:
+            served["baseline"] += by_version.get(self.baseline.name, 0)
+        self.served, self.last_request_at = served, now
 
     @property
     def policy(self) -> RolloutPolicy:

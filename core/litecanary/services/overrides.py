@@ -96,7 +96,7 @@ def _pin(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Eff
         require_acceptance(command, access, state.serving.name)
     changes += access_notes(access)
     command = with_access_notes(command, access)
-    effect = actions.pin(state, command, baseline, arm, admission_of(store, command, baseline, arm))
+    effect = actions.pin(state, command, baseline, arm, admission_of(store, command, baseline, arm), changes)
     return (
         effect
         if arm.version == baseline.version

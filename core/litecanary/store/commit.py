@@ -61,6 +61,9 @@ class Commit:
 
     def save(self, state: AliasState, *, read_at: int) -> None:
         """Saves an alias that was read at revision `read_at`, and pushes its route if that has moved on."""
+        while state.replaced_rollouts:
+            if (replaced := state.replaced_rollouts.pop()).id in (state.rollout_ids or ()):
+                self.keep_rollout(state.alias, replaced)
         while state.rollout_ids and len(state.rollout_ids) > MAX_ROLLOUTS:
             oldest = state.rollout_ids.pop(0)
             self.write("HDEL", keys.rollouts(state.alias), oldest, keys.timeline_field(oldest))

@@ -20,7 +20,7 @@ def test_with_no_traffic_it_waits_says_so_and_is_held_at_the_deadline():
 
     canary.decide(72 * 3600)
     assert (canary.phase, canary.weight) == ("held", 0.05)
-    assert canary.reason.startswith("Held at the deadline of 72h. Waiting for traffic")
+    assert canary.reason.startswith("Held at the deadline of 72h. At that moment: waiting for traffic")
 
 
 def test_every_stage_lasts_its_time_even_the_last():

@@ -11,7 +11,7 @@ import numpy as np
 
 from litecanary.analysis.evidence.evidence import OUTCOMES, Evidence
 from litecanary.analysis.evidence.view import StreamView
-from litecanary.analysis.margins import widened_increase, widened_margin
+from litecanary.analysis.margins import widened_increase, widened_margin, with_final_limit
 from litecanary.analysis.sample_size import Need
 from litecanary.config.policy import Mode, Policy
 from litecanary.models.answers import Aspect
@@ -131,13 +131,14 @@ class Check(ABC):
         waiting = (
             None if blocked or stands else self.data_problem(context) or self.inconclusive_reason(context)
         )
-        return CheckResult(
+        result = CheckResult(
             name=self.name,
             verdict=Verdict.BLOCK if blocked else Verdict.INCONCLUSIVE if waiting else Verdict.PASS,
             enforced=enforced or bool(blocked and self.mode == "enforce" and self.rolls_back),
             detail=blocked or (None if enforced else self.skip_reason(context)) or waiting or "",
             **self.statistics(context),
         )
+        return with_final_limit(result, context.policy)
 
 
 def arm_counts(counts: list[int]) -> dict[str, int]:

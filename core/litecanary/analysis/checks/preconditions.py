@@ -23,15 +23,20 @@ def in_outage(context: CheckContext) -> bool:
     return context.evidence.streams[OUTCOMES].recent.both_failing()
 
 
+def rate_over_ceiling(context: CheckContext) -> float | None:
+    errors = context.policy.checks.errors
+    rate = unshared_failure_rate(context) if errors.mode == "enforce" else 0.0
+    return rate if rate > errors.ceiling else None
+
+
 def traffic_obstacle(context: CheckContext) -> str | None:
     """A sentence that says what the stage waits for."""
     if in_outage(context):
         return "Waiting for an outage to end: both versions are failing, and this time counts for nothing"
-    errors = context.policy.checks.errors
-    if errors.mode == "enforce" and (rate := unshared_failure_rate(context)) > errors.ceiling:
+    if rate := rate_over_ceiling(context):
         return (
             f"Waiting: the candidate fails {rate:.1%} of calls beyond those that the baseline fails, "
-            f"over the ceiling of {errors.ceiling:.0%}"
+            f"over the ceiling of {context.policy.checks.errors.ceiling:.0%}"
         )
     if missing := missing_requests(context):
         return missing
