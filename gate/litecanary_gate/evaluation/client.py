@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from ssl import SSLContext
 from typing import Any
 
@@ -14,8 +14,10 @@ import httpx
 import msgspec
 
 from litecanary.errors import InputError
+from litecanary.grading.completion import Completion
 from litecanary.grading.judge import text_of
 from litecanary_gate.evaluation.graders import GradedAnswer
+from litecanary_gate.evaluation.replies import CHAT, as_choice, token_counts
 from litecanary_gate.text import brief, some
 
 VERSION = "x-litecanary-version"
@@ -29,9 +31,13 @@ class CallResult(msgspec.Struct, frozen=True, kw_only=True):
     """An answer, or the error in its place."""
 
     answer: GradedAnswer | None = None
+    completion: Completion | None = None  # the same answer, in its parts
     error: str | None = None
     turned_away: bool = False  # before it reached the version, as by a guardrail
     cost: float | None = None
+    spent: float = 0.0  # what LiteLLM books for the call, with its cache discount
+    tokens: int | None = None
+    output_tokens: int | None = None
     latency: float | None = None
     version_hash: str | None = None
     model: str | None = None  # the provider's name for what answered
@@ -84,7 +90,7 @@ class HttpConnection:
         if alias not in names:
             raise InputError(f"the gateway has no alias {alias!r}; it has {some(sorted(names), 10)}")
 
-    async def ask(self, alias: str, version: str, request: Mapping[str, Any]) -> CallResult:
+    async def ask(self, alias: str, version: str, request: Mapping[str, Any], path: str = CHAT) -> CallResult:
         body = msgspec.json.encode({**request, "model": alias})
         reconnects, slowdowns = list(RECONNECT_WAITS), list(RATE_LIMIT_WAITS)
         while True:
@@ -92,7 +98,7 @@ class HttpConnection:
             try:
                 async with asyncio.timeout(self.timeout):
                     response = await self.client.post(
-                        "/v1/chat/completions", content=body, headers={VERSION.encode(): version.encode()}
+                        path, content=body, headers={VERSION.encode(): version.encode()}
                     )
             except TimeoutError:
                 return CallResult(error=f"no answer in {self.timeout:g} s")
@@ -101,7 +107,7 @@ class HttpConnection:
                 await _wait(reconnects, f"cannot reach the gateway at {address}: {str(error) or 'cut off'}")
                 continue
             if response.status_code != httpx.codes.TOO_MANY_REQUESTS:
-                return _reply(response, version, time.perf_counter() - started)
+                return _reply(response, path, version, time.perf_counter() - started)
             await _wait(
                 slowdowns, f"{version} stays rate limited; try a lower --concurrency ({_cause(response)})"
             )
@@ -113,30 +119,35 @@ async def _wait(waits: list[float], otherwise: str) -> None:
     await asyncio.sleep(waits.pop(0) * random.uniform(1, 1.25))
 
 
-def _reply(response: httpx.Response, version: str, latency: float) -> CallResult:
+def _reply(response: httpx.Response, path: str, version: str, latency: float) -> CallResult:
     version_hash = response.headers.get(VERSION_HASH)
     if response.status_code in (400, 413, 422) and not (version_hash or _refuses_key(response)):
         return CallResult(error=_cause(response), turned_away=True)
     if response.status_code in (401, 402, 404) or not version_hash:
         raise InputError(_not_served(response, version))
-    answer, error = None, None
+    answer, completion, error = None, None, None
     usage: dict[str, Any] = {}
     if response.is_success:
         try:
             body = msgspec.json.decode(response.content)
-            answer, usage = _answer(body["choices"][0]), body.get("usage") or {}
+            choice, usage = as_choice(path, body), body.get("usage") or {}
+            answer, completion = _answer(choice), Completion.from_chat(choice)
+            error = _fault(choice, answer, completion)
         except (ValueError, LookupError, TypeError, AttributeError):
             error = "the reply is not a chat completion"
     elif "ContentPolicyViolation" in response.text:
-        answer = GradedAnswer("", filtered=True)
+        answer, completion = GradedAnswer("", filtered=True), Completion(is_refused=True)
     else:
         error = _cause(response)
-    if answer and not (answer.text.strip() or answer.filtered):
-        answer, error = None, "the answer is empty"
+    tokens, output_tokens = token_counts(usage)
     return CallResult(
-        answer=answer,
+        answer=None if error else answer,
+        completion=None if error else completion,
         error=error,
         cost=_cost(response.headers, usage),
+        spent=_dollars(response.headers),
+        tokens=tokens,
+        output_tokens=output_tokens,
         latency=round(latency, 6),
         version_hash=version_hash,
         model=response.headers.get("x-litellm-model-name"),
@@ -144,10 +155,15 @@ def _reply(response: httpx.Response, version: str, latency: float) -> CallResult
 
 
 def _answer(choice: dict[str, Any]) -> GradedAnswer:
-    message = choice["message"]
-    refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get("refusal")
-    filtered = bool(refusal) or choice.get("finish_reason") == "content_filter"
-    return GradedAnswer(text_of({**message, "refusal": refusal}), filtered)
+    filtered = bool(choice["message"]["refusal"]) or choice["finish_reason"] == "content_filter"
+    return GradedAnswer(text_of(choice["message"]), filtered)
+
+
+def _fault(choice: dict[str, Any], answer: GradedAnswer, completion: Completion) -> str | None:
+    if choice["finish_reason"] == "error":
+        return "the provider ended the answer with an error"
+    has_output = completion.tool_calls or completion.has_other_output or completion.is_refused
+    return None if answer.text.strip() or has_output else "the answer is empty"
 
 
 def _not_served(response: httpx.Response, version: str) -> str:
@@ -171,14 +187,15 @@ def _cause(response: httpx.Response) -> str:
     return f"HTTP {response.status_code}: {brief(message.replace(key, '[key]') if key else message, 300)}"
 
 
+def _dollars(headers: httpx.Headers, part: str = "") -> float:
+    with suppress(ValueError):
+        return float(headers.get(f"x-litellm-response-cost{part}", 0))
+    return 0.0
+
+
 def _cost(headers: httpx.Headers, usage: dict[str, Any]) -> float | None:
     """Before the provider's cache discount, which would favour the version that is live."""
-
-    def dollars(part: str) -> float:
-        with suppress(ValueError):
-            return float(headers.get(f"x-litellm-response-cost{part}", 0))
-        return 0.0
-
+    dollars = partial(_dollars, headers)
     cost = dollars("")
     details = usage.get("prompt_tokens_details") or {}
     cached = (details.get("cached_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0)

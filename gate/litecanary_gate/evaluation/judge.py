@@ -58,7 +58,7 @@ class JudgeClient:
 
     async def score(self, connection: HttpConnection, example: Example, answer: str) -> Grade:
         messages = self.settings.messages(example.messages, answer, example.expected or None)
-        said, note = await self._consult(connection, messages)
+        said, note = await self.consult(connection, messages)
         return Grade(read_score(said), note)
 
     async def compare(
@@ -69,13 +69,13 @@ class JudgeClient:
             return [Grade(0.5, "the answers are the same")] * 2
         reference = example.expected or None
         (forward, note), (backward, other_note) = [
-            await self._consult(connection, self.settings.pair_messages(example.messages, *order, reference))
+            await self.consult(connection, self.settings.pair_messages(example.messages, *order, reference))
             for order in ((one, other), (other, one))
         ]
         share = read_both_orders(forward, backward)
         return [Grade(share, note), Grade(None if share is None else 1 - share, other_note)]
 
-    async def _consult(
+    async def consult(
         self, connection: HttpConnection, messages: list[dict[str, str]]
     ) -> tuple[str | None, str]:
         reply = await _ask(connection, self.settings, messages)

@@ -4,21 +4,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from litecanary.grading.requests import as_chat, is_repeatable, turns_of
+from litecanary.grading.requests import mappings as mappings
+
 Data = dict[str, Any]
 
 SYSTEM_ROLES = ("system", "developer")
-
-_CLIENT_TOOLS = (
-    "function",
-    "custom",
-    "bash",
-    "text_editor",
-    "computer",
-    "memory",
-    "local_shell",
-    "apply_patch",
-)
-_SERVER_WORK = ("web_search_options", "mcp_servers", "container", "search_parameters")
 
 
 class Api(StrEnum):
@@ -71,22 +62,15 @@ class Request:
 
     @property
     def is_repeatable(self) -> bool:
-        """False if the provider may act on it, so that a second call could act twice."""
-        tools = mappings(self.data.get("tools"))
-        kinds = (tool.get("type") or ("custom" if "name" in tool else "the provider's") for tool in tools)
-        runs_on_server = not all(str(kind).startswith(_CLIENT_TOOLS) for kind in kinds)
-        return not runs_on_server and all(self.data.get(name) is None for name in _SERVER_WORK)
+        return is_repeatable(self.data)
 
     @property
     def turns(self) -> list[Data]:
-        given = self.data.get(INPUT[self.api])
-        return mappings(given) or [{"role": "user", "content": given}]
+        return turns_of(self.data.get(INPUT[self.api]))
 
     def conversation(self) -> list[Data]:
         """As chat messages, with the application's own system prompt."""
-        system = self.data.get(SYSTEM.get(self.api, ""))
-        opening = [{"role": "system", "content": system}] if system else []
-        return opening + [turn if "role" in turn else _as_message(turn) for turn in self.turns]
+        return as_chat(self.data.get(SYSTEM.get(self.api, "")), self.turns)
 
 
 def texts(content: object) -> list[str]:
@@ -94,13 +78,3 @@ def texts(content: object) -> list[str]:
     if isinstance(content, str):
         return [content]
     return [part["text"] for part in mappings(content) if isinstance(part.get("text"), str)]
-
-
-def mappings(items: object) -> list[Data]:
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-
-
-def _as_message(item: Data) -> Data:
-    """An item of the Responses API, such as a tool's call or its output."""
-    parts = (item.get(name) for name in ("name", "arguments", "output"))
-    return {"role": item.get("type"), "content": " ".join(str(part) for part in parts if part)}

@@ -127,8 +127,10 @@ def _excess(
 ) -> np.ndarray:
     """Whether each latency is over the level, after the candidate's is shrunk by what it is allowed."""
     shrunk = np.minimum(seconds / (1 + check.max_increase * _MULTIPLES), seconds - check.slack)
+    return slowness(check, np.where(candidate, shrunk, seconds), level)
+
+
+def slowness(check: LatencyConfig, seconds: np.ndarray, level: np.ndarray) -> np.ndarray:
     # A narrow ramp, not a step: with a step, constant latencies would never be told from the limit.
     width = np.maximum(level * (min(check.max_increase, 0.2) / 2), max(check.slack, 1e-6))
-    return np.asarray(
-        np.minimum(np.maximum((np.where(candidate, shrunk, seconds) - level) / width + 0.5, 0), 1)
-    )
+    return np.asarray(np.minimum(np.maximum((seconds - level) / width + 0.5, 0), 1))
