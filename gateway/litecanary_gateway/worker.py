@@ -14,15 +14,18 @@ from litecanary.models.version import Catalog
 from litecanary_gateway.litellm_adapter import internals, middleware, router, stored_prompts
 from litecanary_gateway.litellm_adapter.access import Entries
 from litecanary_gateway.litellm_adapter.call_options import prepare
+from litecanary_gateway.litellm_adapter.caller import caller_of
 from litecanary_gateway.litellm_adapter.entry_call import EntryCall
 from litecanary_gateway.logs import log_fault, never_raises
 from litecanary_gateway.protocols.request import INPUT, Api, Data, Request
 from litecanary_gateway.routing import fetched_responses
 from litecanary_gateway.routing.assignment import assign, versions
+from litecanary_gateway.routing.audience import CallersRoute, route_for
 from litecanary_gateway.routing.catalog import Models, build_catalog
 from litecanary_gateway.routing.continuity import Turn
 from litecanary_gateway.routing.conversations import Conversation, Conversations
 from litecanary_gateway.routing.heavy_sessions import HeavySessions
+from litecanary_gateway.routing.route_table import Routing
 from litecanary_gateway.scoring.background import BackgroundCalls
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
 from litecanary_gateway.serving.explicit_version import HEADER, serve_explicit_version
@@ -125,6 +128,9 @@ class GatewayWorker:
 
         if api is Api.RESPONSES:
             self._prompt_filter.learn([route])
+        own = route_for(caller_of(request, key), route, models) if route.has_audience else CallersRoute(route)
+        if own.route is not route:
+            route, routing = own.route, Routing(own.route)
         conversation = self._conversation(request, route, models)
         assignment = assign(
             request,
@@ -132,9 +138,10 @@ class GatewayWorker:
             models,
             conversation,
             has_heartbeat=bool(http) and sync.has_heartbeat(alias),
-            barred=await self._entries.barred(request, key, route, versions(route, models)),
+            barred=await self._entries.barred(request, key, route, versions(route, models)) | own.barred,
             sessions=self._sessions[alias],
         )
+        own.limit(assignment)
         turn = Turn(request, route, conversation, assignment, self._conversations)
         if http is None:  # the proxy's own follow-up, such as a response that it polls for
             assignment.failover = None

@@ -95,7 +95,7 @@ class AliasRuntime:
             return Event.entering(canary.phase)
         if canary.changes and not rollout.changed_aspects:  # it was held already, for something else
             return Event.HELD
-        if canary.stage != rollout.stage:
+        if (canary.stage, canary.first_stage) != (rollout.stage, rollout.first_stage):
             return Event.ADVANCED
         return Event.AWAITING_APPROVAL if canary.awaits_approval and not rollout.awaits_approval else None
 
@@ -108,6 +108,7 @@ class AliasRuntime:
             canary.awaits_approval,
             needs_of(canary.policy, rollout.baseline.version, rollout.candidate.version),
         )
+        rollout.first_stage = canary.first_stage
         rollout.changed_aspects = [change.aspect for change in canary.changes]
         self._keep_examples(canary)
         self.refresh_status(now)

@@ -1,12 +1,13 @@
 """Carries out a release manager's command."""
 
 from litecanary.analysis.canary import Canary
+from litecanary.config.audience import AudienceConfig
 from litecanary.config.base import overlay
 from litecanary.config.parameters import check_judge_parameters
 from litecanary.config.policy import Policy
 from litecanary.errors import Conflict, InputError
 from litecanary.grading.judge import JudgeSettings
-from litecanary.lifecycle import actions, handback
+from litecanary.lifecycle import actions, exclusions, handback
 from litecanary.lifecycle.access import access_changes, access_notes, require_acceptance, with_access_notes
 from litecanary.lifecycle.actions import Effect
 from litecanary.lifecycle.differences import describe_change
@@ -16,6 +17,7 @@ from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event
 from litecanary.models.phase import Phase
 from litecanary.reporting.answers import choices
+from litecanary.reporting.audience import audience_notes
 from litecanary.services.candidates import admission_of, routable, version_named
 from litecanary.services.overrides import override
 from litecanary.store import Store
@@ -93,6 +95,7 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     stated = overlay(store.alias_settings(state.alias).policy, command.policy)
     check_judge_parameters(stated)
     policy = Policy.parse(stated).expecting(command.expect)
+    audience = AudienceConfig.parse(_own_exclusions(command), "policy.audience")
     baseline = fleet.arm(state.baseline.version)
     candidate = routable(state.alias, version_named(store, state, command.version, fleet), fleet)
     if candidate.hash == baseline.hash:
@@ -125,8 +128,13 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     runtime.canary, rollout = canary, actions.begin(state, command, baseline, candidate, admission)
     rollout.policy_json, rollout.differences = policy.model_dump(mode="json"), differences
     rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None
+    exclusions.add(state, audience.rules(rollout.id))
     with runtime.isolate_faults(now):
-        return "\n".join(
-            [runtime.sync_route(Event.STARTED, now, command.by, command.reason).headline(), *notes]
-        )
+        started = runtime.sync_route(Event.STARTED, now, command.by, command.reason)
+        return "\n".join([started.headline(), *notes, *audience_notes(state, fleet)])
     raise InputError(rollout.reason)
+
+
+def _own_exclusions(command: Command) -> dict[str, object]:
+    """These are added to the alias's, where the rest of a command's policy takes the place of the alias's."""
+    return {name: value for name, value in (command.policy.get("audience") or {}).items() if name != "first"}

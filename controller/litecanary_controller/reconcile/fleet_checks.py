@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from litecanary.lifecycle import handback, missing_baseline, recovery
+from litecanary.lifecycle import exclusions, handback, missing_baseline, recovery
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event
@@ -16,7 +16,8 @@ LOST = "Redis lost data (it came back empty, or failed over to a replica that wa
 
 def supervise(runtimes: dict[str, AliasRuntime], fleet: Fleet, now: float, skipped: Container[str]) -> None:
     witnessed = [route for worker in fleet.workers for route in worker.ahead if route.alias not in skipped]
-    for route in sorted(witnessed, key=lambda route: -route.revision):
+    # A worker that cannot tell callers apart knows less of the same revision.
+    for route in sorted(witnessed, key=lambda route: (-route.revision, not route.has_audience)):
         if route.alias not in runtimes:
             runtimes[route.alias] = AliasRuntime(AliasState.new(route.alias))
         state = runtimes[route.alias].state
@@ -44,7 +45,7 @@ def edited_entry(rollout: Rollout, fleet: Fleet) -> str | None:
 
 def recover(runtime: AliasRuntime, route: Route, cause: str, now: float) -> None:
     """Gateways serve a route that the state does not know of: keep its baseline."""
-    state = runtime.state
+    state, route = runtime.state, route.by_audience or route
     recovery.acknowledge(state, route, now)
     if not recovery.has_moved_on(state, route):
         phase = recovery.phase_after_loss(state, route)
@@ -53,5 +54,6 @@ def recover(runtime: AliasRuntime, route: Route, cause: str, now: float) -> None
         elif phase:
             runtime.end(phase, cause, now)
         recovery.restore_baseline(state, route)
+    exclusions.restore(state, route)
     reason = f"{cause}; {recovery.describe(state, route)}"
     runtime.record([state.transition(Event.RECOVERED, CONTROLLER, reason, now)])

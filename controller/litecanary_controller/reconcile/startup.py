@@ -76,7 +76,7 @@ def load_aliases(store: Store, leadership: Leadership, commit: Commit, now: floa
 def _hold_on_baseline(alias: str, unreadable: UnreadableAlias, commit: Commit, now: float) -> None:
     route, reason = unreadable.route, unreadable_state(alias, unreadable.cause)
     log.error("cannot read an alias's state", alias=alias, cause=reason)
-    if route and (held := replace(route, weight=0.0, shadow=False, if_capable=None)) != route:
+    if route and (held := _without_traffic(route)) != route:
         # The revision stays, so that the state still fits its route once it can be read.
         commit.publish(held, read_at=unreadable.revision)
         commit.record(
@@ -84,3 +84,8 @@ def _hold_on_baseline(alias: str, unreadable: UnreadableAlias, commit: Commit, n
                 alias=alias, at=now, event=Event.HELD, by=CONTROLLER, reason=reason, baseline=route.baseline
             )
         )
+
+
+def _without_traffic(route: Route) -> Route:
+    whole = route.by_audience and replace(_without_traffic(route.by_audience), first_audience=None)
+    return replace(route, weight=0.0, shadow=False, if_capable=None, by_audience=whole)

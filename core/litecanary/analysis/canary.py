@@ -43,6 +43,8 @@ class Canary:
         self._attach(policy, CanaryState.start(policy, float(now), labelled=labelled))
 
     def _attach(self, policy: Policy, state: CanaryState) -> None:
+        if policy.first_stages:  # two bodies of evidence can each roll back, so they share the error rate
+            policy = policy.model_copy(update={"false_rollback": policy.false_rollback / 2})
         self.policy, self._state = policy, state
         self._live_checks, self._shadow_checks = factory.live_checks(policy), factory.shadow_checks(policy)
         self._pending: dict[str, list[Arrival]] = {name: [] for name in state.evidence.streams}
@@ -74,6 +76,11 @@ class Canary:
     def stage(self) -> int:
         """An index into the policy's stages, or -1 in the shadow stage."""
         return self._state.stage
+
+    @property
+    def first_stage(self) -> int | None:
+        """An index into the policy's first stages, until the other callers join at stage 0."""
+        return self._state.first_stage
 
     @property
     def current_stage(self) -> Stage:
@@ -147,9 +154,10 @@ class Canary:
         state = self._state
         if state.phase is not Phase.RUNNING or self.current_stage.kind == "shadow" or state.awaits_approval:
             return None
-        return explain.time_left(
-            self._context(), self._checks, state.stage, now - state.began, now - state.entered
-        )
+        if state.is_limited:
+            return None
+        since = state.began if state.evidence.opened_at is None else state.evidence.opened_at
+        return explain.time_left(self._context(), self._checks, state.stage, now - since, now - state.entered)
 
     def observe(self, batch: Outcomes | Feedback | Pairs) -> None:
         state, stream = self._state, OUTCOMES
@@ -248,7 +256,7 @@ class Canary:
     def _context(self) -> CheckContext:
         self._flush()
         state, stages = self._state, self.policy.stages
-        step = stages[min(state.stage + 1, len(stages) - 1)] / 100
+        step = stages[0 if state.is_limited else min(state.stage + 1, len(stages) - 1)] / 100
         context = CheckContext(
             self.policy,
             state.evidence,
@@ -350,6 +358,9 @@ class Canary:
 
     def _pass_stage(self, context: CheckContext) -> None:
         state, promotes = self._state, self._is_last_step
+        if state.is_limited:
+            state.pass_first_stage(self.policy)
+            return
         if state.stage < len(self.policy.stages) - 1:
             state.cleared = [check.name for check in self._checks if check.is_enforced(context)]
             state.enter(self.policy, state.stage + 1)

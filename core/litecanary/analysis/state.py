@@ -38,11 +38,14 @@ class CanaryState(Struct, kw_only=True):
     requests: list[int] = field(default_factory=lambda: [0, 0])
     changes: list[Change] = field(default_factory=list)  # of the answers, while they hold the rollout
     accepted: list[Aspect] = field(default_factory=list)  # by a person, besides those that the policy expects
+    first_stage: int | None = (
+        None  # an index into the policy's first stages, until the others join at stage 0
+    )
 
     @classmethod
     def start(cls, policy: Policy, now: float, *, labelled: bool) -> Self:
         stage = SHADOW_INDEX if policy.shadow else 0
-        weight = Stage.at(stage, policy.stages).weight
+        weight = Stage.at(stage, policy.first_stages or policy.stages).weight
         return cls(
             policy=policy.model_dump_json(),
             evidence=Evidence.empty(policy, weight, now),
@@ -53,6 +56,7 @@ class CanaryState(Struct, kw_only=True):
             stage=stage,
             weight=weight,
             known_signals=known_at_start(labelled),
+            first_stage=0 if policy.first_stages else None,
         )
 
     @property
@@ -86,7 +90,8 @@ class CanaryState(Struct, kw_only=True):
 
     def needs_approval(self, policy: Policy) -> bool:
         following = policy.stages[self.stage + 1 : self.stage + 2]
-        return any(stage in policy.approval_before and stage not in self.approved for stage in following)
+        is_marked = any(stage in policy.approval_before and stage not in self.approved for stage in following)
+        return is_marked and not self.is_limited
 
     def discount(self, seconds: float) -> None:
         self.entered += seconds
@@ -99,12 +104,33 @@ class CanaryState(Struct, kw_only=True):
 
     def enter(self, policy: Policy, stage: int) -> None:
         self.stage, self.entered, self.served_batch = stage, self.now, False
-        self._shift(Stage.at(stage, policy.stages).weight)
+        if self.first_stage is None or stage == SHADOW_INDEX:
+            self._shift(Stage.at(stage, policy.stages).weight)
+        else:
+            self._shift(Stage.at(self.first_stage, policy.first_stages).weight)
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether only the first audience can be served by the candidate."""
+        return self.first_stage is not None and self.stage != SHADOW_INDEX
+
+    def pass_first_stage(self, policy: Policy) -> None:
+        """After the last of them the evidence starts afresh: what those callers met says little of others."""
+        assert self.first_stage is not None
+        self.first_stage += 1
+        if self.first_stage < len(policy.first_stages):
+            self.enter(policy, 0)
+            return
+        self.first_stage, self.entered, self.weight = None, self.now, Stage.at(0, policy.stages).weight
+        self.evidence = Evidence.empty(policy, self.weight, self.now)
+        self.evidence.opened_at, self.deadline = self.now, self.now + policy.max_duration
 
     def hold(self, policy: Policy, cause: str) -> None:
         self.permit("hold", Phase.RUNNING, Phase.PAUSED, Phase.HELD)
         self.phase, self.cause, self.awaits_approval = Phase.HELD, cause, False
-        if self.weight > (first := Stage.at(0, policy.stages).weight):
+        if self.weight > (
+            first := Stage.at(0, policy.first_stages if self.is_limited else policy.stages).weight
+        ):
             self._shift(first)
 
     def hold_for(self, changes: list[Change], cause: str) -> None:

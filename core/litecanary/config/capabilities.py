@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from litecanary.config.policy import Policy
+from litecanary.models.audience import AUDIENCES
 from litecanary.models.version import Version
 
 KEPT_PARAMETERS = "kept parameters"
@@ -11,6 +12,7 @@ KEPT_PARAMETERS = "kept parameters"
 # lacks a rollout's need serves the baseline, uncounted, and `status` names it.
 CAPABILITIES: dict[str, Callable[[Policy], bool]] = {
     KEPT_PARAMETERS: lambda policy: False,  # a version needs it, whatever the policy
+    AUDIENCES: lambda policy: False,  # exclusions outlast a rollout, so Route.published sees to it
     "reading answers": lambda policy: (
         "enforce" in (policy.checks.malformed.mode, policy.checks.behaviour.mode)
     ),

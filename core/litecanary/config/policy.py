@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, ValidationInfo, create_model, field_validator, model_validator
 
 from litecanary.common.patterns import check_syntax, matcher
+from litecanary.config.audience import AudienceConfig
 from litecanary.config.base import Count, Duration, Fraction, Number, Settings
 from litecanary.config.metrics import FLAG_RATES, Metric
 from litecanary.errors import InputError
@@ -184,6 +185,7 @@ class Policy(Settings):
     judge: JudgeConfig | None = None
     shadow: ShadowConfig | None = None
     background: BackgroundConfig = BackgroundConfig()
+    audience: AudienceConfig | None = None
 
     @classmethod
     def parse(cls, content: object, source: str = "policy") -> Self:
@@ -207,7 +209,7 @@ class Policy(Settings):
     def _can_finish(self) -> Self:
         if strays := set(self.approval_before) - set(self.stages[1:]):
             raise InputError(f"approval_before: {min(strays):g} is not one of the stages after the first")
-        if self.min_stage_time * len(self.stages) > self.max_duration:
+        if self.min_stage_time * len(self.first_stages + self.stages) > self.max_duration:
             raise InputError("max_duration: shorter than min_stage_time for every stage")
         return self
 
@@ -216,6 +218,11 @@ class Policy(Settings):
         behaviour = self.checks.behaviour
         behaviour = behaviour.model_copy(update={"expected": read_aspects([*behaviour.expected, *aspects])})
         return self.model_copy(update={"checks": self.checks.model_copy(update={"behaviour": behaviour})})
+
+    @property
+    def first_stages(self) -> list[float]:
+        """Those that come before `stages`, for the first audience alone."""
+        return self.audience.first.stages if self.audience and self.audience.first else []
 
     @property
     def user_signals(self) -> dict[str, FeedbackConfig]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from litecanary.common.hashing import digest
 from litecanary.errors import Conflict
+from litecanary.lifecycle import exclusions
 from litecanary.models.alias import AliasState, PendingEvaluation
 from litecanary.models.check_result import UNMEASURED
 from litecanary.models.command import MAX_WAIT_SECONDS, PROTECTIVE, Command
@@ -111,6 +112,7 @@ def begin(
         by=command.by,
         admission=admission,
     )
+    exclusions.on_begin(state, state.rollout)
     if admission.basis == "emergency":
         others = [pending for pending in state.pending_evaluations if pending.hash != candidate.hash]
         pending = PendingEvaluation(
@@ -128,6 +130,8 @@ def end(state: AliasState, phase: Phase, reason: str, now: float) -> None:
     rollout.weight, rollout.time_left, rollout.awaits_approval = float(promoted), None, False
     rollout.deadline, rollout.obstacle = None, ""
     state.baseline, state.ownership = rollout.candidate if promoted else rollout.baseline, "managed"
+    if not promoted:
+        exclusions.on_rollback(state, rollout)
 
 
 def live_rollout(state: AliasState) -> Rollout:
@@ -152,7 +156,8 @@ def _end_by_hand(state: AliasState, phase: Phase, command: Command) -> Effect:
     state.rollout.forced |= phase is Phase.PROMOTED
     end(state, phase, _with_caveat(credit(phase.replace("_", " "), command), state.rollout), command.at)
     effect = effect_of(state, Event.entering(phase), command)
-    return effect._replace(message=f"{effect.message}; {state.baseline.name} takes all traffic")
+    but = " but that of excluded callers" if exclusions.holds_back(state) else ""
+    return effect._replace(message=f"{effect.message}; {state.baseline.name} takes all traffic{but}")
 
 
 def _with_caveat(reason: str, rollout: Rollout) -> str:

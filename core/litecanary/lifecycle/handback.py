@@ -1,6 +1,7 @@
 """Handing an alias back to the LiteLLM config."""
 
 from litecanary.errors import Conflict
+from litecanary.lifecycle import exclusions
 from litecanary.lifecycle.actions import Effect, effect_of
 from litecanary.lifecycle.model_list import awaited_hash, config_change
 from litecanary.models.alias import AliasState
@@ -16,6 +17,12 @@ def release(state: AliasState, command: Command, fleet: Fleet) -> Effect:
         return Effect(f"{alias} is already released; nothing changed")
     if state.live:
         raise Conflict(f"{alias} has a live rollout: promote it or roll it back first")
+    if exclusions.holds_back(state):
+        raise Conflict(
+            f"{alias} serves {version.name}, but excluded callers stay on "
+            f"{state.exclusions[0].baseline.name}, and a LiteLLM config cannot tell them apart: "
+            f"first lift the exclusions that `litecanary status {alias}` lists"
+        )
     if version.prompt:
         bare = (
             f"pin {alias}"
@@ -47,4 +54,5 @@ def finish_release(state: AliasState, fleet: Fleet, by: str, now: float) -> Tran
     own = entry.resolve(Version.plain(state.alias))
     reason = f"every worker's config serves what {state.baseline.name} was"
     state.ownership, state.baseline = "released", own
+    exclusions.on_release(state, own)
     return state.transition(Event.RELEASED, by, reason, now)

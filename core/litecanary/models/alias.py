@@ -7,6 +7,7 @@ from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from litecanary.common.serialization import Stored
+from litecanary.models.audience import Exclusion, Rule
 from litecanary.models.health import Health
 from litecanary.models.history import ALIAS_EVENTS, HEALTH_EVENTS, Event, Transition
 from litecanary.models.phase import Phase
@@ -70,6 +71,7 @@ class AliasState(Stored, kw_only=True):
     health: Health = field(default_factory=Health)
     rollout_ids: list[str] | None = None  # those stored by id, newest last; None until they are carried over
     missing_model: MissingModel | None = None
+    exclusions: list[Exclusion] = field(default_factory=list)  # oldest first; the last is in force
     replaced_rollouts: list[Rollout] = field(default_factory=list)  # until a commit stores their last counts
 
     @classmethod
@@ -79,6 +81,10 @@ class AliasState(Stored, kw_only=True):
     @property
     def live(self) -> Rollout | None:
         return self.rollout if self.rollout and self.rollout.phase.live else None
+
+    @property
+    def rules(self) -> list[Rule]:
+        return self.exclusions[-1].rules if self.exclusions else []
 
     @property
     def missing_baseline(self) -> MissingModel | None:
@@ -166,4 +172,6 @@ class AliasState(Stored, kw_only=True):
             lineage=self.lineage,
             previous=self.earlier_baselines(),
             pinned=bool(rollout and rollout.pinned),
+            exclusions=self.exclusions,
+            first_audience=live.first_audience if live else None,
         )

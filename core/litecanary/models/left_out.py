@@ -16,3 +16,6 @@ class LeftOut(StrEnum):
     ENTRY_CHANGED = "entry_changed"
     NO_CONTROLLER = "no_controller"
     CACHED = "cached"
+    EXCLUDED = "excluded"
+    NOT_YET = "not_first_audience"
+    WENT_FIRST = "first_audience"

@@ -7,6 +7,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from litecanary.models.audience import Callers
+
 MAX_SIGNALS = 16
 
 
@@ -67,6 +69,14 @@ class Budget(Struct, frozen=True):
     max_spend: float = 0.0
 
 
+class FirstStages(Callers, frozen=True):
+    stages: tuple[float, ...] = ()
+
+
+class Audience(Struct, frozen=True):
+    first: FirstStages | None = None
+
+
 class RolloutPolicy(Struct, frozen=True):
     """What the views of a rollout need. A pin has no policy, and so no stages."""
 
@@ -75,6 +85,11 @@ class RolloutPolicy(Struct, frozen=True):
     judge: Judge | None = None
     shadow: Shadow | None = None
     background: Budget = Budget()
+    audience: Audience | None = None
+
+    @property
+    def first(self) -> FirstStages | None:
+        return self.audience.first if self.audience else None
 
     @property
     def makes_background_calls(self) -> bool:

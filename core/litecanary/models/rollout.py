@@ -6,6 +6,7 @@ from msgspec import Struct, convert, field
 
 from litecanary.common.serialization import Stored
 from litecanary.models.answers import ANSWER_CHECKS
+from litecanary.models.audience import Callers, FirstAudience
 from litecanary.models.check_result import CheckResult
 from litecanary.models.health import CallResult
 from litecanary.models.phase import Phase
@@ -70,6 +71,7 @@ class Rollout(Struct, kw_only=True):
     judge: str | None = None  # the hash of the judge's settings
     spending: Spending = field(default_factory=Spending)
     agreement: dict[str, Agreement] = field(default_factory=dict)  # by version
+    first_stage: int | None = None  # an index into audience.first.stages, until the others join at stage 0
     served: dict[str, int] = field(default_factory=_no_requests)  # like `requests`, evidence or not
     last_request_at: float | None = None  # when the controller last counted one
     deadline: float | None = None  # while it is running
@@ -94,6 +96,14 @@ class Rollout(Struct, kw_only=True):
     @property
     def policy(self) -> RolloutPolicy:
         return convert(self.policy_json, RolloutPolicy)
+
+    @property
+    def first_audience(self) -> FirstAudience | None:
+        if not (first := self.policy.first):
+            return None
+        callers = Callers(first.teams, first.keys, first.users, first.tags)
+        weight = 0.0 if self.phase is Phase.HELD else first.stages[-1] / 100
+        return FirstAudience(callers, is_alone=self.first_stage is not None, weight=weight)
 
     @property
     def answer_checks(self) -> dict[str, str]:

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from litecanary.common.serialization import Stored
+from litecanary.models.audience import AUDIENCES, Exclusion, FirstAudience
 from litecanary.models.policy import GatewayPolicy
 from litecanary.models.version import ResolvedVersion
 
@@ -40,15 +41,60 @@ class Route(Stored, kw_only=True):
     previous: list[ResolvedVersion] = field(default_factory=list)  # earlier baselines, newest first
     pinned: bool = False  # the baseline was put in place at once, so open conversations move to it too
     answer_checks: dict[str, str] = field(default_factory=dict)  # the modes of the live rollout's, unless off
+    exclusions: list[Exclusion] = field(default_factory=list)  # oldest first; the last is in force
+    first_audience: FirstAudience | None = None
+    withheld: list[str] = field(default_factory=list)  # more model_names that no fallback may reach
+    by_audience: "Route | None" = None  # the whole route, for a worker that can tell callers apart
+
+    @property
+    def has_audience(self) -> bool:
+        return bool(self.exclusions or self.first_audience)
+
+    def held_on(self, exclusion: Exclusion) -> "Route":
+        """For an excluded caller. It is built anew, so that whatever else a route can switch on is off."""
+        own = exclusion.baseline.version.model
+        later = [arm.version.model for arm in (self.candidate, self.baseline) if arm]
+        withheld = [
+            name
+            for name in dict.fromkeys([*later, self.reverted, *exclusion.withheld])
+            if name not in (own, "")
+        ]
+        return Route(
+            alias=self.alias,
+            revision=self.revision,
+            baseline=exclusion.baseline,
+            rollout=self.rollout,
+            policy=GatewayPolicy(self.policy.sticky, self.policy.checks),
+            released=self.released,
+            applied=self.applied,
+            lineage=self.lineage,
+            reverted=next(iter(withheld), ""),
+            previous=exclusion.previous,
+            pinned=True,
+            withheld=withheld,
+        )
 
     def published(self) -> "Route":
-        """As Redis holds it: a worker that has never heard of `needs` finds no traffic for the candidate."""
+        """As Redis holds it: a worker that has never heard of `needs` finds no traffic for the candidate.
+
+        One that has never heard of audiences takes everyone for the caller that has been excluded longest.
+        """
+        if not self.has_audience:
+            return self._for_capable()
+        oldest = next(
+            iter(self.exclusions), Exclusion(rules=[], baseline=self.baseline, previous=self.previous)
+        )
+        return replace(self.held_on(oldest), by_audience=self._for_capable())
+
+    def _for_capable(self) -> "Route":
         if not self.needs:
             return self
         return replace(self, weight=0.0, shadow=False, if_capable=Exposure(self.weight, self.shadow))
 
     def for_worker(self, capabilities: Collection[str]) -> "Route":
         """A published route, as a worker with these capabilities is to serve it."""
+        if self.by_audience and AUDIENCES in capabilities:
+            return self.by_audience.for_worker(capabilities)
         if self.if_capable is None or any(need not in capabilities for need in self.needs):
             return self
         return replace(self, weight=self.if_capable.weight, shadow=self.if_capable.shadow, if_capable=None)

@@ -13,6 +13,9 @@ _CAUSES: dict[str, str] = {
     LeftOut.HEAVY_SESSION: "one session made so many that it would take the candidate far past its weight",
     LeftOut.ENTRY_CHANGED: "the LiteLLM entry behind a version had changed",
     LeftOut.NO_CONTROLLER: "their worker had not heard from a controller",
+    LeftOut.EXCLUDED: "the policy's audience excludes their callers",
+    LeftOut.NOT_YET: "the first stages were limited to other callers",
+    LeftOut.WENT_FIRST: "their callers had the first stages, and are no evidence on the others",
     LeftOut.CACHED: "LiteLLM's cache answered them",
 }
 

@@ -54,16 +54,19 @@ def stage_track(rollout: Rollout) -> list[TrackStep]:
     """Empty for a pin, which has no stages."""
     policy = rollout.policy
     stages = [("shadow", False)] if policy.shadow else []
+    first = policy.first.stages if policy.first else ()
+    stages += [(f"{percent:g}% of the first audience", False) for percent in first]
     stages += [(f"{percent:g}%", percent in policy.approval_before) for percent in policy.stages]
+    reached = rollout.stage + (len(first) if rollout.first_stage is None else rollout.first_stage)
     return [
-        TrackStep(name, _progress(rollout, index), index == rollout.stage, needs_approval)
+        TrackStep(name, _progress(rollout, index, reached), index == reached, needs_approval)
         for index, (name, needs_approval) in enumerate(stages, SHADOW_INDEX if policy.shadow else 0)
     ]
 
 
-def _progress(rollout: Rollout, index: int) -> Progress:
-    if index != rollout.stage:
-        return "passed" if index < rollout.stage else "ahead"
+def _progress(rollout: Rollout, index: int, reached: int) -> Progress:
+    if index != reached:
+        return "passed" if index < reached else "ahead"
     if rollout.phase.live:
         return "current"
     return "passed" if rollout.phase is Phase.PROMOTED else "stopped"

@@ -12,6 +12,7 @@ from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
+from litecanary.reporting.audience import audience_notes
 from litecanary.reporting.diagnostics import listed
 from litecanary.reporting.left_out import left_out_notes
 from litecanary.reporting.stages import rollout_condition
@@ -32,6 +33,7 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
         "custody": state.ownership,
         "served": state.served,
         "left_out": state.left_out,
+        "exclusions": msgspec.to_builtins(state.rules, order="deterministic"),
         "notes": notes,
     }
     if rollout is None:
@@ -69,7 +71,7 @@ def headline(state: AliasState) -> str:
 def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
     """What a person should know beside the checks."""
     found = _background_notes(state.rollout) if state.rollout else []
-    found += left_out_notes(state)
+    found += audience_notes(state, fleet) + left_out_notes(state)
     if warning := outage_warning(state):
         found.insert(0, warning)
     if state.awaits_apply:

@@ -20,7 +20,7 @@ def prepare(attempt: Attempt, route: Route, models: Models, *, is_last: bool) ->
         scope = f"{namespace}:litecanary-{models.version_hash(version)[:16]}".lstrip(":")
         data["cache"] = {**(data.get("cache") or {}), "namespace": scope}
 
-    barred = "" if route.reverted == route.baseline.version.model else route.reverted
+    barred = {route.reverted, *route.withheld} - {route.baseline.version.model, ""}
     for kind in fallbacks.KINDS:
         if not is_last and kind != "content_policy_fallbacks":
             data[kind] = []

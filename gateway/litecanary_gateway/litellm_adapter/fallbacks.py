@@ -9,9 +9,13 @@ Fallbacks = list[Any]
 
 
 def merged(
-    configured: Fallbacks, alias: str, model: str, barred: str, chain: Callable[[Fallbacks, str], Fallbacks]
+    configured: Fallbacks,
+    alias: str,
+    model: str,
+    barred: set[str],
+    chain: Callable[[Fallbacks, str], Fallbacks],
 ) -> Fallbacks:
-    """The alias's chain and then the model's own, with no way left to reach the `barred` model."""
+    """The alias's chain and then the model's own, with no way left to reach a `barred` model."""
     if not all(map(_is_keyed, configured)):  # a caller's plain list, which holds for any model
         return _without(configured, barred)
     targets = chain(configured, alias)
@@ -24,9 +28,9 @@ def _is_keyed(entry: object) -> bool:
     return isinstance(entry, dict) and all(isinstance(chain, list) for chain in entry.values())
 
 
-def _without(targets: Fallbacks, barred: str) -> Fallbacks:
+def _without(targets: Fallbacks, barred: set[str]) -> Fallbacks:
     return [
         target
         for target in targets
-        if barred != (target.get("model") if isinstance(target, dict) else target)
+        if str(target.get("model") if isinstance(target, dict) else target) not in barred
     ]

@@ -42,6 +42,7 @@ class Evidence(Struct):
     lengths: LengthRange = field(default_factory=LengthRange)
     paired_traits: PairedTraits = field(default_factory=PairedTraits)
     closed_at: float | None = None  # since then the candidate gets no traffic, so nothing is randomised
+    opened_at: float | None = None  # requests before then were the first audience's
 
     @classmethod
     def empty(cls, policy: Policy, weight: float, now: float) -> "Evidence":
@@ -63,6 +64,8 @@ class Evidence(Struct):
         for _, alike in groupby(arrivals, _shape):
             rows = _join(policy, list(alike))
             if self.closed_at is not None and not (rows := rows[rows.columns["started"] < self.closed_at]):
+                continue
+            if self.opened_at is not None and not (rows := rows[rows.columns["started"] >= self.opened_at]):
                 continue
             if rows.slice is not None:
                 self._note("slice" if stream == OUTCOMES else f"slice of {stream}")

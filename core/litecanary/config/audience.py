@@ -1,0 +1,56 @@
+"""The `audience` of a policy."""
+
+from itertools import pairwise
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from litecanary.config.base import Number, Settings
+from litecanary.errors import InputError
+from litecanary.models.audience import KINDS, Callers, Rule
+from litecanary.models.command import check_name
+
+MAX_NAMES = 1000
+
+Name = Annotated[str, AfterValidator(lambda name: check_name("a name", name))]
+
+
+class CallersConfig(Settings):
+    teams: list[Name] = Field(default=[], max_length=MAX_NAMES)
+    keys: list[Name] = Field(default=[], max_length=MAX_NAMES)
+    users: list[Name] = Field(default=[], max_length=MAX_NAMES)
+    tags: list[Name] = Field(default=[], max_length=MAX_NAMES)
+
+    @property
+    def callers(self) -> Callers:
+        return Callers(**{kind: frozenset(getattr(self, kind)) for kind in KINDS})
+
+
+class FirstConfig(CallersConfig):
+    stages: list[Annotated[Number, Field(ge=0.1, lt=100)]] = Field(default=[50], min_length=1, max_length=20)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.callers:
+            raise InputError(f"names nobody: give it some {', '.join(KINDS)}")
+        if any(low >= high for low, high in pairwise(self.stages)):
+            raise InputError("stages should be rising percentages")
+        return self
+
+
+class AudienceConfig(Settings):
+    only: CallersConfig | None = None
+    exclude: CallersConfig | None = None
+    first: FirstConfig | None = None
+
+    @field_validator("only")
+    @classmethod
+    def _names_somebody(cls, only: CallersConfig | None) -> CallersConfig | None:
+        # An empty list, as a template may leave it, must not come to mean everyone.
+        if only and only.model_fields_set and not only.callers:
+            raise InputError("names nobody: to take in every caller, leave it out")
+        return only if only and only.callers else None
+
+    def rules(self, rollout: str = "") -> list[Rule]:
+        given = ((self.exclude, False), (self.only, True))
+        return [Rule(one.callers, only, rollout) for one, only in given if one and one.callers]

@@ -1,0 +1,56 @@
+"""Says who takes no part in an alias's rollouts, and what they are served."""
+
+import shlex
+from collections import defaultdict
+
+from litecanary.models.alias import AliasState
+from litecanary.models.audience import AUDIENCES, Caller, Exclusion, Rule, exclusion_of
+from litecanary.models.fleet import Fleet
+from litecanary.reporting.diagnostics import listed
+
+
+def audience_notes(state: AliasState, fleet: Fleet) -> list[str]:
+    if state.ownership == "released":
+        return []
+    notes = [note for rule in state.rules for note in _rule_notes(state, rule)]
+    route = state.route()
+    if route.first_audience and route.first_audience.is_alone:
+        names = listed(map(str, route.first_audience.callers.each()))
+        notes.append(f"only {names} can get the candidate so far; the evidence on the others starts afresh")
+    for held in {one.baseline.name: one.baseline for one in state.exclusions}.values():
+        model = held.version.model
+        if not all(fleet.entries(model)):
+            notes.append(
+                f"warning: the LiteLLM config has no {model}, so {state.alias}'s own entry answers the "
+                f"callers that should stay on {held.name}: restore {model}"
+            )
+        elif held != state.baseline and fleet.has_changed(held):
+            notes.append(f"warning: the LiteLLM entry {model}, which excluded callers stay on, was edited")
+    if route.has_audience and (too_old := fleet.lacking([AUDIENCES])):
+        notes.append(
+            f"{len(too_old)} of {len(fleet.workers)} workers are too old to tell callers apart, so they "
+            f"serve {route.published().baseline.name} to everyone. "
+            f"Upgrade litecanary on {listed(worker.id for worker in too_old)}"
+        )
+    return notes
+
+
+def how_to_lift(alias: str, rule: Rule) -> str:
+    if rule.rollout:
+        return f"`litecanary include {shlex.quote(alias)}`"
+    return "`litecanary apply` of a policy without it"
+
+
+def _rule_notes(state: AliasState, rule: Rule) -> list[str]:
+    lifted = f"until the exclusion is lifted by {how_to_lift(state.alias, rule)}"
+    if rule.only:
+        names = listed(map(str, rule.callers.each()))
+        return [f"excluded: all but {names}. They stay on {_version(Caller(), state.exclusions)} {lifted}"]
+    by_version = defaultdict(list)
+    for one in rule.callers.each():
+        by_version[_version(Caller(one), state.exclusions)].append(str(one))
+    return [f"excluded: {listed(names)}. They stay on {name} {lifted}" for name, names in by_version.items()]
+
+
+def _version(caller: Caller, exclusions: list[Exclusion]) -> str:
+    return (exclusion_of(caller, exclusions) or exclusions[-1]).baseline.name
