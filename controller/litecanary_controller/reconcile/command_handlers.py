@@ -1,7 +1,9 @@
 """Carries out a release manager's command."""
 
+from msgspec.structs import replace
+
 from litecanary.analysis.canary import Canary
-from litecanary.config.audience import AudienceConfig
+from litecanary.config.audience import rules_of
 from litecanary.config.base import overlay
 from litecanary.config.parameters import check_judge_parameters
 from litecanary.config.policy import Policy
@@ -92,10 +94,11 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
         )
     if risk := store.eviction_risk():
         raise Conflict(risk)
-    stated = overlay(store.alias_settings(state.alias).policy, command.policy)
+    applied = store.alias_settings(state.alias).policy
+    stated = overlay(applied, command.policy)
     check_judge_parameters(stated)
     policy = Policy.parse(stated).expecting(command.expect)
-    audience = AudienceConfig.parse(_own_exclusions(command), "policy.audience")
+    added = rules_of(command.policy)  # to the alias's, where the rest of its policy takes their place
     baseline = fleet.arm(state.baseline.version)
     candidate = routable(state.alias, version_named(store, state, command.version, fleet), fleet)
     if candidate.hash == baseline.hash:
@@ -128,13 +131,9 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     runtime.canary, rollout = canary, actions.begin(state, command, baseline, candidate, admission)
     rollout.policy_json, rollout.differences = policy.model_dump(mode="json"), differences
     rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None
-    exclusions.add(state, audience.rules(rollout.id))
+    exclusions.add(state, rules_of(applied))
+    exclusions.add(state, [replace(rule, rollout=rollout.id) for rule in added])
     with runtime.isolate_faults(now):
         started = runtime.sync_route(Event.STARTED, now, command.by, command.reason)
         return "\n".join([started.headline(), *notes, *audience_notes(state, fleet)])
     raise InputError(rollout.reason)
-
-
-def _own_exclusions(command: Command) -> dict[str, object]:
-    """These are added to the alias's, where the rest of a command's policy takes the place of the alias's."""
-    return {name: value for name, value in (command.policy.get("audience") or {}).items() if name != "first"}

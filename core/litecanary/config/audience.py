@@ -1,13 +1,14 @@
 """The `audience` of a policy."""
 
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from litecanary.config.base import Number, Settings
 from litecanary.errors import InputError
-from litecanary.models.audience import KINDS, Callers, Rule
+from litecanary.models.audience import KINDS, Callers, Rule, refuse_secret_keys
 from litecanary.models.command import check_name
 
 MAX_NAMES = 1000
@@ -20,6 +21,12 @@ class CallersConfig(Settings):
     keys: list[Name] = Field(default=[], max_length=MAX_NAMES)
     users: list[Name] = Field(default=[], max_length=MAX_NAMES)
     tags: list[Name] = Field(default=[], max_length=MAX_NAMES)
+
+    @field_validator("keys")
+    @classmethod
+    def _not_secret(cls, keys: list[str]) -> list[str]:
+        refuse_secret_keys(keys)
+        return keys
 
     @property
     def callers(self) -> Callers:
@@ -51,6 +58,10 @@ class AudienceConfig(Settings):
             raise InputError("names nobody: to take in every caller, leave it out")
         return only if only and only.callers else None
 
-    def rules(self, rollout: str = "") -> list[Rule]:
-        given = ((self.exclude, False), (self.only, True))
-        return [Rule(one.callers, only, rollout) for one, only in given if one and one.callers]
+
+def rules_of(policy: Mapping[str, Any]) -> list[Rule]:
+    """The exclusions that a policy states. It may be only a part of one."""
+    stated = {**(policy.get("audience") or {}), "first": None}
+    audience = AudienceConfig.parse(stated, "policy.audience")
+    given = ((audience.exclude, False), (audience.only, True))
+    return [Rule(one.callers, only) for one, only in given if one and one.callers]

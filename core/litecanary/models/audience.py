@@ -1,9 +1,10 @@
 """Who takes part in an alias's rollouts, and what the others stay on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct, field
 
+from litecanary.errors import InputError
 from litecanary.models.version import ResolvedVersion
 
 AUDIENCES = "audiences"  # the capability of a worker that can tell callers apart
@@ -84,3 +85,13 @@ def exclusion_of(caller: Caller, exclusions: Sequence[Exclusion]) -> Exclusion |
             break
         since = exclusion
     return since
+
+
+def refuse_secret_keys(audience: object) -> None:
+    """Viewers can read policies and commands. Takes an audience as it was given, or a list of its keys."""
+    if isinstance(audience, Mapping):
+        for name, part in audience.items():
+            if name not in KINDS or name == "keys":
+                refuse_secret_keys(part)
+    elif isinstance(audience, list) and any(str(key).startswith("sk-") for key in audience):
+        raise InputError("name a key of an audience by its alias or its SHA-256, never by the key itself")

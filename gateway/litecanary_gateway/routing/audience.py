@@ -34,7 +34,7 @@ def route_for(caller: Caller, route: Route, models: Models) -> CallersRoute:
             held = replace(held, baseline=route.baseline)  # nothing else is left to answer
         return CallersRoute(held, LeftOut.EXCLUDED)
     first = route.first_audience
-    if not (first and route.candidate) or route.shadow:
+    if not (first and route.candidate and route.weight) or route.shadow:
         return CallersRoute(route)
     is_first = caller.is_among(first.callers)
     if first.is_alone and not is_first:

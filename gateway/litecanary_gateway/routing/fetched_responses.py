@@ -16,7 +16,16 @@ class PromptFilter:
 
     def learn(self, routes: Iterable[Route]) -> None:
         """A prompt is kept after its rollback, since its responses are."""
-        arms = (arm for route in routes for arm in (route.baseline, route.candidate, *route.previous))
+        arms = (
+            arm
+            for route in routes
+            for arm in (
+                route.baseline,
+                route.candidate,
+                *route.previous,
+                *(one.baseline for one in route.exclusions),
+            )
+        )
         self._prompts.update(arm.version.prompt for arm in arms if arm and arm.version.prompt)
 
     async def apply(self, call: Awaitable[Any]) -> Any:
