@@ -11,11 +11,12 @@ from typing import cast
 import typer
 
 from litecanary.errors import InputError
+from litecanary_cli.options import Group
 from litecanary_cli.output.terminal import warn
 
 BAD_INPUT = 2
 
-# Command name: its module under `commands`, which has a function of that name.
+# Command name: its module under `commands`, which has a function or a Group of that name.
 COMMANDS = {
     "demo": "demo",
     "up": "up",
@@ -44,6 +45,7 @@ COMMANDS = {
     "trace": "tracing",
     "failures": "tracing",
     "doctor": "doctor",
+    "token": "tokens",
 }
 
 
@@ -52,7 +54,13 @@ def build(names: Iterable[str]) -> typer.Typer:
     app.callback(help="Release a model or a prompt behind a LiteLLM alias, on evidence.")(lambda: None)
     for name in names:
         command = getattr(import_module(f"litecanary_cli.commands.{COMMANDS[name]}"), name)
-        app.command(name)(_one_is_only_a_verdict()(command))
+        if isinstance(command, Group):
+            group = typer.Typer(help=command.help, no_args_is_help=True, rich_markup_mode=None)
+            for part, function in command.commands.items():
+                group.command(part)(_one_is_only_a_verdict()(function))
+            app.add_typer(group, name=name)
+        else:
+            app.command(name)(_one_is_only_a_verdict()(command))
     return app
 
 

@@ -1,16 +1,27 @@
 """Arguments and options that several commands take."""
 
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from typer import Argument, Option
 
+from litecanary.common.durations import parse_duration
 from litecanary.errors import InputError
 from litecanary.models.command import parse_policy
 
 Alias = Annotated[str, Argument(help="The model_name that applications call.")]
 PolicyChanges = Annotated[str, Option(help="A YAML file, or JSON, merged into the alias's policy.")]
+
+
+class Group(NamedTuple):
+    """A command that has commands of its own."""
+
+    help: str
+    commands: dict[str, Callable[..., None]]
 
 
 def policy_changes(option: str) -> dict[str, Any]:
@@ -26,3 +37,16 @@ def policy_changes(option: str) -> dict[str, Any]:
         return parse_policy(msgspec.json.encode(content).decode())
     except (TypeError, RecursionError, InputError) as error:
         raise InputError(f"{option}: {error}") from None
+
+
+def expiry(text: str) -> float:
+    """The moment that `--expires` names."""
+    try:
+        if "-" not in text:
+            return time.time() + parse_duration(text)
+        moment = datetime.fromisoformat(text.strip())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except ValueError:
+        raise InputError(
+            f"--expires {text!r}: write a duration such as 14d, or a date as YYYY-MM-DD"
+        ) from None

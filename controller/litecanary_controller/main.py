@@ -13,28 +13,35 @@ from litecanary.store import Store
 from litecanary_controller.election import Controller
 from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.metrics.exporter import Exporter
-from litecanary_controller.web.app import Response, View, listening
+from litecanary_controller.web.api import api_routes
+from litecanary_controller.web.app import Response, metrics_route, page_routes, probe_route
 from litecanary_controller.web.page.views import page_views
+from litecanary_controller.web.server import listening
 from litecanary_controller.webhooks.sender import Webhook, WebhookSender
 
 PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def serve(store: Store, host: str, port: int, webhooks: Iterable[Webhook] = ()) -> None:
+def serve(
+    store: Store, host: str, port: int, webhooks: Iterable[Webhook] = (), *, private_metrics: bool = False
+) -> None:
     """Runs until SIGTERM or Ctrl-C."""
     _configure_logs()
     counters = Counters(store)
     controller = Controller(store, counters.count)
     senders = [WebhookSender(webhook, store, controller) for webhook in dict.fromkeys(webhooks)]
     exporter = Exporter(store, controller, counters, senders)
-    views: dict[str, View] = {
-        "/healthz": lambda query: _health(controller),
-        "/metrics": lambda query: Response(generate_latest(exporter), PROMETHEUS_TEXT),
-        **page_views(store),
-    }
+    routes = [
+        probe_route("/healthz", lambda: _health(controller)),
+        metrics_route(
+            store, lambda query: Response(generate_latest(exporter), PROMETHEUS_TEXT), private_metrics
+        ),
+        *page_routes(store, page_views),
+        *api_routes(store),
+    ]
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: controller.stopping.set())
-    with listening(host, port, views):
+    with listening(host, port, routes):
         for sender in senders:
             threading.Thread(target=sender.run, name=sender.name, daemon=True).start()
         controller.run()

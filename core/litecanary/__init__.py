@@ -1,4 +1,4 @@
-"""Canary decisions as a library, with no I/O and no clock."""
+"""Canary decisions as a library, with no I/O and no clock; and the client of the HTTP API."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from litecanary.analysis.canary import Canary
     from litecanary.analysis.observations import Feedback, Outcomes
+    from litecanary.client import Client
     from litecanary.config.policy import Policy
 
-__all__ = ["Canary", "Feedback", "Outcomes", "Policy"]
+__all__ = ["Canary", "Client", "Feedback", "Outcomes", "Policy"]
 
 _HOMES = {
     "Canary": "analysis.canary",
+    "Client": "client",
     "Feedback": "analysis.observations",
     "Outcomes": "analysis.observations",
     "Policy": "config.policy",

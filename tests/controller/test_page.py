@@ -10,9 +10,10 @@ import pytest
 from litecanary.models.check_result import CheckResult, Verdict
 from litecanary.models.timeline import Estimate, Point, Timeline
 from litecanary_cli.local.processes import free_port
-from litecanary_controller.web.app import Response, listening
+from litecanary_controller.web.app import Response, view_route
 from litecanary_controller.web.page.plot import BOTTOM, LEFT, RIGHT, TOP, plot_of
 from litecanary_controller.web.page.views import HISTORY_ENTRIES, page_views
+from litecanary_controller.web.server import listening
 from tests.support.controller_harness import entry
 from tests.support.controller_process import http
 from tests.support.servers import needs
@@ -46,7 +47,7 @@ class Page(HTMLParser):
 @contextmanager
 def served(views):
     port = free_port()
-    with listening("127.0.0.1", port, views):
+    with listening("127.0.0.1", port, [view_route(path, view) for path, view in views.items()]):
         yield f"http://127.0.0.1:{port}"
 
 

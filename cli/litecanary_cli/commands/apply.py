@@ -5,10 +5,9 @@ from typing import Annotated
 
 from typer import Argument
 
+from litecanary.client import open_client
 from litecanary.config.manifest import Manifest
-from litecanary.services.apply import apply_manifest
-from litecanary.services.identity import redis_actor
-from litecanary.store import connect
+from litecanary.services.apply import apply as apply_content
 from litecanary_cli.output.terminal import say
 from litecanary_cli.yaml_files import read_yaml
 
@@ -16,6 +15,5 @@ from litecanary_cli.yaml_files import read_yaml
 def apply(file: Annotated[Path, Argument(help="YAML with `versions` and `aliases`.")]) -> None:
     """Register versions and the aliases' policies. What FILE leaves out is kept."""
     manifest = Manifest.parse(read_yaml(file), str(file))
-    store = connect()
-    changes = apply_manifest(store, redis_actor(store), manifest)
+    changes = open_client().call(apply_content, manifest.model_dump(mode="json", exclude_unset=True))
     say("\n".join(changes) or "nothing to change")

@@ -10,7 +10,9 @@ from litecanary_controller.webhooks.sender import Webhook
 
 
 def controller(
-    port: Annotated[int, Option(min=1, max=65535, help="For /metrics, /healthz and the status page.")] = 9464,
+    port: Annotated[
+        int, Option(min=1, max=65535, help="For the API, /metrics, /healthz and the status page.")
+    ] = 9464,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     webhook: Annotated[
         list[str] | None,
@@ -20,8 +22,16 @@ def controller(
         list[str] | None,
         Option(envvar="LITECANARY_SLACK_WEBHOOKS", help="The same, in Slack's format."),
     ] = None,
+    private_metrics: Annotated[
+        bool,
+        Option(
+            "--private-metrics",
+            envvar="LITECANARY_PRIVATE_METRICS",
+            help="/metrics needs a token that reaches every alias.",
+        ),
+    ] = False,
 ) -> None:
     """Run the controller. Several may run: one leads and the others stand by."""
     webhooks = [Webhook("json", url) for url in webhook or ()]
     webhooks += [Webhook("slack", url) for url in slack_webhook or ()]
-    serve(connect(), host, port, webhooks)
+    serve(connect(), host, port, webhooks, private_metrics=private_metrics)

@@ -4,15 +4,15 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from litecanary.client import open_client
 from litecanary.services.doctor import examine
-from litecanary.store import connect
 from litecanary_cli.output.formatting import columns
 from litecanary_cli.output.terminal import say, say_json
 
 
 def doctor(as_json: Annotated[bool, Option("--json", help="Print a list of findings.")] = False) -> None:
     """Check Redis, the controller, the workers and their models. Exits 1 on a fault."""
-    findings = list(examine(connect()))
+    findings = open_client().call(examine)
     if as_json:
         say_json(findings)
     else:

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
+from litecanary.client import open_client
 from litecanary.common.durations import format_time
 from litecanary.models.history import Event, Transition
 from litecanary.services.status import transitions
-from litecanary.store import connect
 from litecanary_cli.options import Alias
 from litecanary_cli.output.formatting import transition_lines
 from litecanary_cli.output.terminal import say, say_json
@@ -19,7 +19,7 @@ def history(
     last: Annotated[int | None, Option(min=1, help="Only this many of the newest entries.")] = None,
 ) -> None:
     """List every transition of ALIAS, oldest first."""
-    steps = transitions(connect(), alias, last)
+    steps = open_client().call(transitions, alias, last)
     if as_json:
         say_json(steps)
     else:

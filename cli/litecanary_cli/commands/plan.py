@@ -70,10 +70,11 @@ def plan(
 
 
 def _stored(alias: str) -> tuple[dict[str, Any], tuple[float, float] | None]:
+    from litecanary.client import open_client
     from litecanary.services.status import plan_inputs
-    from litecanary.store import connect
 
-    return plan_inputs(connect(), alias)
+    inputs = open_client().call(plan_inputs, alias)
+    return inputs.policy, inputs.rates
 
 
 def _rates(

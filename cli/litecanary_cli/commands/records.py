@@ -5,23 +5,22 @@ from typing import Annotated
 
 import typer
 
+from litecanary.client import open_client
 from litecanary.common.durations import format_time
 from litecanary.common.serialization import encode
 from litecanary.lifecycle.release_records import SHORT, PublishedRecord, Record, unseal
 from litecanary.services import publishing
-from litecanary.services.identity import redis_actor
-from litecanary.store import connect
 from litecanary_cli.output.terminal import say, say_json
 
 RecordFile = Annotated[Path, typer.Argument(help="A record, from `litecanary gate --record`.")]
 
 
 def publish(file: RecordFile) -> None:
-    """Publish a release record to Redis, where `start` looks for it."""
+    """Publish a release record, where `start` looks for it."""
     from litecanary_gate.output.release_record import read_record
 
-    sealed, store = read_record(file), connect()
-    result = publishing.publish(store, redis_actor(store), sealed)
+    sealed = read_record(file)
+    result = open_client().call(publishing.publish, sealed)
     say(f"{result.record.line()}; {result.line()}")
 
 
@@ -40,12 +39,12 @@ def records(
 ) -> None:
     """List an alias's published records, or show one with its approvals and waivers."""
     if record:
-        published = publishing.find_record(connect(), alias, record)
+        published = open_client().call(publishing.find_record, alias, record)
         if as_json:
             return say_json(published.publication.record)
         _show(published.record)
         return _show_signatures(published)
-    found = publishing.list_records(connect(), alias)
+    found = open_client().call(publishing.list_records, alias)
     if as_json:
         return say_json([one.publication.record for one in found if not one.damage])
     return say("\n".join(map(_line, found)) or f"{alias} has no published record")

@@ -4,13 +4,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from litecanary.client import BaseClient, open_client
 from litecanary.models.answers import Aspect
 from litecanary.models.command import Access, Action, Reply
 from litecanary.models.phase import Phase
 from litecanary.services import rollouts
-from litecanary.services.identity import redis_actor
 from litecanary.services.rollouts import StartRequest
-from litecanary.store import Store, connect
 from litecanary_cli.options import Alias, PolicyChanges, policy_changes
 from litecanary_cli.output.terminal import say
 
@@ -41,13 +40,13 @@ def start(
     request = StartRequest(
         alias, candidate, policy_changes(policy), emergency, reason, expect or [], accept_access or []
     )
-    store = connect()
-    reply = rollouts.start(store, redis_actor(store), request)
+    client = open_client()
+    reply = client.call(rollouts.start, request)
     say(reply.message)
     if wait:
         from litecanary_cli.commands.wait import follow_to_end
 
-        raise Exit(EXIT_CODES[follow_to_end(store, alias, reply.rollout)])
+        raise Exit(EXIT_CODES[follow_to_end(client, alias, reply.rollout)])
 
 
 def pause(alias: Alias, reason: Reason = "") -> None:
@@ -87,10 +86,10 @@ def pin(
     accept_access: AcceptedAccess = None,
 ) -> None:
     """Send all traffic to VERSION at once. Needs --reason; works with no controller."""
-    store = connect()
-    reply = rollouts.pin(store, redis_actor(store), alias, version, reason, accept_access or [])
+    client = open_client()
+    reply = client.call(rollouts.pin, alias, version, reason, accept_access or [])
     say(reply.message)
-    _confirm_switch(alias, store, reply)
+    _confirm_switch(alias, client, reply)
 
 
 def release(alias: Alias, reason: Reason = "") -> None:
@@ -98,15 +97,15 @@ def release(alias: Alias, reason: Reason = "") -> None:
     _steer(Action.RELEASE, alias, reason)
 
 
-def _steer(action: Action, alias: str, reason: str) -> tuple[Store, Reply]:
-    store = connect()
-    reply = rollouts.steer(store, redis_actor(store), action, alias, reason)
+def _steer(action: Action, alias: str, reason: str) -> tuple[BaseClient, Reply]:
+    client = open_client()
+    reply = client.call(rollouts.steer, action, alias, reason)
     say(reply.message)
-    return store, reply
+    return client, reply
 
 
-def _confirm_switch(alias: str, store: Store, reply: Reply) -> None:
-    switch = rollouts.await_switchover(store, alias, reply.revision)
+def _confirm_switch(alias: str, client: BaseClient, reply: Reply) -> None:
+    switch = client.call(rollouts.await_switchover, alias, reply.revision)
     if switch.behind:
         say(f"{switch.behind} of {switch.workers} workers have not switched yet")
     elif switch.workers:

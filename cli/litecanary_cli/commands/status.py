@@ -7,10 +7,10 @@ from typing import Annotated
 import msgspec
 from typer import Argument, Option
 
+from litecanary.client import BaseClient, open_client
 from litecanary.errors import StoreError
 from litecanary.reporting.status import summary
 from litecanary.services.status import overview
-from litecanary.store import Store, connect
 from litecanary_cli.output.status import status_text
 from litecanary_cli.output.terminal import console, printable, say, say_json
 
@@ -23,33 +23,33 @@ def status(
     watch: Annotated[bool, Option("--watch", help="Refresh every second, until Ctrl-C.")] = False,
 ) -> None:
     """Show the share, each check, and what the rollout is waiting for."""
-    store = connect()
+    client = open_client()
     if watch:
         with suppress(KeyboardInterrupt):
-            (_stream_json if as_json else _watch)(store, alias)
+            (_stream_json if as_json else _watch)(client, alias)
     elif as_json:
-        say_json(_summaries(store, alias))
+        say_json(_summaries(client, alias))
     else:
-        say(status_text(overview(store, alias)))
+        say(status_text(client.call(overview, alias)))
 
 
-def _summaries(store: Store, alias: str | None) -> object:
-    summaries = [summary(*alias_status) for alias_status in overview(store, alias)]
+def _summaries(client: BaseClient, alias: str | None) -> object:
+    summaries = [summary(one.state, one.notes) for one in client.call(overview, alias)]
     return summaries if alias is None else summaries[0]
 
 
-def _stream_json(store: Store, alias: str | None) -> None:
+def _stream_json(client: BaseClient, alias: str | None) -> None:
     while True:
-        print(msgspec.json.encode(_summaries(store, alias)).decode(), flush=True)
+        print(msgspec.json.encode(_summaries(client, alias)).decode(), flush=True)
         time.sleep(REFRESH_SECONDS)
 
 
-def _watch(store: Store, alias: str | None) -> None:
+def _watch(client: BaseClient, alias: str | None) -> None:
     from rich.live import Live
     from rich.text import Text
 
     screen, shown = console(), ""
-    text = status_text(overview(store, alias))
+    text = status_text(client.call(overview, alias))
     with Live(console=screen, auto_refresh=False) as live:
         while True:
             if screen.is_terminal:
@@ -61,6 +61,6 @@ def _watch(store: Store, alias: str | None) -> None:
                 say(text + "\n")
             time.sleep(REFRESH_SECONDS)
             try:
-                shown, text = text, status_text(overview(store, alias))
+                shown, text = text, status_text(client.call(overview, alias))
             except StoreError as error:
                 shown, text = text, str(error)

@@ -7,9 +7,9 @@ from typing import Annotated
 import msgspec
 from typer import Argument, Option
 
+from litecanary.client import open_client
 from litecanary.common.durations import format_time
 from litecanary.services import tracing
-from litecanary.store import connect
 from litecanary_cli.options import Alias
 from litecanary_cli.output.formatting import columns
 from litecanary_cli.output.terminal import say, say_json
@@ -22,7 +22,7 @@ def trace(
     as_json: Annotated[bool, Option("--json")] = False,
 ) -> None:
     """Say which version, prompt and rollout produced an answer."""
-    facts = msgspec.structs.asdict(tracing.trace(connect(), request_id))
+    facts = msgspec.structs.asdict(open_client().call(tracing.trace, request_id))
     if as_json:
         say_json(facts)
     else:
@@ -41,7 +41,7 @@ def failures(
     """Export the newest failed, refused, malformed, changed and badly rated requests."""
     rows = (
         (bad.request_id, format_time(bad.started), bad.version, bad.slice, bad.cause, bad.score)
-        for bad in tracing.failures(connect(), alias, version)
+        for bad in open_client().call(tracing.failures, alias, version)
     )
     if as_csv:
         csv.writer(sys.stdout).writerows([FAILURE_FIELDS, *(map(_inert, row) for row in rows)])

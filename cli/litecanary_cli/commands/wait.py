@@ -2,10 +2,10 @@
 
 import time
 
+from litecanary.client import BaseClient
 from litecanary.errors import StoreError
 from litecanary.models.phase import Phase
 from litecanary.services import rollouts
-from litecanary.store import Store
 from litecanary_cli.output.formatting import transition_lines
 from litecanary_cli.output.terminal import say, warn
 
@@ -13,12 +13,12 @@ POLL_SECONDS = 0.5
 OUTAGE_SECONDS = 300
 
 
-def follow_to_end(store: Store, alias: str, rollout_id: str) -> Phase:
+def follow_to_end(client: BaseClient, alias: str, rollout_id: str) -> Phase:
     """Prints each step, until the rollout is promoted, rolled back or held."""
     shown, reached_at = 0, time.monotonic()
     while True:
         try:
-            steps, reached_at = rollouts.steps(store, alias, rollout_id), time.monotonic()
+            steps, reached_at = client.call(rollouts.steps, alias, rollout_id), time.monotonic()
         except StoreError as error:
             if time.monotonic() - reached_at > OUTAGE_SECONDS:
                 raise

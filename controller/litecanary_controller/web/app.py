@@ -1,25 +1,20 @@
-"""The controller's HTTP side. It only ever reads."""
+"""The addresses beside the API, and who may read them: the probe, /metrics and the status page."""
 
-import socket
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from socketserver import TCPServer
 from typing import NamedTuple
-from urllib.parse import parse_qsl
 
 import structlog
+from starlette import responses
+from starlette.requests import Request
+from starlette.routing import Route
 
-from litecanary.errors import InputError
+from litecanary.errors import Forbidden, StoreError, Unauthenticated
+from litecanary.services.tokens import authenticate, has_limited_token
+from litecanary.store import Store
+from litecanary_controller.web.api import token_in
 
-CLIENT_SECONDS = 30
-HEADERS = {
-    "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'",
-    "X-Content-Type-Options": "nosniff",
-}
+LOGIN = {"WWW-Authenticate": 'Basic realm="litecanary: any user name, and a token as the password"'}
 
 log = structlog.get_logger()
 
@@ -33,54 +28,60 @@ class Response(NamedTuple):
 View = Callable[[Mapping[str, str]], Response]  # given the query
 
 
-@contextmanager
-def listening(host: str, port: int, views: Mapping[str, View]) -> Iterator[None]:
-    """Serves each view at its path, on other threads, for the length of the block."""
+def probe_route(path: str, probe: Callable[[], Response]) -> Route:
+    async def endpoint(request: Request) -> responses.Response:  # waits for no thread, however busy they are
+        return _sent(probe())
 
-    class Handler(BaseHTTPRequestHandler):
-        timeout = CLIENT_SECONDS
+    return Route(path, endpoint)
 
-        def handle(self) -> None:
-            with suppress(ConnectionError):
-                super().handle()
 
-        def do_GET(self) -> None:
-            self.wfile.write(self.do_HEAD())
+def view_route(path: str, view: View) -> Route:
+    return _route(path, lambda request: view)
 
-        def do_HEAD(self) -> bytes:
-            body, content_type, status = _respond(views, self.path)
-            self.send_response(status)
-            for name, value in {**HEADERS, "Content-Type": content_type, "Content-Length": len(body)}.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            return body
 
-        def log_message(self, format: str, *args: object) -> None:
-            """Scrapes and probes would drown the transitions."""
+def metrics_route(store: Store, view: View, private: bool) -> Route:
+    def permitted(request: Request) -> View:
+        if private and authenticate(store, token_in(request, basic=True)).aliases is not None:
+            raise Forbidden("/metrics concerns every alias, and this token is limited to some")
+        return view
 
-    class Server(ThreadingHTTPServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        request_queue_size = 128
-        server_bind = TCPServer.server_bind  # HTTPServer's own waits for a reverse DNS look-up
+    return _route("/metrics", permitted)
 
-    try:
-        server = Server((host, port), Handler)
-    except OSError as error:
-        raise InputError(f"cannot listen on {host} port {port}: {error.strerror}") from None
-    with server:
-        threading.Thread(target=server.serve_forever, args=(0.1,), name="web", daemon=True).start()
+
+def page_routes(store: Store, views_of: Callable[[Store], Mapping[str, View]]) -> list[Route]:
+    """Open to all until some token is limited to aliases: its holder could read the others here."""
+
+    def visible(request: Request) -> Store:
+        if not has_limited_token(store):
+            return store
+        return store.seen_by(authenticate(store, token_in(request, basic=True)))
+
+    def route(path: str) -> Route:
+        if path.endswith((".css", ".js", ".svg")):
+            return view_route(path, views_of(store)[path])
+        return _route(path, lambda request: views_of(visible(request))[path])
+
+    return [route(path) for path in views_of(store)]
+
+
+def _route(path: str, view_for: Callable[[Request], View]) -> Route:
+    def endpoint(request: Request) -> responses.Response:
         try:
-            yield
-        finally:
-            server.shutdown()
+            return _sent(
+                view_for(request)({name: text for name, text in request.query_params.items() if text})
+            )
+        except Unauthenticated as error:
+            return responses.PlainTextResponse(f"{error}\n", HTTPStatus.UNAUTHORIZED, LOGIN)
+        except Forbidden as error:
+            return responses.PlainTextResponse(f"{error}\n", HTTPStatus.FORBIDDEN)
+        except StoreError as error:
+            return responses.PlainTextResponse(f"{error}\n", HTTPStatus.SERVICE_UNAVAILABLE)
+        except Exception:
+            log.exception("could not answer a request", path=path)
+            return responses.PlainTextResponse("see the controller's log\n", HTTPStatus.INTERNAL_SERVER_ERROR)
+
+    return Route(path, endpoint)
 
 
-def _respond(views: Mapping[str, View], target: str) -> Response:
-    path, _, query = target.partition("?")
-    if path not in views:
-        return Response(b"not found\n", status=HTTPStatus.NOT_FOUND)
-    try:
-        return views[path](dict(parse_qsl(query)))
-    except Exception:
-        log.exception("could not answer a request", path=path)
-        return Response(b"see the controller's log\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)
+def _sent(response: Response) -> responses.Response:
+    return responses.Response(response.body, response.status, {"Content-Type": response.content_type})

@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+from litecanary.errors import Forbidden
+from litecanary.models.access import PERMISSIONS, Permission, Role
+
 UNVERIFIED = " (unverified)"
 
 
@@ -9,6 +12,19 @@ class Actor(Struct, frozen=True):
     name: str
     verified: bool  # a login proved the name
     person: str = ""  # who says that they are using a login that several people share
+    role: Role | None = None  # of an API token; a Redis user's is enforced by Redis
+    aliases: list[str] | None = None  # those that a token is limited to
+
+    def may(self, permission: Permission) -> bool:
+        return self.role is None or permission in PERMISSIONS[self.role]
+
+    def sees(self, alias: str) -> bool:
+        return self.aliases is None or alias in self.aliases
+
+    def require(self, alias: str) -> None:
+        """The refusal is the same whether or not the alias exists."""
+        if not self.sees(alias):
+            raise Forbidden(f"{self.name}'s token is limited to {', '.join(self.aliases or ())}")
 
     @property
     def login(self) -> str:

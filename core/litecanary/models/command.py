@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from litecanary.errors import Conflict, Forbidden, InputError, NotFound
+from litecanary.errors import ERRORS, InputError, kind_of
 from litecanary.models.answers import Aspect, read_aspects
 
 MAX_WAIT_SECONDS = 600
@@ -45,7 +45,6 @@ _OWN_FIELDS = {
     Action.START: ("candidate", "policy", "emergency", "expect", "accept_access"),
     Action.PIN: ("version", "candidate", "accept_access"),
 }
-_ERRORS = {"not_found": NotFound, "conflict": Conflict, "forbidden": Forbidden, "invalid": InputError}
 _SWITCHES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
@@ -100,12 +99,11 @@ class Reply(msgspec.Struct, frozen=True):
 
     @classmethod
     def refusal(cls, error: InputError) -> "Reply":
-        kind = next(name for name, kind in _ERRORS.items() if isinstance(error, kind))
-        return cls(False, str(error), error=kind)
+        return cls(False, str(error), error=kind_of(error))
 
     def raise_if_refused(self) -> None:
         if not self.ok:
-            raise _ERRORS.get(self.error, InputError)(self.message)
+            raise ERRORS.get(self.error, InputError)(self.message)
 
 
 def check_name(kind: str, name: str) -> str:

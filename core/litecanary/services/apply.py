@@ -10,16 +10,24 @@ from msgspec.structs import replace
 from litecanary.common.serialization import encode
 from litecanary.config.manifest import Manifest
 from litecanary.errors import Conflict
+from litecanary.models.access import Permission
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasSettings
 from litecanary.models.history import Event
 from litecanary.models.policy import GatewayPolicy
 from litecanary.models.version import Version
+from litecanary.services.use_cases import use_case
 from litecanary.store import keys
 from litecanary.store.commit import Commit
 from litecanary.store.store import Store
 
 ATTEMPTS = 20
+
+
+@use_case(Permission.ADMINISTER)
+def apply(store: Store, actor: Actor, manifest: dict[str, Any]) -> list[str]:
+    """Register versions and the aliases' settings, given the content of the file, and say what changed."""
+    return apply_manifest(store, actor, Manifest.parse(manifest, "manifest"))
 
 
 def apply_manifest(store: Store, actor: Actor, manifest: Manifest) -> list[str]:

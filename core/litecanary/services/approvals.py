@@ -7,10 +7,12 @@ from msgspec import Struct
 from litecanary.errors import Conflict, Forbidden, InputError
 from litecanary.lifecycle.admission import OpenException, objection
 from litecanary.lifecycle.release_records import Approval, PublishedRecord, Record, Waiver
+from litecanary.models.access import Permission
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasState
 from litecanary.models.check_result import Verdict
 from litecanary.models.command import MAX_REASON, check_name
+from litecanary.services.use_cases import use_case
 from litecanary.store import Store, release_records
 
 MAX_WAIVER_DAYS = 366
@@ -42,14 +44,18 @@ class Waived(Struct, frozen=True):
     still_blocking: list[str]
 
 
+@use_case(Permission.APPROVE)
 def approve(store: Store, actor: Actor, alias: str, record: str, reason: str) -> Approved:
+    """Let a candidate start on an INCONCLUSIVE record of someone else's."""
     published = _find(store, alias, record, Verdict.INCONCLUSIVE)
     approval = Approval(record=published.hash, by=actor.login, reason=_reason(reason), at=time.time())
     _sign(store, actor, published, approval)
     return Approved(published.record, approval)
 
 
+@use_case(Permission.APPROVE)
 def waive(store: Store, actor: Actor, request: WaiverRequest) -> Waived:
+    """Let a candidate start despite the named checks' BLOCK."""
     published, now = _find(store, request.alias, request.record, Verdict.BLOCK), time.time()
     blocked = published.record.checks_at(Verdict.BLOCK)
     if strays := [name for name in request.checks if name not in blocked]:
@@ -70,8 +76,13 @@ def waive(store: Store, actor: Actor, request: WaiverRequest) -> Waived:
     return Waived(published.record, waiver, [name for name in blocked if name not in waived])
 
 
+@use_case(Permission.READ, "owed", filters=True)
 def list_open_exceptions(store: Store) -> list[OpenException]:
-    states = {alias: AliasState.new(alias) for alias in release_records.aliases_with_waivers(store)}
+    """List open and expired waivers, and the evaluations that emergencies owe."""
+    states = {
+        alias: AliasState.new(alias)
+        for alias in filter(store.shows, release_records.aliases_with_waivers(store))
+    }
     states |= {state.alias: state for state in store.states()}
     return release_records.read_open_exceptions(
         store, [states[alias] for alias in sorted(states)], time.time()
@@ -90,7 +101,7 @@ def _sign(store: Store, actor: Actor, published: PublishedRecord, approval: Appr
     if not actor.verified:  # anyone could be the second person, by giving another name
         raise Forbidden(
             f"approving and waiving need a verified name, and {actor.name} is not one; nothing was signed: "
-            "use a Redis login that may run ACL WHOAMI"
+            "use an API token, or a Redis login that may run ACL WHOAMI"
         )
     if refusal := objection(published, approval, store.alias_settings(published.alias)):
         raise Forbidden(refusal)

@@ -4,8 +4,10 @@ import time
 from collections.abc import Iterable, Iterator
 
 from litecanary.errors import InputError, StoreError
+from litecanary.models.access import Permission
 from litecanary.reporting import diagnostics
 from litecanary.reporting.diagnostics import Diagnostic, Server
+from litecanary.services.use_cases import use_case
 from litecanary.store import keys
 from litecanary.store.leadership import Cursor
 from litecanary.store.release_records import read_open_exceptions
@@ -13,7 +15,13 @@ from litecanary.store.store import Store
 from litecanary.store.webhook_queue import recently_given_up
 
 
-def examine(store: Store) -> Iterator[Diagnostic]:
+@use_case(Permission.READ, "doctor")
+def examine(store: Store) -> list[Diagnostic]:
+    """Check Redis, the controller, the workers and their models."""
+    return list(_findings(store))
+
+
+def _findings(store: Store) -> Iterator[Diagnostic]:
     """An error that stops the examination is its last finding."""
     try:
         server = _server(store)

@@ -6,10 +6,12 @@ from msgspec import Struct
 
 from litecanary.errors import InputError
 from litecanary.lifecycle.release_records import SHORT, PublishedRecord, Record, Subject, unseal
+from litecanary.models.access import Permission
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasState
 from litecanary.models.version import ResolvedVersion
 from litecanary.services.candidates import version_named
+from litecanary.services.use_cases import use_case
 from litecanary.store import Store, release_records
 
 
@@ -23,8 +25,11 @@ class PublishResult(Struct, frozen=True):
         return f"{outcome}, but {self.caveat}" if self.caveat else outcome
 
 
+@use_case(Permission.RELEASE, filters=True)
 def publish(store: Store, actor: Actor, sealed: bytes) -> PublishResult:
+    """Publish a release record, given its file's bytes."""
     record, fleet = unseal(sealed), store.fleet()
+    actor.require(record.alias)
     if fleet.workers and not (store.state(record.alias) or any(fleet.entries(record.alias))):
         fleet.entry(record.alias)  # under a mistyped alias, a BLOCK would stop nothing
     is_new = release_records.publish(
@@ -33,20 +38,24 @@ def publish(store: Store, actor: Actor, sealed: bytes) -> PublishResult:
     return PublishResult(record, is_new, _caveat(store, record))
 
 
+@use_case(Permission.READ)
 def subject(store: Store, alias: str, name: str | None = None) -> Subject:
     """What a record would call this version of the alias, or else its baseline."""
     arm = _arm(store, alias, name)
     return Subject(arm.name, arm.hash)
 
 
+@use_case(Permission.READ, "records")
 def list_records(store: Store, alias: str) -> list[PublishedRecord]:
-    """Oldest first, and then the damaged ones."""
+    """An alias's published records: oldest first, and then the damaged ones."""
     found = release_records.published_records(store, alias)
     sound = sorted((one for one in found if not one.damage), key=lambda one: one.publication.at)
     return sound + [one for one in found if one.damage]
 
 
+@use_case(Permission.READ, "record")
 def find_record(store: Store, alias: str, prefix: str) -> PublishedRecord:
+    """The published record whose hash starts so, with its approvals and waivers."""
     published = release_records.find(store, alias, prefix)
     if published.damage:
         raise InputError(published.damage)

@@ -12,12 +12,14 @@ from litecanary.config.parameters import check_judge_parameters
 from litecanary.errors import Conflict, NotFound, StoreError
 from litecanary.lifecycle.actions import Effect
 from litecanary.lifecycle.health import with_warning
+from litecanary.models.access import Permission
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasState
 from litecanary.models.command import OVERRIDES, Action, Command, Reply
 from litecanary.models.history import Event, Transition
 from litecanary.reporting.diagnostics import no_leader
 from litecanary.services.overrides import override
+from litecanary.services.use_cases import use_case
 from litecanary.store import Store, command_queue
 from litecanary.store.commit import Commit
 from litecanary.store.connection import NotPermitted, WrongType
@@ -43,7 +45,9 @@ class Switchover(Struct, frozen=True):
     behind: int  # of them, those that still serve an older route
 
 
+@use_case(Permission.RELEASE)
 def start(store: Store, actor: Actor, request: StartRequest) -> Reply:
+    """Start a canary of a candidate behind an alias."""
     check_judge_parameters(request.policy)  # viewers can read the commands, even one that is refused
     fields = {
         "candidate": request.candidate,
@@ -54,19 +58,23 @@ def start(store: Store, actor: Actor, request: StartRequest) -> Reply:
     return _send(store, actor, Action.START, request.alias, request.reason, **fields)
 
 
+@use_case(Permission.RELEASE)
 def pin(
     store: Store, actor: Actor, alias: str, version: str, reason: str, accept_access: Sequence[str] = ()
 ) -> Reply:
+    """Send all traffic to a version at once."""
     return _send(
         store, actor, Action.PIN, alias, reason, version=version, **_lists(accept_access=accept_access)
     )
 
 
+@use_case(Permission.RELEASE)
 def steer(store: Store, actor: Actor, action: Action, alias: str, reason: str = "") -> Reply:
-    """Any action that names no version."""
+    """Roll back, pause, resume, promote, or take any other action that names no version."""
     return _send(store, actor, action, alias, reason)
 
 
+@use_case(Permission.READ, "switchover")
 def await_switchover(store: Store, alias: str, revision: int) -> Switchover:
     """Returns once every worker serves this revision, or after a few seconds."""
     deadline = time.monotonic() + SWITCH_SECONDS
@@ -75,6 +83,7 @@ def await_switchover(store: Store, alias: str, revision: int) -> Switchover:
     return Switchover(len(fleet.workers), behind)
 
 
+@use_case(Permission.READ)
 def steps(store: Store, alias: str, rollout_id: str) -> list[Transition]:
     """A rollout's transitions after its start, oldest first."""
     found: list[Transition] = []
@@ -95,7 +104,7 @@ def _send(store: Store, actor: Actor, action: Action, alias: str, reason: str, *
     fields = {"action": action.value, "alias": alias, "by": actor.label, "reason": reason, **own}
     command = Command.parse(fields, time.time())
     if action in OVERRIDES:
-        reply = _with_or_without_controller(store, command, fields)
+        reply = _with_or_without_controller(store, actor, command, fields)
     elif store.has_leader():
         reply = _await_reply(store, command_queue.queue(store.redis, fields))
     else:
@@ -110,18 +119,20 @@ def _await_reply(store: Store, command_id: str, advice: str = "check the status 
     raise Conflict(f"no controller answered, and the command stays queued: {advice}")
 
 
-def _with_or_without_controller(store: Store, command: Command, fields: dict[str, str]) -> Reply:
+def _with_or_without_controller(
+    store: Store, actor: Actor, command: Command, fields: dict[str, str]
+) -> Reply:
     command_id = None
     with suppress(StoreError):  # a full Redis takes no command, but still takes the commit script
         if store.has_leader():
             command_id = command_queue.queue(store.redis, fields)
             if reply := command_queue.reply_to(store.redis, command_id, EMERGENCY_REPLY_SECONDS):
                 return reply
-    try:
-        return _without_controller(store, command, command_id)
-    except NotPermitted:
-        advice = "your Redis role cannot act without one, and the on-call role can"
-        return _await_reply(store, command_id or command_queue.queue(store.redis, fields), advice)
+    if actor.may(Permission.OVERRIDE):
+        with suppress(NotPermitted):
+            return _without_controller(store, command, command_id)
+    advice = "your role cannot act without one, and the on-call role can"
+    return _await_reply(store, command_id or command_queue.queue(store.redis, fields), advice)
 
 
 def _without_controller(store: Store, command: Command, command_id: str | None) -> Reply:

@@ -3,23 +3,27 @@
 import time
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
 
 from litecanary.errors import InputError, NotFound
+from litecanary.models.access import Permission
 from litecanary.models.alias import AliasState
 from litecanary.models.history import Transition
 from litecanary.reporting import status
 from litecanary.reporting.diagnostics import lease_problem, unreadable_state
+from litecanary.services.use_cases import use_case
 from litecanary.store.release_records import read_open_exceptions
 from litecanary.store.store import Store
 
 
-class AliasStatus(NamedTuple):
+class AliasStatus(Struct, frozen=True):
     state: AliasState
     notes: list[str]
 
 
-class PlanInputs(NamedTuple):
+class PlanInputs(Struct, frozen=True):
     policy: dict[str, Any]
     rates: tuple[float, float] | None  # recent requests and labels a second
 
@@ -31,7 +35,9 @@ def known_state(store: Store, alias: str) -> AliasState:
     raise NotFound(f"litecanary has not been told about {alias!r}; its aliases: {known}")
 
 
+@use_case(Permission.READ, "status", filters=True)
 def overview(store: Store, alias: str | None = None) -> list[AliasStatus]:
+    """The state of one alias, or of every alias that the caller may see."""
     states, unreadable = store.read_states() if alias is None else ([known_state(store, alias)], {})
     fleet, controlled = store.fleet(), store.has_leader()
     statuses = {s.alias: AliasStatus(s, status.notes(s, fleet, controlled=controlled)) for s in states}
@@ -54,12 +60,17 @@ def _as_routed(store: Store, alias: str) -> AliasState:
     return state
 
 
-def transitions(store: Store, alias: str, last: int | None = None) -> list[Transition]:
+@use_case(Permission.READ, "history")
+def transitions(
+    store: Store, alias: str, last: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+) -> list[Transition]:
     """The newest `last` of the history, oldest first."""
     known_state(store, alias)
     return list(islice(store.history(alias), last))[::-1]
 
 
+@use_case(Permission.READ)
 def plan_inputs(store: Store, alias: str) -> PlanInputs:
+    """An alias's policy and recent traffic."""
     state = store.state(alias)
     return PlanInputs(store.alias_settings(alias).policy, state.traffic.rates(time.time()) if state else None)

@@ -4,10 +4,13 @@ from msgspec import Struct
 
 from litecanary.common.durations import format_time
 from litecanary.errors import NotFound
+from litecanary.models.access import Permission
+from litecanary.models.actor import Actor
 from litecanary.models.request_id import RequestClaims
 from litecanary.models.request_id import read as read_claims
 from litecanary.models.version import ResolvedVersion, Version
 from litecanary.services.status import known_state
+from litecanary.services.use_cases import use_case
 from litecanary.store.failed_requests import BadRequest, read_failures
 from litecanary.store.gateway import GatewayStore
 from litecanary.store.store import Store
@@ -26,11 +29,14 @@ class Trace(Struct, frozen=True, kw_only=True):
     slice: str | None
 
 
-def trace(store: Store, request_id: str) -> Trace:
+@use_case(Permission.RELEASE, filters=True)
+def trace(store: Store, actor: Actor, request_id: str) -> Trace:
+    """Which version, prompt and rollout produced an answer."""
     secret = GatewayStore(store.redis).secret()
     if secret is None:
         raise NotFound("this Redis has no key for request ids: no controller has run on it")
     claims = read_claims(request_id.strip(), secret)
+    actor.require(claims.alias)
     arm = _arm_of(store, claims)
     return Trace(
         alias=claims.alias,
@@ -46,8 +52,9 @@ def trace(store: Store, request_id: str) -> Trace:
     )
 
 
+@use_case(Permission.READ)
 def failures(store: Store, alias: str, version: str | None = None) -> list[BadRequest]:
-    """Newest first."""
+    """The failed, refused, malformed, changed and badly rated requests, newest first."""
     known_state(store, alias)
     return [bad for bad in read_failures(store, alias) if version in (None, bad.version)]
 

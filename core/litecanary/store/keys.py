@@ -18,6 +18,7 @@ SESSIONS = PREFIX + "sessions"  # which version answered each open conversation
 VERSIONS = PREFIX + "versions"
 SETTINGS = PREFIX + "policies"
 APPROVALS = PREFIX + "approvals"  # the aliases that have waivers
+TOKENS = PREFIX + "tokens"
 
 # Written by the commit script.
 REVISIONS = PREFIX + "revisions"
@@ -70,7 +71,7 @@ def labels(hour: int) -> str:
 _TYPES = {
     **dict.fromkeys((COMMANDS, OUTCOMES, CHANGES, REPLIES, NOTICES, SESSIONS, history("")), "stream"),
     **dict.fromkeys((WORKERS, CATALOGS, VERSIONS, SETTINGS, APPROVALS, REVISIONS, STATES), "hash"),
-    **dict.fromkeys((EVIDENCE, TIMELINES, ROUTES, CURSOR, DELIVERED), "hash"),
+    **dict.fromkeys((EVIDENCE, TIMELINES, ROUTES, CURSOR, DELIVERED, TOKENS), "hash"),
     **dict.fromkeys((records(""), approvals(""), rollouts(""), _LABELS), "hash"),
     **dict.fromkeys((HEARTBEAT, LEADER, SECRET), "string"),
     failures(""): "list",

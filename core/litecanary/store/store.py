@@ -3,10 +3,12 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 from litecanary.common.serialization import S, decode
 from litecanary.errors import Conflict, InputError, StoreError
+from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasSettings, AliasState
 from litecanary.models.fleet import WORKER_SECONDS, Fleet, Worker
 from litecanary.models.history import Transition
@@ -24,13 +26,31 @@ class Store:
     def __init__(self, redis: Connection) -> None:
         self.redis = redis
         self._catalogs: dict[str, Catalog] = {}
+        self._viewer: Actor | None = None
+
+    def seen_by(self, actor: Actor) -> "Store":
+        """The same store, whose lists of aliases hold only those that this actor may see."""
+        if actor.aliases is None:
+            return self
+        limited = copy(self)
+        limited._viewer = actor
+        return limited
+
+    def shows(self, alias: str) -> bool:
+        return self._viewer is None or self._viewer.sees(alias)
+
+    def _require(self, alias: str) -> None:
+        if self._viewer:
+            self._viewer.require(alias)
 
     def state(self, alias: str) -> AliasState | None:
+        self._require(alias)
         payload = self.redis.call("HGET", keys.STATES, alias)
         return _open_state(alias, payload) if payload else None
 
     def state_to_change(self, alias: str, commit: Commit) -> AliasState:
         """`commit` will be refused if anything about the alias changes meanwhile, even a count."""
+        self._require(alias)
         payload = self.redis.call("HGET", keys.STATES, alias) or b""
         state = _open_state(alias, payload) if payload else AliasState.new(alias)
         commit.expect(keys.STATES, payload.decode(), alias)
@@ -44,6 +64,8 @@ class Store:
         """The states that can be read, and by alias what is wrong with the others."""
         states, faults = [], {}
         for alias, payload in sorted(self.redis.hash(keys.STATES).items()):
+            if not self.shows(alias):
+                continue
             try:
                 states.append(decode(payload, AliasState))
             except InputError as error:
@@ -54,6 +76,7 @@ class Store:
         return self.field(keys.ROUTES, alias, Route)
 
     def alias_settings(self, alias: str) -> AliasSettings:
+        self._require(alias)
         return self.field(keys.SETTINGS, alias, AliasSettings) or AliasSettings()
 
     def version(self, name: str) -> Version | None:
@@ -62,6 +85,7 @@ class Store:
 
     def history(self, alias: str) -> Iterator[Transition]:
         """Newest first."""
+        self._require(alias)
         for entry in self.walk(keys.history(alias)):
             try:
                 yield decode(entry.fields.get(b"transition", b""), Transition)

@@ -28,7 +28,7 @@ NAMED = [
 KEYS = {key.removeprefix(keys.PREFIX) for key in NAMED} - {"records"}
 KEYS |= {"records:a", "approvals:a", "history:a", "failures:a", "labels:1", "rollouts:a"}
 ROUTING = {"revisions", "states", "routes", "changes", "notices", "history:a", "rollouts:a"}
-RESERVED = {"versions", "policies", "records:a", "approvals", "approvals:a"}
+RESERVED = {"tokens", "versions", "policies", "records:a", "approvals", "approvals:a"}
 WRITES = [
     "SET {} v",
     "HSET {} f v",
@@ -105,7 +105,7 @@ def publish_inconclusive(team, role, folder, code=3):
             {"routes", "changes", "versions", "secret", "heartbeat", "catalogs", "sessions"},
             {"outcomes", "workers", "catalogs", "sessions"},
         ),
-        ("controller", KEYS, KEYS - RESERVED - {"sessions"}),
+        ("controller", KEYS, KEYS - {"sessions"}),
         ("viewer", KEYS - {"secret", "sessions"}, set()),
         ("approver", KEYS - {"secret", "sessions"}, {"approvals", "approvals:a"}),
         ("release-manager", KEYS, {"commands", "records:a"}),
@@ -120,10 +120,11 @@ def test_each_role_reaches_only_its_own_keys(team, role, readable, writable):
         assert not allowed(Connection(team.urls[role]), command, "")
 
 
-def test_nobody_but_an_admin_changes_a_record_and_no_controller_sends_a_command(team):
+def test_nobody_but_an_admin_changes_a_record(team):
     for role in set(ROLES) - {"admin"}:
-        assert not reach(team, role, ["HSET {} f v", "HDEL {} f", "DEL {}"]) & RESERVED
-    assert "commands" not in reach(team, "controller", ["XADD {} * f v"])
+        for_the_api = {"versions", "policies", "tokens"} if role == "controller" else set()
+        assert reach(team, role, ["HSET {} f v"]) & RESERVED == for_the_api
+        assert not reach(team, role, ["HDEL {} f", "DEL {}"]) & RESERVED
 
 
 def test_a_release_goes_through_with_each_role_doing_its_part(team, tmp_path):
@@ -162,9 +163,12 @@ def test_commands_beyond_a_role_are_refused_and_change_nothing(team, tmp_path):
     before = contents(team)
 
     for roles, arguments in (
-        (set(ROLES) - {"admin"}, ["apply", team.manifest]),
-        (set(ROLES) - {"admin", "approver"}, ["approve", "support", record, "--reason", "fine"]),
-        ({"gateway", "controller", "viewer", "approver"}, ["start", "support", "terse"]),
+        (set(ROLES) - {"admin", "controller"}, ["apply", team.manifest]),
+        (
+            set(ROLES) - {"admin", "approver", "controller"},
+            ["approve", "support", record, "--reason", "fine"],
+        ),
+        ({"gateway", "viewer", "approver"}, ["start", "support", "terse"]),
         ({"gateway", "viewer", "approver"}, ["pin", "support", "terse", "--reason", "outage"]),
     ):
         for role in roles:

@@ -57,8 +57,8 @@ def _page(store: Store, query: Mapping[str, str]) -> Response:
         statuses = overview(store, alias)
         if alias is None:
             statuses.sort(key=lambda alias_status: urgency(alias_status.state))
-            return _render("aliases.html", statuses=statuses)
-        ((state, notes),) = statuses
+            return _render("aliases.html", statuses=[(one.state, one.notes) for one in statuses])
+        state, notes = statuses[0].state, statuses[0].notes
         earlier = query.get("rollout")
         if earlier and not (state.rollout and state.rollout.id == earlier):
             state, notes = _as_of(store, state, earlier), [f"an earlier rollout of {alias}"]
