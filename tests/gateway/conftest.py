@@ -3,6 +3,7 @@ import pytest
 from tests.support.gateway_stack import CLOCK, gateway_stack
 from tests.support.manual_controller import Control
 
+CACHE_PRICES = {"cache_read_input_token_cost": 1e-7, "cache_creation_input_token_cost": 1.25e-6}
 MODELS = {
     "support": {},
     "support-v2": {},
@@ -10,6 +11,9 @@ MODELS = {
     "claude-v2": {"provider": "anthropic"},
     "chat-only": {"provider": "cerebras"},  # speaks only chat completions
     "unpriced": {"priced": False},
+    "gpt-4o": CACHE_PRICES,
+    "claude-caching": {"provider": "anthropic", **CACHE_PRICES},
+    "grok": {"provider": "xai", **CACHE_PRICES},
     "sales": {},
     "backup": {},
     "backup-v2": {},

@@ -34,6 +34,9 @@ FAULTS = {
     "<signed>": "reasoning that only this model can read; a 400 for another's in the history",
     "<strict>": "the same, and a 400 for earlier answers that have none of its own",
     "<cached>": "nearly all of the prompt came from the provider's cache",
+    "<cache write>": "nearly all of the prompt went into the provider's cache (Messages only)",
+    "<reasoning inside>": "900 more tokens of reasoning, counted in the output (not Messages)",
+    "<reasoning outside>": "the same, counted only in the total",
 }
 ARGUMENTS = {"<tool>": '{"city": "Oslo"}', "<bad tool>": '{"city": '}
 ENDINGS = {"<cut>": "length", "<long>": "length", "<error>": "error"}
@@ -54,6 +57,17 @@ def words(text):
     return re.findall(r"\s*\S+", text)
 
 
+def openai_usage(fault, tokens, input_name, output_name):
+    reasoning = 900 if fault.startswith("<reasoning") else 0
+    return {
+        input_name: tokens[0],
+        output_name: tokens[1] + (reasoning if fault == "<reasoning inside>" else 0),
+        "total_tokens": sum(tokens) + reasoning,
+        f"{input_name}_details": {"cached_tokens": tokens[0] - 1 if fault == "<cached>" else 0},
+        f"{output_name}_details": {"reasoning_tokens": reasoning},
+    }
+
+
 def chat(body, fault, text, tokens):
     message = {"content": text}
     if fault in ARGUMENTS:
@@ -71,13 +85,13 @@ def chat(body, fault, text, tokens):
         events.insert(1, {**events[0], "choices": [{"index": 0, "delta": message, "finish_reason": None}]})
     if fault in ARGUMENTS:
         whole["choices"][0]["finish_reason"] = events[-2]["choices"][0]["finish_reason"] = "tool_calls"
-    if fault == "<cached>":
-        whole["usage"]["prompt_tokens_details"] = {"cached_tokens": tokens[0] - 1}
+    whole["usage"] = events[-1]["usage"] = openai_usage(fault, tokens, "prompt_tokens", "completion_tokens")
     return whole, events[:1], events[1:-2], events[-2:]
 
 
-def completions(body, _, text, tokens):
+def completions(body, fault, text, tokens):
     head = {**completion(body["model"], {}, *tokens), "object": "text_completion"}
+    head["usage"] = openai_usage(fault, tokens, "prompt_tokens", "completion_tokens")
 
     def piece(text, reason=None):
         return {**head, "usage": None, "choices": [{"index": 0, "text": text, "finish_reason": reason}]}
@@ -106,12 +120,7 @@ def responses(body, fault, text, tokens):
         "status": "completed",
         "instructions": body.get("instructions"),
         "output": [item],
-        "usage": {
-            "input_tokens": tokens[0],
-            "output_tokens": tokens[1],
-            "total_tokens": sum(tokens),
-            "input_tokens_details": {"cached_tokens": tokens[0] - 1 if fault == "<cached>" else 0},
-        },
+        "usage": openai_usage(fault, tokens, "input_tokens", "output_tokens"),
     }
     place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
     deltas = [{"type": "response.output_text.delta", **place, "delta": word} for word in words(text)]
@@ -133,8 +142,10 @@ def responses(body, fault, text, tokens):
 
 def messages(body, fault, text, tokens):
     cached = tokens[0] - 1 if fault == "<cached>" else 0
+    written = tokens[0] - 1 if fault == "<cache write>" else 0
     usage = {
-        "input_tokens": tokens[0] - cached,
+        "input_tokens": tokens[0] - cached - written,
+        "cache_creation_input_tokens": written,
         "cache_read_input_tokens": cached,
         "output_tokens": tokens[1],
     }

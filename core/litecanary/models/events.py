@@ -53,6 +53,8 @@ class OutcomeRow(Struct, array_like=True, gc=False):
     defect: str = ""  # a Defect, where the flag "malformed" is true
     traits: Traits | None = None  # None if the answer was not described
     characters: Tokens = 0
+    billed_cost: Amount | None = None  # dollars as LiteLLM books them
+    cached_tokens: Tokens = 0  # of the input, those that the provider's cache served
 
 
 class FeedbackRow(Struct, array_like=True, gc=False):
@@ -88,6 +90,7 @@ class PairRow(Struct, array_like=True, gc=False):
     defect: str = ""  # the copy's
     traits: tuple[Traits | None, Traits | None] = (None, None)
     characters: tuple[Tokens, Tokens] = (0, 0)
+    billed_cost: tuple[Amount | None, Amount | None] = (None, None)
 
 
 class CallRow(Struct, array_like=True, gc=False):

@@ -13,7 +13,7 @@ from litellm.litellm_core_utils.litellm_logging import Logging
 from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
 from litellm.proxy import _types, common_request_processing, proxy_server
 
-from litecanary_gateway.litellm_adapter import fallbacks, internals, router
+from litecanary_gateway.litellm_adapter import billing, fallbacks, internals, router
 from litecanary_gateway.protocols.request import Api
 
 
@@ -70,6 +70,7 @@ def _check_calls() -> None:
     _need(stream, "chunk_creator", "logging_obj", "received_finish_reason", "intermittent_finish_reason")
     internals.fallback_chain([], "model")
     internals.deployment_behind("response")
+    billing.billed_cost(billing.TokenCounts(1, 1), "deployment", {"input_cost_per_token": 1.0})
 
 
 def _need(owner: Any, *names: str) -> None:

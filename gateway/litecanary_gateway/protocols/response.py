@@ -57,6 +57,12 @@ class Answer:
         return bool(self._arguments or self._has_more or self.text.strip())
 
     @property
+    def paid_output_tokens(self) -> int:
+        """With any reasoning that the provider counts only in its total."""
+        beyond = self.total_tokens - self.input_tokens - self.output_tokens
+        return self.output_tokens + min(max(beyond, 0), self.reasoning_tokens)
+
+    @property
     def tool_calls(self) -> str:
         return "\n".join(f"{name}({arguments})" for name, arguments in self._calls())
 

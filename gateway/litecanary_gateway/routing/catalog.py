@@ -38,6 +38,7 @@ class Price(NamedTuple):
 
     input: float
     output: float
+    listed: Data  # every price that LiteLLM has for the model
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ def _entry(group: list[tuple[Data, Data]], own: Collection[str]) -> ModelEntry:
 
 def _price(known: Data) -> Price | None:
     given = known.get("input_cost_per_token"), known.get("output_cost_per_token")
-    return None if given == (None, None) else Price(*(max(float(part or 0), 0.0) for part in given))
+    input_price, output_price = (max(float(part or 0), 0.0) for part in given)
+    return None if given == (None, None) else Price(input_price, output_price, known)
 
 
 def _deployment(deployment: Data) -> Deployment:

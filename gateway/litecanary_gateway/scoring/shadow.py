@@ -59,6 +59,7 @@ async def compare_with_copy(handler: RequestHandler) -> None:
             defect=theirs.defect or "",
             traits=(traits, copy_traits),
             characters=(characters, copy_characters),
+            billed_cost=(_billed_cost(handler, original), _billed_cost(handler, copy)),
         )
     )
 
@@ -71,6 +72,10 @@ def _copied(request: Request) -> Data:
     }
     data.pop("deployment", None)
     return {**data, "store": False} if request.api is Api.RESPONSES or data.get("store") else data
+
+
+def _billed_cost(handler: RequestHandler, attempt: Attempt) -> float | None:
+    return None if attempt.failure else attempt.billed_cost(handler.context.models)
 
 
 def _cost(handler: RequestHandler, attempt: Attempt) -> float | None:

@@ -10,6 +10,7 @@ from litecanary.models.events import Failure
 from litecanary.models.version import Version
 from litecanary_gateway import clock
 from litecanary_gateway.litellm_adapter import internals
+from litecanary_gateway.litellm_adapter.billing import TokenCounts, billed_cost
 from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy, discard
 from litecanary_gateway.logs import log_fault, never_raises
 from litecanary_gateway.protocols import READERS
@@ -49,6 +50,7 @@ class Attempt:
         self.started = clock.now()
         self._saw_ending: bool | None = None  # None unless the provider's own chunks pass by `tap`
         self._last_chunk: Any = None
+        self._untranslated_usage: Any = None
 
     @property
     def elapsed(self) -> float:
@@ -123,6 +125,8 @@ class Attempt:
 
     def tap(self, piece: Any, finish_reason: str | None) -> None:
         """Takes a chat completion, or a chunk of one, before LiteLLM has translated it."""
+        if hasattr(piece, "choices") and (usage := fields(piece).get("usage")):
+            self._untranslated_usage = usage
         if not self._saw_ending:
             self._saw_ending = bool(finish_reason)
         if finish_reason or not self.answer.has_begun:
@@ -150,29 +154,46 @@ class Attempt:
             return self.is_blocked
         return self.answer.is_refused or is_refusal(self.answer.text, patterns)
 
-    def tokens(self) -> tuple[int, int]:
+    def tokens(self) -> TokenCounts:
         """The provider's count, else LiteLLM's, else an estimate."""
-        answer = self.answer
+        answer, original = self.answer, ChatAnswer()
+        # LiteLLM's translations drop some counts, and a stream of text completions drops them all.
+        original.read_usage(self._untranslated_usage)
         if not answer.output_tokens and isinstance(answer, ChatAnswer):
             answer.read_usage(getattr(self._last_chunk, "_hidden_params", {}).get("usage"))
-        if answer.input_tokens and answer.output_tokens:
-            return answer.input_tokens, answer.output_tokens
+        for counts in (original, answer):
+            if counts.input_tokens and counts.output_tokens:
+                return TokenCounts(
+                    counts.input_tokens,
+                    counts.paid_output_tokens,
+                    counts.cached_tokens or answer.cached_tokens,
+                    counts.cache_write_tokens or answer.cache_write_tokens,
+                    min(counts.reasoning_tokens, counts.paid_output_tokens),
+                )
         sent = Request(self.request.api, self.data).conversation()
         asked = sum(len(text) for message in sent for text in texts(message.get("content")))
         said = len(answer.text) + len(answer.tool_calls)
-        return (
+        return TokenCounts(
             answer.input_tokens or -(-asked // _CHARACTERS_PER_TOKEN),
             answer.output_tokens or -(-said // _CHARACTERS_PER_TOKEN),
         )
 
     def cost(self, models: Models) -> float | None:
         """At list price: a small arm's prompt cache is cold, so the discount would tell against it."""
-        metadata = self.data.get(self.request.metadata_key) or {}
-        price = models.prices.get(internals.deployment_used(self.data.get("litellm_logging_obj"), metadata))
-        if price is None:
+        if (price := models.prices.get(self._deployment())) is None:
             return None
-        input_tokens, output_tokens = self.tokens()
-        return input_tokens * price.input + output_tokens * price.output
+        tokens = self.tokens()
+        return tokens.input * price.input + tokens.output * price.output
+
+    @never_raises
+    def billed_cost(self, models: Models) -> float | None:
+        if (price := models.prices.get(deployment := self._deployment())) is None:
+            return None
+        return billed_cost(self.tokens(), deployment, price.listed, self.data.get("service_tier"))
+
+    def _deployment(self) -> str:
+        metadata = self.data.get(self.request.metadata_key) or {}
+        return internals.deployment_used(self.data.get("litellm_logging_obj"), metadata)
 
     def _is_reasoning(self) -> bool:
         return self.duration is None and not self.answer.has_output

@@ -3,6 +3,7 @@
 from litecanary.models.answers import MALFORMED
 from litecanary.models.events import OutcomeRow
 from litecanary.models.left_out import LeftOut
+from litecanary_gateway.litellm_adapter.billing import TokenCounts
 from litecanary_gateway.routing.assignment import Assignment
 from litecanary_gateway.routing.catalog import Models
 from litecanary_gateway.routing.route_table import Routing
@@ -31,7 +32,7 @@ def outcome_row(
     is_cut = first.duration is None and not (first.failure or first.is_blocked)
     is_whole = not (first.failure or first.fallback_model or first.is_cached or is_cut)
     refused = first.is_refusal(routing.policy.checks.refusals.patterns)
-    input_tokens, output_tokens = first.tokens() if is_whole else (0, 0)
+    tokens = first.tokens() if is_whole else TokenCounts(0, 0)
     defect, description = inspection.defect, inspection.description() if is_evidence else None
     flags = {
         "shared_failure": is_shared if first.failure else None,
@@ -49,8 +50,8 @@ def outcome_row(
         failure=first.failure,
         latency=first.elapsed if first.duration is None else first.duration,
         first_content=first.first_content,
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
+        input_tokens=tokens.input,
+        output_tokens=tokens.output,
         cost=first.cost(models) if is_whole else None,
         refused=refused,
         unit=assignment.unit,
@@ -64,4 +65,6 @@ def outcome_row(
         defect=defect or "",
         traits=description.traits if description else None,
         characters=description.characters if description else 0,
+        billed_cost=first.billed_cost(models) if is_whole else None,
+        cached_tokens=tokens.cached,
     )

@@ -1,0 +1,33 @@
+"""What a call costs by LiteLLM's own arithmetic: with cache prices, reasoning prices and tiers."""
+
+from typing import Any, NamedTuple
+
+import litellm
+from litellm.litellm_core_utils.llm_cost_calc.utils import generic_cost_per_token
+from litellm.types.utils import Usage
+
+from litecanary_gateway.protocols.request import Data
+
+
+class TokenCounts(NamedTuple):
+    input: int  # with `cached` and `cache_write`
+    output: int  # with `reasoning`
+    cached: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+
+
+def billed_cost(tokens: TokenCounts, deployment_id: str, listed: Data, service_tier: object = None) -> float:
+    """`listed` holds the model's prices. A deployment with prices of its own is filed under its id."""
+    own = litellm.model_cost.get(deployment_id) or {}
+    prices: Any = own if own.get("input_cost_per_token") is not None else listed
+    usage = Usage(
+        prompt_tokens=tokens.input,
+        completion_tokens=tokens.output,
+        total_tokens=tokens.input + tokens.output,
+        reasoning_tokens=tokens.reasoning,
+        prompt_tokens_details={"cached_tokens": tokens.cached, "cache_creation_tokens": tokens.cache_write},
+    )
+    tier = service_tier if isinstance(service_tier, str) else None
+    parts = generic_cost_per_token("", usage, listed.get("litellm_provider", ""), tier, model_info=prices)
+    return max(float(sum(parts)), 0.0)
