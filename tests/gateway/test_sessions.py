@@ -117,6 +117,40 @@ def test_an_opening_that_many_requests_share_is_no_session(opening, data, questi
     assert largest <= 5 * len(fleet.workers) * min(questions, 3)
 
 
+@pytest.mark.parametrize(("size", "picked"), [(4, 4), (6, 3), (30, 5)])
+def test_examples_that_are_picked_from_a_pool_make_no_sessions(size, picked):
+    fleet, pick = Fleet(0.25, workers=2), Random(2)
+    pool = [[user(f"Example {number}"), assistant(f"label {number}")] for number in range(size)]
+    prompts = ([turn for pair in pick.sample(pool, picked) for turn in pair] for _ in range(1000))
+    draws = [fleet.send([*prompt, user(f"Ticket {number}")]) for number, prompt in enumerate(prompts)]
+
+    assert has_share(draws[300:], 0.25)
+    assert max(Counter(draw.unit for draw in draws if draw.unit).values()) <= 5 * len(fleet.workers)
+
+
+@pytest.mark.parametrize("reasons", [False, True])
+def test_a_chat_whose_system_prompt_changes_with_each_turn_stays_on_its_version(reasons):
+    fleet, passages = Fleet(0.5), count()
+    for number in range(30):
+        history, draws = [SYSTEM, user(f"Question {number}")], []
+        for _ in range(5):
+            history[0] = {"role": "system", "content": f"Answer from passage {next(passages)}."}
+            draws.append(fleet.send(history, reasons=reasons))
+
+        assert len({draw.version.name for draw in draws}) == 1
+        assert all(draw.is_evidence for draw in draws)
+
+
+def test_examples_with_reasoning_are_a_template_under_a_changing_system_prompt():
+    fleet, (examples, _) = Fleet(0.25), OPENINGS["examples with reasoning"]
+    draws = [
+        fleet.send([{"role": "system", "content": f"It is second {number}."}, *examples, user(f"{number}?")])
+        for number in range(500)
+    ]
+
+    assert has_share(draws[100:], 0.25)
+
+
 @pytest.mark.parametrize("data", [TOOLS, {}], ids=["agent", "chat"])
 @pytest.mark.parametrize("opening", [[SYSTEM], [SYSTEM, *EXAMPLES]], ids=["plain", "few-shot"])
 @pytest.mark.parametrize("first", ["Begin.", "Task {}"])

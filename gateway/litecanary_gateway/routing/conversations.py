@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from litecanary.models.conversation import Origin
 from litecanary_gateway.protocols import history
-from litecanary_gateway.protocols.request import SYSTEM, SYSTEM_ROLES, Request, texts
+from litecanary_gateway.protocols.request import SYSTEM_ROLES, Request
 
 UNITS = 2**63
 TEMPLATE_USES = 5  # one conversation gives a node two, and an SDK's retries two more
@@ -66,6 +66,7 @@ class Conversations:
         # Apart, so that a flood of single requests cannot push conversations out.
         self._origins: tuple[Recent[int, Origin], ...] = (Recent(), Recent())  # by `is_follow_up`
         self._conversing: Recent[int, bool] = Recent()
+        self._branches: Recent[int, int] = Recent()  # how many separate histories began with each name
 
     def recognize(self, request: Request) -> Conversation:
         caller = hash_of(request.caller, request.user)
@@ -78,6 +79,7 @@ class Conversations:
         nodes = list(_nodes(request, caller, self._last_known_call(request, caller)))
         known = ((at, self._recall(nodes[at].hash)) for at in reversed(range(len(nodes) - 1)))
         seen, origin = next((found for found in known if found[1]), (-1, None))
+        ended = [] if origin else [node for node in nodes if 0 in self._uses.get(node.hash, ())]
         start = self._after_template(nodes, seen, is_answered=bool(origin) and seen == len(nodes) - 2)
         if origin and seen < start and not (origin.is_bound or nodes[seen].is_bound):
             origin = None  # others share that turn, and nothing ties them to its version
@@ -85,9 +87,13 @@ class Conversations:
         answers = [node for node in own if node.is_answer]
         if origin:
             self._conversing.put(caller, True)
-        is_named = answers or request.has_tools
+        name = next((node.hash for node in own if not node.is_answer), 0)
+        if answers and not origin:
+            earlier = [node for node in ended if node in own]  # the requests that this one continues
+            if self._is_shared(name, is_new=not earlier):
+                name = (earlier[0] if earlier else own[-1]).hash
         return Conversation(
-            name=next((node.hash for node in own if not node.is_answer), 0) if is_named else 0,
+            name=name if answers or request.has_tools else 0,
             origin=origin,
             is_follow_up=bool(answers or origin),
             is_bound=bool(origin and origin.is_bound)
@@ -134,6 +140,11 @@ class Conversations:
             self._uses.put(node, uses)
         return start
 
+    def _is_shared(self, name: int, *, is_new: bool) -> bool:
+        """Whether many histories begin alike and part ways anywhere, as examples picked from a pool do."""
+        self._branches.put(name, self._branches.get(name, 0) + is_new)
+        return self._branches[name] >= TEMPLATE_USES
+
     def _is_template(self, node: _Node) -> bool:
         return len(self._uses.get(node.hash, ())) == TEMPLATE_USES
 
@@ -149,15 +160,18 @@ def response_key(caller: int, response_id: str) -> int:
 
 
 def _answer_key(caller: int, question: int, call_id: str, text: str) -> int:
-    # An id still holds when the application rewrites earlier messages, as with the time in a system prompt.
+    # An id still holds when the application rewrites earlier messages, as when it shortens a long history.
     if len(call_id) >= _UNIQUE_ID:
         return hash_of(caller, call_id)
     return hash_of(question, "answer", call_id or "".join(text.split()))
 
 
 def _nodes(request: Request, caller: int, start: int) -> Iterator[_Node]:
-    """From the first question on. What comes before it, such as a greeting, is no turn."""
-    latest = hash_of(caller, request.session_id, *texts(request.data.get(SYSTEM.get(request.api, ""))))
+    """From the first question on. What comes before it, such as a greeting, is no turn.
+
+    System prompts are left out: applications rewrite them for each turn, with the time or retrieved text.
+    """
+    latest = hash_of(caller, request.session_id)
     has_begun = start > 0
     for is_answer, run in groupby(request.turns[start:], history.is_answer):
         if is_answer:
@@ -168,7 +182,6 @@ def _nodes(request: Request, caller: int, start: int) -> Iterator[_Node]:
                 yield _Node(latest, True, any(map(history.is_bound, items)))
             continue
         for turn in run:
-            latest = hash_of(latest, history.turn_text(turn))
             if turn.get("role") not in SYSTEM_ROLES:
-                has_begun = True
+                latest, has_begun = hash_of(latest, history.turn_text(turn)), True
                 yield _Node(latest)
