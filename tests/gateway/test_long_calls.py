@@ -39,7 +39,7 @@ class Worker:
         self.parts = attempt.Attempt, rescue.Rescue, rescue.Limits
         self.history, self.sent = history.CallHistory(), Counter()
 
-    async def call(self, old, new, *, is_candidate=True, client_timeout=inf, fails=False):
+    async def call(self, old, new, *, is_candidate=True, client_timeout=inf, fails=False, weight=1, unit=0):
         Attempt, Rescue, Limits = self.parts
         request = Request(Api.CHAT, {"messages": []})
 
@@ -55,7 +55,7 @@ class Worker:
 
         first = last = Attempt(request, CANDIDATE if is_candidate else BASELINE)
         if is_candidate:
-            limits = Limits(client_timeout=client_timeout)
+            limits = Limits(client_timeout=client_timeout, weight=weight, unit=unit)
             rescue = Rescue(
                 first, BASELINE, lambda version: Attempt(request, version), self.history, "r", limits
             )
@@ -65,15 +65,22 @@ class Worker:
             with self.history.timeout.baseline_call():
                 await first.call(dispatch)
         self.history.observe(last, is_candidate=last.version is CANDIDATE)
-        return SimpleNamespace(version=last.version.name, failure=first.failure, seconds=first.elapsed)
+        return SimpleNamespace(
+            version=last.version.name, failure=first.failure, seconds=first.elapsed, first=first
+        )
 
     async def traffic(self, waits, weight, *, seed=0, gap=0.5):
         """One call every `gap` seconds; `waits` gives each one's seconds on the two versions."""
         draw, calls = random.Random(seed), []
         for _ in range(600):
-            calls.append(asyncio.create_task(self.call(*waits(draw), is_candidate=draw.random() < weight)))
+            call = self.call(*waits(draw), is_candidate=draw.random() < weight, weight=weight)
+            calls.append(asyncio.create_task(call))
             await asyncio.sleep(gap)
-        return await asyncio.gather(*calls)
+        results = await asyncio.gather(*calls)
+        await asyncio.sleep(300)  # a call may be judged after its caller has had another answer
+        for result in results:
+            result.failure = result.first.failure
+        return results
 
     async def warm_up(self):
         for _ in range(100):
@@ -175,6 +182,32 @@ def test_every_hung_call_is_rescued_and_no_other(worker, run, share, weight):
     assert all(failed)
     assert worker.sent.total() == len(results) + len(failed)
     assert max(result.seconds for result in results) < 50
+
+
+def test_callers_are_spared_the_wait_when_only_the_candidates_calls_are_overdue(worker, run):
+    results = run(worker.traffic(lambda _: (0.2, HANGS), 0.05, gap=0.1))
+    hung = [result for result in results if result.first.version is CANDIDATE]
+
+    assert {(result.version, result.failure) for result in hung} == {("old", "timeout")}
+    assert max(result.seconds for result in hung) < 15
+    assert max(result.seconds for result in hung[2:]) < 5.5
+
+
+def test_a_candidate_that_is_only_far_slower_has_no_failures_and_is_soon_waited_for(worker, run):
+    results = run(worker.traffic(lambda _: (0.2, 20), 0.05, gap=0.2))
+
+    assert {result.failure for result in results} == {""}
+    assert all(result.version == result.first.version.name for result in results[200:])
+
+
+def test_one_sessions_batch_of_long_calls_is_no_sign_of_a_hang(worker, run):
+    async def batch():
+        return await asyncio.gather(*(worker.call(20, 20, weight=0.05, unit=7) for _ in range(50)))
+
+    run(worker.warm_up())
+    run(batch())
+
+    assert worker.sent == {"new": 50}
 
 
 def test_a_worker_that_has_seen_no_answer_still_rescues_before_an_sdk_gives_up(worker, run):

@@ -1,6 +1,6 @@
 """Tells a call that hangs from one that is only long, by the waits that this worker has seen."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import sqrt
 
@@ -11,6 +11,7 @@ SHORTEST_SECONDS = 5.0  # for a candidate that is known to hang
 WARM_SECONDS = 45.0  # for any other: a rare long call may not have been seen yet
 COLD_SECONDS = 300.0  # before any wait has been seen; half of what the providers' SDKs allow
 CALLERS_SHARE = 0.75  # of a caller's own time-out; the rest is for the rescue
+COINCIDENCE = 1e-3  # a chance below which overdue calls did not all go to the candidate by luck
 GENERATION = 5000  # a wait is remembered for one to two times this many answers
 
 
@@ -22,6 +23,7 @@ class AdaptiveTimeout:
         self._longest_now = self._longest_before = 0.0
         self._seen = 0
         self._baseline_calls: dict[object, float] = {}  # when each of those that wait began, oldest first
+        self._candidate_calls: dict[object, tuple[float, object]] = {}  # likewise, with the session
         self._candidate_answered_at = -float("inf")
         self._hanging_rollout: str | None = None
 
@@ -38,6 +40,11 @@ class AdaptiveTimeout:
     def seconds(self) -> float:
         """The silence after which a call is in doubt, with no other sign of a hang."""
         return max(self.overdue, WARM_SECONDS, COLD_SECONDS / sqrt(1 + self._seen))
+
+    @property
+    def _is_baseline_late(self) -> bool:
+        now = clock.now()
+        return now - next(iter(self._baseline_calls.values()), now) > self.overdue
 
     def observe(self, wait: float, *, is_candidate: bool) -> None:
         """The candidate's answers count too: in the last stage the baseline has none."""
@@ -62,6 +69,24 @@ class AdaptiveTimeout:
         finally:
             del self._baseline_calls[call]
 
+    def candidate_call(self, unit: int) -> Callable[[object], object]:
+        """Notes a call of this session, or of none if 0. Returns what to call when it stops waiting."""
+        call = object()
+        self._candidate_calls[call] = clock.now(), unit or call
+        return lambda _: self._candidate_calls.pop(call)
+
+    def is_one_sided(self, weight: float, allowance: float) -> bool:
+        """Whether too many calls are overdue on the candidate, and none on the baseline, for chance."""
+        if weight >= 1 or self._is_baseline_late:
+            return False
+        latest, sessions = clock.now() - self.overdue * allowance, set()
+        for started, session in self._candidate_calls.values():
+            if self._candidate_answered_at <= started <= latest:
+                sessions.add(session)
+                if weight ** len(sessions) < COINCIDENCE:
+                    return True
+        return False
+
     def note_hang(self, rollout: str, started: float) -> None:
         """A candidate that has answered nothing since this call began is not waited for again."""
         if self._candidate_answered_at <= started:
@@ -77,7 +102,6 @@ class AdaptiveTimeout:
             return now - started >= min(self.overdue * allowance, last_chance)
         if self.is_probing:  # a batch of long calls must not all be sent twice
             return False
-        is_baseline_late = now - next(iter(self._baseline_calls.values()), now) > self.overdue
-        are_alike = is_baseline_late and self._candidate_answered_at > started
+        are_alike = self._is_baseline_late and self._candidate_answered_at > started
         limit = max(self.seconds, COLD_SECONDS if are_alike else 0.0) * allowance
         return now - started >= (min(limit, last_chance) if self.longest < last_chance else limit)

@@ -150,6 +150,8 @@ class RequestHandler:
 
         timeout = internals.callers_timeout(data) or inf
         limits = Limits(self._allowance, timeout, self._http.client_timeout() or inf)
+        if self.assignment.is_candidate:
+            limits.weight, limits.unit = self.context.routing.route.weight, self.assignment.unit
         rollout = self.context.routing.route.rollout
         self._rescue = rescue = Rescue(first, failover, make_attempt, self.context.history, rollout, limits)
         rescue.on_decided = self._settle

@@ -35,6 +35,8 @@ class Limits:
     allowance: float = 1.0  # how many times slower the policy lets the candidate be
     timeout: float = inf  # what the caller has asked LiteLLM to keep to
     client_timeout: float = inf  # when the caller's SDK will hang up
+    weight: float = 1.0  # the chance that this call went to the candidate
+    unit: int = 0  # its session
 
 
 class Rescue:
@@ -49,7 +51,7 @@ class Rescue:
     ) -> None:
         self.candidate = self.chosen = candidate  # the caller gets the answer, or the error, of `chosen`
         self.baseline: Attempt | None = None
-        self.is_undecided = False  # the caller has been answered, and the candidate's retries go on
+        self.is_undecided = False  # the caller has been answered, and the candidate's call goes on
         self.on_decided: Callable[[], None] = lambda: None
         self.should_replace_answer: Callable[[], bool] = lambda: False
         self._failover, self._make_attempt, self._history = failover, make_attempt, history
@@ -57,7 +59,7 @@ class Rescue:
         self._callers_timeout = min(limits.timeout, limits.client_timeout)
         self._calls: dict[Attempt, asyncio.Task[Any]] = {}
         self._changed = asyncio.Event()
-        self._has_left = self._is_silent = self._is_probe = self._is_futile = False
+        self._has_left = self._is_silent = self._is_suspect = self._is_probe = self._is_futile = False
 
     @property
     def is_shared(self) -> bool | None:
@@ -71,7 +73,9 @@ class Rescue:
 
     async def run(self, dispatch: Dispatch) -> Any:
         self.candidate.on_change = self._changed.set
-        self._start(self.candidate, dispatch, REASONING_SECONDS)
+        call = self._start(self.candidate, dispatch, REASONING_SECONDS)
+        if self._limits.weight < 1:
+            call.add_done_callback(self._timeout.candidate_call(self._limits.unit))
         is_answered = False
         try:
             while True:
@@ -115,7 +119,9 @@ class Rescue:
         if not (baseline or self._has_left):
             is_backing_off = clock.now() - candidate.backoff_since >= BACKOFF_SECONDS
             self._is_silent = not (has_ended or is_backing_off) and self._is_due()
-            if has_ended or is_backing_off or self._is_silent:
+            is_needed = has_ended or is_backing_off or self._is_silent
+            self._is_suspect = not is_needed and self._is_one_of_many()
+            if is_needed or self._is_suspect:
                 self._ask_baseline(dispatch)
         return None
 
@@ -143,6 +149,12 @@ class Rescue:
     def _is_due(self) -> bool:
         started, allowance = self.candidate.started, self._limits.allowance
         return self._timeout.is_due(self._rollout, started, allowance, self._callers_timeout)
+
+    def _is_one_of_many(self) -> bool:
+        """Enough to spare the caller the wait, but not to count a failure: the candidate may only be slow."""
+        timeout, limits = self._timeout, self._limits
+        is_overdue = self.candidate.elapsed >= timeout.overdue * limits.allowance
+        return is_overdue and timeout.is_one_sided(limits.weight, limits.allowance)
 
     def _ask_baseline(self, dispatch: Dispatch) -> None:
         self.baseline = self._make_attempt(self._failover)
@@ -191,7 +203,9 @@ class Rescue:
             candidate.failure = candidate.failure or "timeout"
             self._timeout.note_hang(self._rollout, candidate.started)
         # The baseline's own calls are judged after their retries, so the candidate's must be too.
-        self.is_undecided = is_pending and bool(candidate.failed_try) and not candidate.failure
+        self.is_undecided = (
+            is_pending and bool(candidate.failed_try or self._is_suspect) and not candidate.failure
+        )
         # If a probed call ends after all, the worker learns how long such calls can take.
         runs_on = self.is_undecided or (is_pending and self._is_probe and has_baseline_answered)
         for attempt in self._calls:
@@ -203,10 +217,13 @@ class Rescue:
     async def _release(self, attempt: Attempt, *, runs_on: bool) -> None:
         call = self._calls[attempt]
         if runs_on:
-            await asyncio.wait([call], timeout=UNATTENDED_SECONDS)
+            left = self._timeout.seconds * self._limits.allowance - attempt.elapsed
+            await asyncio.wait([call], timeout=left if self._is_suspect else UNATTENDED_SECONDS)
             self._history.observe(attempt, is_candidate=True)
             if attempt.is_waiting:
                 attempt.end(attempt.failed_try or "timeout")
+                if self._is_suspect:
+                    self._timeout.note_hang(self._rollout, attempt.started)
             self.is_undecided = False
             self.on_decided()
         if not (call.cancel() or call.cancelled() or call.exception()):
