@@ -8,6 +8,7 @@ from prometheus_client import generate_latest
 
 from litecanary.models.answers import TRAIT_BITS
 from litecanary.models.events import PairRow
+from litecanary.reporting.next_steps import advice
 from litecanary.reporting.status import headline
 from litecanary.store.failed_requests import read_failures
 from litecanary_controller.metrics.counters import Counters
@@ -72,7 +73,8 @@ def test_a_change_is_held_with_no_traffic_until_it_is_accepted(harness):
     assert (rollout.phase, harness.route().weight, harness.route().shadow) == ("held", 0, False)
     for reason in (rollout.reason, next(iter(harness.store.history("support"))).reason):
         assert "are in a code fence, against 0%" in reason
-        assert "`litecanary accept support`" in reason and "`litecanary rollback support`" in reason
+    told = " ".join(advice(next(iter(harness.store.history("support")))))
+    assert "`litecanary accept support`" in told and "`litecanary rollback support`" in told
     page = page_views(harness.store)["/"]({"alias": "support"}).body.decode()
     assert all(
         text in page for text in ('data-check="behaviour"', 'data-check="malformed"', "litecanary accept")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from litecanary.models.check_result import CheckResult
 from litecanary.models.history import Transition
+from litecanary.reporting import checks, history
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -12,10 +13,9 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def check_cells(check: CheckResult) -> list[str]:
-    counts = " / ".join(f"{check.counts[arm]:,}" for arm in ("candidate", "baseline") if arm in check.counts)
-    verdict = check.verdict if check.enforced else f"{check.verdict} (not waited for)"
-    return [check.name, counts, check.arms_text(), check.estimate_text(), check.limit_text(), verdict]
+    numbers = [checks.counts(check), check.arms_text(), check.estimate_text(), checks.limits(check)]
+    return [check.title, *numbers, checks.verdict(check)]
 
 
 def transition_lines(step: Transition) -> list[str]:
-    return [step.headline(), *step.reason.splitlines()]
+    return [step.headline(), *history.reason(step).splitlines()]

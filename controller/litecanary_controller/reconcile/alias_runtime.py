@@ -85,7 +85,7 @@ class AliasRuntime:
                     if step is Event.ADVANCED and self.canary.current_stage.kind != "full"
                     else ""
                 )
-                self.sync_route(step, now, reason=passed + self._reason(self.canary))
+                self.sync_route(step, now, reason=passed + self.canary.reason)
 
     def step_taken(self) -> Event | None:
         """What the Canary has done that the route does not show yet."""
@@ -118,9 +118,6 @@ class AliasRuntime:
         transition = self.state.transition(event, by, (reason or canary.reason) + failures, now)
         self.record([transition])
         return transition
-
-    def _reason(self, canary: Canary) -> str:
-        return f"{canary.reason} {answers.choices(self.state.alias)}" if canary.changes else canary.reason
 
     def _keep_examples(self, canary: Canary) -> None:
         while canary.changes and self.latest_answers:
@@ -162,7 +159,7 @@ class AliasRuntime:
         rollout.deadline, rollout.obstacle = canary.deadline, canary.obstacle
         rollout.approvals_ahead = canary.approvals_ahead
         if rollout.phase is not Phase.PAUSED:
-            rollout.reason = self._reason(canary)
+            rollout.reason = canary.reason
         elif UNMEASURED not in canary.reason:  # a pause keeps the person's reason
             rollout.reason = rollout.reason.removesuffix(f" ({UNMEASURED})")
         if self.timeline.rollout != rollout.id:

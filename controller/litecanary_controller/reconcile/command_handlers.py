@@ -18,7 +18,7 @@ from litecanary.models.command import MAX_WAIT_SECONDS, OVERRIDES, Action, Comma
 from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event
 from litecanary.models.phase import Phase
-from litecanary.reporting.answers import choices
+from litecanary.reporting.next_steps import advice, next_steps
 from litecanary.reporting.audience import audience_notes
 from litecanary.services.candidates import admission_of, routable, version_named
 from litecanary.services.overrides import override
@@ -48,6 +48,7 @@ def execute(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet,
     runtime.record(effect.transitions)
     if command.action is Action.PAUSE and effect.transitions and runtime.canary:
         runtime.canary.pause(now)
+        return "\n".join([effect.message, *advice(effect.transitions[-1])])
     return effect.message
 
 
@@ -67,15 +68,12 @@ def _continue(command: Command, runtime: AliasRuntime, fleet: Fleet, now: float)
     if command.action is Action.ACCEPT:
         reason = f"The answers may differ in {' and '.join(canary.accept(now))}. {command.reason}".strip()
         return f"{runtime.sync_route(Event.ACCEPTED, now, command.by, reason).headline()}\n{reason}"
-    if command.action is Action.ADVANCE:
-        canary.advance(now)
-    elif rollout.phase is Phase.RUNNING:
+    if command.action is Action.RESUME and rollout.phase is Phase.RUNNING:
         return f"{command.alias}: already running; nothing changed"
-    else:
-        try:
-            canary.resume(now)
-        except InputError as error:
-            raise Conflict(f"{error}. {choices(command.alias)}" if canary.changes else str(error)) from None
+    try:
+        (canary.advance if command.action is Action.ADVANCE else canary.resume)(now)
+    except InputError as error:
+        raise Conflict(". ".join(map(str, [error, *next_steps(command.alias, rollout)]))) from None
     return runtime.sync_route(
         runtime.step_taken() or Event.APPROVED, now, command.by, command.reason
     ).headline()
@@ -130,6 +128,7 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     # Nothing above changed anything, so whatever it raised was a clean refusal.
     runtime.canary, rollout = canary, actions.begin(state, command, baseline, candidate, admission)
     rollout.policy_json, rollout.differences = policy.model_dump(mode="json"), differences
+    rollout.stated_policy = command.policy
     rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None
     exclusions.add(state, rules_of(applied))
     exclusions.add(state, [replace(rule, rollout=rollout.id) for rule in added])

@@ -5,6 +5,8 @@ from typing import Any
 
 from litecanary.common.serialization import FORMAT
 from litecanary.models.history import Transition
+from litecanary.reporting import history
+from litecanary.reporting.next_steps import advice
 
 SLACK_CHARACTERS = 3000
 
@@ -21,6 +23,7 @@ def plain(notice_id: str, step: Transition) -> dict[str, Any]:
         "at": step.at,
         "by": step.by,
         "reason": step.reason,
+        "advice": advice(step),
         "serving": step.baseline.name,
         "hashes": step.hashes,
         "rollout": rollout
@@ -31,13 +34,16 @@ def plain(notice_id: str, step: Transition) -> dict[str, Any]:
             "phase": rollout.phase,
             "weight": rollout.weight,
             "requests": rollout.requests,
+            "served": rollout.exposure,
             "checks": rollout.checks,
         },
     }
 
 
 def slack(step: Transition) -> dict[str, Any]:
-    text = f"{step.headline()} ({step.by})\n{step.reason}".strip()[:SLACK_CHARACTERS]
+    story = f"{step.headline()} ({history.credit(step)})\n{history.reason(step)}".strip()
+    ending = "".join(f"\n{line}" for line in advice(step))[: SLACK_CHARACTERS // 2]
+    text = story[: SLACK_CHARACTERS - len(ending)] + ending
     # Slack reads <...> as a mention or a link even where mrkdwn is off.
     return {
         "text": html.escape(text, quote=False),

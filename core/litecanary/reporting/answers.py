@@ -1,18 +1,8 @@
 """What a person is told when the answers have stopped a rollout."""
 
 from collections import Counter
-from shlex import quote
 
 from litecanary.models.rollout import Rollout
-
-
-def choices(alias: str) -> str:
-    """For a rollout that is held because its answers have changed."""
-    alias = quote(alias)
-    return (
-        f"To see which requests: `litecanary failures {alias}`. "
-        f"If the change is meant: `litecanary accept {alias}`. If not: `litecanary rollback {alias}`."
-    )
 
 
 def defects(rollout: Rollout) -> str:

@@ -3,26 +3,44 @@
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
 
-Progress = Literal["passed", "current", "stopped", "ahead"]
+Progress = Literal["passed", "current", "stopped", "cut short", "skipped", "ahead"]
 
 
 class Condition(StrEnum):
-    """The most urgent comes first."""
+    """The most urgent comes first. All before RUNNING need a person."""
 
+    BASELINE_DOWN = "baseline down"
+    BASELINE_MISSING = "baseline missing"
+    FAILING = "failing"
+    UNREADABLE = "unreadable"
     HELD = "held"
+    CAPPED = "capped"
     AWAITING_APPROVAL = "awaiting approval"
     PAUSED = "paused"
+    AWAITING_APPLY = "awaiting apply"
     RUNNING = "running"
     ROLLED_BACK = "rolled back"
     PINNED = "pinned"
     PROMOTED = "promoted"
     IDLE = "idle"
     RELEASED = "released"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+    @property
+    def needs_person(self) -> bool:
+        return self.rank < Condition.RUNNING.rank
+
+
+_RANKS = {one: rank for rank, one in enumerate(Condition)}
 
 
 class TrackStep(NamedTuple):
@@ -35,19 +53,35 @@ class TrackStep(NamedTuple):
 def rollout_condition(rollout: Rollout) -> Condition:
     if rollout.phase is Phase.RUNNING and rollout.awaits_approval:
         return Condition.AWAITING_APPROVAL
+    if rollout.phase is Phase.RUNNING and rollout.obstacle:
+        return Condition.FAILING
+    if rollout.phase is Phase.RUNNING and rollout.is_starved:
+        return Condition.CAPPED
     if rollout.phase is Phase.PROMOTED and rollout.pinned:
         return Condition.PINNED
     return Condition[rollout.phase.name]
 
 
 def condition(state: AliasState) -> Condition:
+    """The most urgent of those that apply."""
     if state.ownership == "released":
         return Condition.RELEASED
-    return rollout_condition(state.rollout) if state.rollout else Condition.IDLE
+    troubles = {
+        Condition.BASELINE_DOWN: outage_warning(state),
+        Condition.BASELINE_MISSING: state.missing_baseline,
+        Condition.UNREADABLE: not state.revision,  # it stands in for a stored state
+        Condition.AWAITING_APPLY: state.awaits_apply,
+    }
+    own = rollout_condition(state.rollout) if state.rollout else Condition.IDLE
+    return min([own, *(one for one, applies in troubles.items() if applies)], key=_RANKS.__getitem__)
 
 
 def urgency(state: AliasState) -> int:
-    return list(Condition).index(condition(state))
+    return condition(state).rank
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.3g}%"
 
 
 def stage_track(rollout: Rollout) -> list[TrackStep]:
@@ -56,7 +90,7 @@ def stage_track(rollout: Rollout) -> list[TrackStep]:
     stages = [("shadow", False)] if policy.shadow else []
     first = policy.first.stages if policy.first else ()
     stages += [(f"{percent:g}% of the first audience", False) for percent in first]
-    stages += [(f"{percent:g}%", percent in policy.approval_before) for percent in policy.stages]
+    stages += [(f"{stage:g}%", stage in policy.approval_before) for stage in policy.stages]
     reached = rollout.stage + (len(first) if rollout.first_stage is None else rollout.first_stage)
     return [
         TrackStep(name, _progress(rollout, index, reached), index == reached, needs_approval)

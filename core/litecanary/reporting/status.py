@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from litecanary.common.durations import format_duration
+from litecanary.common.durations import format_time
 from litecanary.lifecycle import missing_baseline
 from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
@@ -41,7 +41,7 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
         return (
             about
             | idle
-            | {"reason": "no rollout on record", "checks": [], "requests": {"baseline": 0, "candidate": 0}}
+            | {"reason": without_rollout(state), "checks": [], "requests": {"baseline": 0, "candidate": 0}}
         )
     arms = {"baseline": rollout.baseline, "candidate": rollout.candidate}
     return {
@@ -56,16 +56,33 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
 def headline(state: AliasState) -> str:
     rollout = state.rollout
     if rollout is None:
-        return f"{state.alias}: serves {state.serving.name}; no rollout on record"
+        return f"{state.alias}: serves {state.serving.name}; {without_rollout(state)}"
     if not rollout.phase.live:
         deed = rollout_condition(rollout)
         return f"{state.alias}: {deed} {rollout.candidate.name}; serves {state.serving.name}"
     share = observed_share(rollout)
     observed = "" if share is None else f" (observed {share:.1%})"
     where = "in shadow" if rollout.stage == SHADOW_INDEX else f"at {rollout.weight * 100:g}%{observed}"
-    left = f"; about {format_duration(rollout.time_left)} left" if rollout.time_left else ""
-    trial = f"{rollout.candidate.name} {rollout.phase} {where} against {rollout.baseline.name}"
-    return f"{state.alias}: {trial}{left}"
+    trial = f"{rollout.candidate.name} {rollout_condition(rollout)} {where} against {rollout.baseline.name}"
+    return f"{state.alias}: {trial}"
+
+
+def without_rollout(state: AliasState) -> str:
+    """Why there is none to show."""
+    if not state.revision:
+        return "its stored state cannot be read"
+    if state.recovered_at is None:
+        return "no rollout on record"
+    when = format_time(state.recovered_at)
+    return f"Redis lost its record of rollouts at {when}, and any rollout that was live has ended"
+
+
+def ending(rollout: Rollout) -> str:
+    """What the reason for a person's promotion leaves out."""
+    if not rollout.is_forced:
+        return ""
+    unproved = [check.name for check in rollout.checks if check.enforced and check.verdict != "PASS"]
+    return "Promoted by hand, not on evidence" + (f"; not passed: {', '.join(unproved)}." if unproved else ".")
 
 
 def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:

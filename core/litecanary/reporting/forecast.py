@@ -1,0 +1,59 @@
+"""How long a rollout has left, or why that cannot be said."""
+
+from typing import NamedTuple
+
+from litecanary.common.durations import format_duration, format_time
+from litecanary.models.phase import Phase
+from litecanary.models.rollout import OUTAGE, OVER_CEILING, Rollout
+from litecanary.models.stage import SHADOW_INDEX
+
+SHORTEST_SILENCE = 15.0  # seconds
+SILENT_GAPS = 10  # usual gaps between requests, after which traffic has stopped
+
+
+class Forecast(NamedTuple):
+    seconds: float | None  # to promotion, only if that can come true with nobody's help
+    words: str
+    deadline: str
+
+    def __str__(self) -> str:
+        return "; ".join(filter(None, (self.words, self.deadline)))
+
+
+def forecast(rollout: Rollout, now: float, *, controlled: bool = True) -> Forecast:
+    """For a live rollout."""
+    if rollout.phase is not Phase.RUNNING:
+        return Forecast(None, f"no estimate while it is {rollout.phase}", "")
+    until = None if rollout.deadline is None else max(rollout.deadline - now, 0.0)
+    deadline = (
+        "" if until is None else f"deadline in {format_duration(until)}, at {format_time(now + until)}"
+    )
+    if cause := _why_none(rollout, now) if controlled else "no controller is running":
+        return Forecast(None, f"no estimate: {cause}", deadline)
+    seconds = max(rollout.time_left or 0.0, 1.0)
+    about = f"about {format_duration(seconds)}"
+    if until is not None and seconds > until:
+        return Forecast(None, f"needs {about} more, so it will be held at the deadline first", deadline)
+    if rollout.approvals_ahead:
+        stages = " and ".join(f"{stage:g}%" for stage in rollout.approvals_ahead)
+        return Forecast(None, f"needs {about} more, and a person's approval before {stages}", deadline)
+    return Forecast(seconds, f"{about} left", deadline)
+
+
+def _why_none(rollout: Rollout, now: float) -> str | None:
+    if rollout.awaits_approval:
+        return "it waits for a person's approval"
+    if rollout.is_starved:
+        return "the cap on the judge and shadow is reached"
+    if rollout.obstacle:
+        causes = {OUTAGE: "both versions are failing", OVER_CEILING: "its errors are over the ceiling"}
+        return causes.get(rollout.obstacle, rollout.obstacle)
+    if not (requests := sum(rollout.exposure.values())):
+        return "no request has come yet"
+    if (latest := rollout.last_request_at) is not None:
+        usual_gap = (latest - rollout.started_at) / requests
+        if now - latest > max(SHORTEST_SILENCE, SILENT_GAPS * usual_gap):
+            return f"no request for {format_duration(now - latest)}"
+    if rollout.stage == SHADOW_INDEX:
+        return "it is still in shadow"
+    return None if rollout.time_left is not None else "the evidence so far does not lead to a promotion"

@@ -1,0 +1,83 @@
+"""An alias's history in words, and grouped by rollout."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from litecanary.models.history import Event, Transition, who
+from litecanary.models.rollout import Rollout
+
+_ADMISSIONS = {
+    "passed": "its release record passed",
+    "approved": "a person approved its inconclusive release record",
+    "waived": "an approver waived its release record's BLOCK",
+    "ungated": "no release record was required",
+    "emergency": "an emergency, with an evaluation due afterwards",
+}
+
+
+class Episode(NamedTuple):
+    """A rollout with its steps, or a run of steps that concern no rollout. Newest first."""
+
+    rollout: Rollout | None
+    steps: list[Transition]
+
+
+def episodes(steps: Iterable[Transition], latest: Rollout | None = None) -> list[Episode]:
+    """`steps` come newest first. `latest` is fresher than its own last step."""
+    found: list[Episode] = []
+    by_id: dict[str, Episode] = {}
+    for step in steps:
+        if (rollout := step.rollout) is None:
+            if not found or found[-1].rollout:
+                found.append(Episode(None, []))
+            found[-1].steps.append(step)
+            continue
+        if rollout.id not in by_id:
+            by_id[rollout.id] = Episode(latest if latest and latest.id == rollout.id else rollout, [])
+            found.append(by_id[rollout.id])
+        by_id[rollout.id].steps.append(step)
+    return found
+
+
+def deed(step: Transition) -> str:
+    """The headline, where the alias goes without saying."""
+    return step.headline().removeprefix(f"{step.alias}: ")
+
+
+def credit(step: Transition) -> str:
+    return f"by {who(step.by)}"
+
+
+def reason(step: Transition) -> str:
+    """`apply` records the settings as JSON."""
+    if step.event == Event.CONFIGURED:
+        with suppress(msgspec.DecodeError):
+            stated = msgspec.json.decode(step.reason, type=dict)
+            said = {name: value for name, value in stated.items() if value and name != "format"}
+            return "; ".join(f"{name}: {value}" for name, value in settings(said)) or "the default settings"
+    return step.reason
+
+
+def settings(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Nested settings under dotted names."""
+    for name, value in content.items():
+        if isinstance(value, dict):
+            yield from settings(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", _plain(value)
+
+
+def admission(rollout: Rollout) -> str:
+    given = rollout.admission
+    return _ADMISSIONS[given.basis] + (f" ({given.record[:12]})" if given.record else "")
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_plain, value)) or "none"
+    if isinstance(value, bool) or value is None:
+        return {True: "yes", False: "no", None: "none"}[value]
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,106 @@
+"""What an alias serves now, and the commands that a person can type next."""
+
+import json
+from shlex import join
+from typing import NamedTuple
+
+from litecanary.models.history import Event, Transition
+from litecanary.models.phase import Phase
+from litecanary.models.rollout import Rollout
+from litecanary.models.stage import SHADOW_INDEX
+from litecanary.reporting.stages import Condition, percent, rollout_condition
+
+_STOPS = (Event.HELD, Event.PAUSED, Event.CAPPED, Event.AWAITING_APPROVAL, Event.ROLLED_BACK)
+
+
+class NextStep(NamedTuple):
+    purpose: str
+    command: str
+
+    def __str__(self) -> str:
+        return f"{self.purpose}: `{self.command}`"
+
+
+def command(verb: str, alias: str, *arguments: str, **options: str) -> str:
+    """Quoted for a POSIX shell."""
+    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
+    names = [alias, *arguments]
+    looks_like_option = any(name.startswith("-") for name in names)
+    return join(["litecanary", verb, *([*flags, "--", *names] if looks_like_option else [*names, *flags])])
+
+
+def serving_now(serving: str, rollout: Rollout | None, *, controlled: bool = True) -> str:
+    """`serving` is the alias's baseline."""
+    if not rollout or not rollout.phase.live:
+        return f"{serving} serves all traffic."
+    candidate = rollout.candidate.name
+    if not controlled:
+        return f"{serving} serves all traffic once no controller has run for 30 s."
+    if rollout.stage == SHADOW_INDEX and not rollout.changed_aspects:
+        return f"{serving} serves all traffic. Users see no answer of {candidate}, which is in shadow."
+    if rollout.weight == 0:
+        return f"{serving} serves all traffic, and {candidate} none."
+    if rollout.weight == 1:
+        return f"{candidate} serves all traffic, and {serving} is still its fallback."
+    return f"{candidate} serves {percent(rollout.weight)} of traffic, and {serving} the rest."
+
+
+def next_steps(alias: str, rollout: Rollout | None) -> list[NextStep]:
+    """Empty while the rollout needs nobody."""
+    if rollout is None:
+        return []
+    failures = NextStep("To see which requests", command("failures", alias))
+    back = NextStep(f"To return to {rollout.baseline.name}", command("rollback", alias))
+    match rollout_condition(rollout):
+        case Condition.HELD if rollout.changed_aspects:
+            accept = NextStep("If the change is meant", command("accept", alias))
+            return [failures, accept, NextStep("If not", back.command)]
+        case Condition.AWAITING_APPROVAL:
+            return [NextStep(f"To approve {_next_stage(rollout):g}%", command("advance", alias)), back]
+        case Condition.CAPPED:
+            return [back, _restart(alias, rollout), _force(alias, rollout)]
+        case Condition.HELD | Condition.PAUSED:
+            return [*_ways_on(alias, rollout), back]
+        case Condition.FAILING:
+            return [failures, back]
+        case Condition.ROLLED_BACK if any(check.verdict == "BLOCK" for check in rollout.checks):
+            return [failures]
+    return []
+
+
+def advice(step: Transition) -> list[str]:
+    """What a notice adds to its reason, where the step has stopped a rollout."""
+    if step.event not in _STOPS:
+        return []
+    return [serving_now(step.baseline.name, step.rollout), *map(str, next_steps(step.alias, step.rollout))]
+
+
+def _next_stage(rollout: Rollout) -> float:
+    stages = rollout.policy.stages
+    return stages[min(rollout.stage + 1, len(stages) - 1)]
+
+
+def _ways_on(alias: str, rollout: Rollout) -> list[NextStep]:
+    if rollout.is_starved:
+        return [_force(alias, rollout)]
+    resume = command("resume", alias)
+    if rollout.phase is Phase.PAUSED:
+        return [NextStep("To go on", resume)]
+    if not rollout.reason.startswith("Held at the deadline"):
+        return [NextStep("To go on, once the cause is fixed", resume)]
+    if (stage := _next_stage(rollout)) in rollout.approvals_ahead:
+        return [NextStep(f"To go on and approve {stage:g}%", f"{resume} && {command('advance', alias)}")]
+    return [NextStep("To give it more time", resume)]
+
+
+def _force(alias: str, rollout: Rollout) -> NextStep:
+    return NextStep("To promote without proof", command("promote", alias, reason="say why"))
+
+
+def _restart(alias: str, rollout: Rollout) -> NextStep:
+    caps = rollout.policy_json.get("background", {})
+    doubled = {name: 2 * caps[name] for name in ("max_spend", "max_calls") if name in caps}
+    # A start's policy is merged into the alias's, so whatever else this one changed is given again.
+    policy = json.dumps({**rollout.stated_policy, "background": {**caps, **doubled}}, ensure_ascii=False)
+    again = command("start", alias, rollout.candidate.name, policy=policy)
+    return NextStep("Then, to try again with twice the cap", again)
