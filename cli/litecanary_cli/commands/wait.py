@@ -5,6 +5,7 @@ import time
 from litecanary.client import BaseClient
 from litecanary.errors import StoreError
 from litecanary.models.phase import Phase
+from litecanary.reporting.next_steps import advice
 from litecanary.services import rollouts
 from litecanary_cli.output.formatting import transition_lines
 from litecanary_cli.output.terminal import say, warn
@@ -26,7 +27,7 @@ def follow_to_end(client: BaseClient, alias: str, rollout_id: str) -> Phase:
             time.sleep(5)
             continue
         for step in steps[shown:]:
-            say("\n".join(transition_lines(step)))
+            say("\n".join([*transition_lines(step), *advice(step)]))
             if step.rollout and step.rollout.phase not in (Phase.RUNNING, Phase.PAUSED):
                 return step.rollout.phase
         shown = len(steps)

@@ -1,7 +1,9 @@
 """A status, drawn for a terminal."""
 
-from litecanary.reporting.stages import stage_track
-from litecanary.reporting.status import headline
+from litecanary.reporting import checks
+from litecanary.reporting.next_steps import next_steps, serving_now
+from litecanary.reporting.stages import TrackStep, condition, stage_track, urgency
+from litecanary.reporting.status import ending, headline, needing_person
 from litecanary.services.status import AliasStatus
 from litecanary_cli.output.formatting import check_cells, columns
 
@@ -9,18 +11,37 @@ HEADER = ["check", "counts", "candidate vs baseline", "difference [interval]", "
 
 
 def status_text(statuses: list[AliasStatus]) -> str:
-    blocks = ("\n  ".join(_lines(alias_status)) for alias_status in statuses)
+    statuses = sorted(statuses, key=lambda one: urgency(one.state))
+    blocks = ["\n  ".join(_lines(alias_status)) for alias_status in statuses]
+    waiting = [one.state for one in statuses if condition(one.state).needs_person]
+    if waiting and len(statuses) > 1:
+        names = ", ".join(f"{state.alias} ({condition(state)})" for state in waiting)
+        blocks.insert(0, f"{needing_person(len(waiting), len(statuses))}: {names}")
     return "\n\n".join(blocks) or "no aliases yet: `litecanary start ALIAS CANDIDATE` begins a rollout"
 
 
 def _lines(alias_status: AliasStatus) -> list[str]:
     state, rollout = alias_status.state, alias_status.state.rollout
     lines = [headline(state)]
-    if rollout and not rollout.pinned:
-        track = " > ".join(f"[{step.name}]" if step.is_latest else step.name for step in stage_track(rollout))
-        requests = rollout.requests
-        lines.append(f"stages {track}; requests {requests['candidate']:,} / {requests['baseline']:,}")
-        lines += columns([HEADER, *map(check_cells, rollout.checks)])
     if rollout:
-        lines += rollout.reason.splitlines()
+        served = "requests {candidate:,} / {baseline:,}".format_map(rollout.exposure)
+        track = " > ".join(map(_stage, stage_track(rollout)))
+        lines.append(f"stages {track}; {served}" if track else served)
+        if alias_status.forecast:
+            lines.append(str(alias_status.forecast))
+        if rollout.checks:
+            lines += columns([HEADER, *map(check_cells, rollout.checks)])
+        if any(check.is_widened for check in rollout.checks):
+            lines.append(checks.WHY_TWO_LIMITS)
+        lines += f"{rollout.reason}\n{ending(rollout)}".strip().splitlines()
+    if steps := next_steps(state.alias, rollout):
+        lines += [
+            serving_now(state.serving.name, rollout, controlled=alias_status.controlled),
+            *map(str, steps),
+        ]
     return lines + [f"note: {note}" for note in alias_status.notes]
+
+
+def _stage(step: TrackStep) -> str:
+    name = f"{step.name} {step.progress}" if step.progress in ("cut short", "skipped") else step.name
+    return f"[{name}]" if step.is_latest else name

@@ -12,14 +12,14 @@ from litecanary.grading.judge import JudgeSettings
 from litecanary.lifecycle import actions, exclusions, handback
 from litecanary.lifecycle.access import access_changes, access_notes, require_acceptance, with_access_notes
 from litecanary.lifecycle.actions import Effect
-from litecanary.lifecycle.differences import describe_change
+from litecanary.lifecycle.differences import describe_change, entry_models
 from litecanary.models.alias import AliasState
 from litecanary.models.command import MAX_WAIT_SECONDS, OVERRIDES, Action, Command
 from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event
 from litecanary.models.phase import Phase
-from litecanary.reporting.next_steps import advice, next_steps
 from litecanary.reporting.audience import audience_notes
+from litecanary.reporting.next_steps import advice, next_steps
 from litecanary.services.candidates import admission_of, routable, version_named
 from litecanary.services.overrides import override
 from litecanary.store import Store
@@ -128,7 +128,7 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     # Nothing above changed anything, so whatever it raised was a clean refusal.
     runtime.canary, rollout = canary, actions.begin(state, command, baseline, candidate, admission)
     rollout.policy_json, rollout.differences = policy.model_dump(mode="json"), differences
-    rollout.stated_policy = command.policy
+    rollout.stated_policy, rollout.entry_models = command.policy, entry_models(*entries)
     rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None
     exclusions.add(state, rules_of(applied))
     exclusions.add(state, [replace(rule, rollout=rollout.id) for rule in added])

@@ -41,7 +41,7 @@ def plain(notice_id: str, step: Transition) -> dict[str, Any]:
 
 
 def slack(step: Transition) -> dict[str, Any]:
-    story = f"{step.headline()} ({history.credit(step)})\n{history.reason(step)}".strip()
+    story = f"{step.headline()} ({history.sender(step)})\n{history.reason(step)}".strip()
     ending = "".join(f"\n{line}" for line in advice(step))[: SLACK_CHARACTERS // 2]
     text = story[: SLACK_CHARACTERS - len(ending)] + ending
     # Slack reads <...> as a mention or a link even where mrkdwn is off.

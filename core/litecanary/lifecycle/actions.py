@@ -5,7 +5,6 @@ before it has changed anything.
 """
 
 import shlex
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from litecanary.common.hashing import digest
@@ -61,12 +60,7 @@ def pause(state: AliasState, command: Command) -> Effect:
 
 
 def pin(
-    state: AliasState,
-    command: Command,
-    baseline: ResolvedVersion,
-    arm: ResolvedVersion,
-    admission: Admission,
-    differences: Sequence[str] = (),
+    state: AliasState, command: Command, baseline: ResolvedVersion, arm: ResolvedVersion, admission: Admission
 ) -> Effect:
     latest, live = state.rollout, state.live
     # Pinning the way back is a rollback, so that a later `rollback` cannot bring the bad version in again.
@@ -77,8 +71,7 @@ def pin(
     ended = _end_by_hand(state, Phase.ROLLED_BACK, command).transitions if live else ()
     if arm.version == baseline.version:
         return Effect(f"{state.alias} already serves {arm.name}", ended)
-    rollout = begin(state, command, baseline, arm, admission)
-    rollout.pinned, rollout.differences = True, list(differences)
+    begin(state, command, baseline, arm, admission).pinned = True
     end(state, Phase.PROMOTED, credit("pinned", command), command.at)
     pinned = effect_of(state, Event.PINNED, command)
     return Effect(pinned.message, ended + pinned.transitions)

@@ -31,6 +31,15 @@ def describe_change(
     return heading + lines + ([f"kept from {old.name}: {', '.join(kept)}"] if kept else [])
 
 
+def entry_models(old: ModelEntry | None, new: ModelEntry) -> dict[str, list[str]]:
+    """The providers' models that each version's entry names."""
+    return {
+        role: sorted({str(shape["model"]) for shape in entry.known_shapes if "model" in shape})
+        for role, entry in (("baseline", old), ("candidate", new))
+        if entry
+    }
+
+
 def _settings(version: Version, entry: ModelEntry | None) -> dict[str, str]:
     shapes = [{**shape, **version.defaults} for shape in entry.known_shapes] if entry else [version.defaults]
     found = {

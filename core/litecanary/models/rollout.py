@@ -11,6 +11,7 @@ from litecanary.models.check_result import CheckResult
 from litecanary.models.health import CallResult
 from litecanary.models.phase import Phase
 from litecanary.models.policy import GatewayPolicy, RolloutPolicy
+from litecanary.models.stage import SHADOW_INDEX
 from litecanary.models.version import ResolvedVersion
 
 OUTAGE, OVER_CEILING = "outage", "over_ceiling"
@@ -79,6 +80,19 @@ class Rollout(Struct, kw_only=True):
     obstacle: str = ""  # OUTAGE or OVER_CEILING, while that keeps a running rollout from advancing
     forced: bool = False  # a person promoted it, whatever the evidence
     differences: list[str] = field(default_factory=list)  # between the versions, as `start` listed them
+    entry_models: dict[str, list[str]] = field(default_factory=dict)  # by role, as LiteLLM's config had them
+    stated_policy: dict[str, Any] = field(default_factory=dict)  # as its `start` gave it
+
+    @property
+    def is_forced(self) -> bool:
+        """Release 0.1.0 said so only in the reason."""
+        return self.forced or self.reason.startswith("promoted by ")
+
+    @property
+    def is_starved(self) -> bool:
+        """Whether the cap has stopped the judge or the shadow stage while it still needs their evidence."""
+        needs_judge = self.judge is not None and self.weight < 1
+        return self.spending.capped and (needs_judge or self.stage == SHADOW_INDEX)
 
     @property
     def exposure(self) -> dict[str, int]:

@@ -36,7 +36,9 @@ _DEFECTS: dict[str, str] = {
 
 
 def meaning(check: CheckResult) -> str:
-    return _MEANINGS.get(check.name, "One slice of traffic" if check.name.startswith("slice ") else "Feedback")
+    return _MEANINGS.get(
+        check.name, "One slice of traffic" if check.name.startswith("slice ") else "Feedback"
+    )
 
 
 def limits(check: CheckResult) -> str:
@@ -57,7 +59,9 @@ def remarks(check: CheckResult, rollout: Rollout) -> list[str]:
     found = [check.detail] if check.detail else []
     if check.name == MALFORMED and rollout.defects:
         kinds = Counter(rollout.defects).most_common()
-        found.append("the candidate's: " + ", ".join(f"{n:,} {_DEFECTS.get(kind, kind)}" for kind, n in kinds))
+        found.append(
+            "the candidate's: " + ", ".join(f"{n:,} {_DEFECTS.get(kind, kind)}" for kind, n in kinds)
+        )
     settings = rollout.policy_json.get("checks", {}).get(check.name, {})
     if check.baseline and settings.get("slack", 0) > check.baseline * settings.get("max_increase", 0):
         found.append(f"an increase under {settings['slack']:g} s never decides, which widens the limit")

@@ -25,9 +25,7 @@ def forecast(rollout: Rollout, now: float, *, controlled: bool = True) -> Foreca
     if rollout.phase is not Phase.RUNNING:
         return Forecast(None, f"no estimate while it is {rollout.phase}", "")
     until = None if rollout.deadline is None else max(rollout.deadline - now, 0.0)
-    deadline = (
-        "" if until is None else f"deadline in {format_duration(until)}, at {format_time(now + until)}"
-    )
+    deadline = "" if until is None else f"deadline in {format_duration(until)}, at {format_time(now + until)}"
     if cause := _why_none(rollout, now) if controlled else "no controller is running":
         return Forecast(None, f"no estimate: {cause}", deadline)
     seconds = max(rollout.time_left or 0.0, 1.0)
@@ -56,4 +54,6 @@ def _why_none(rollout: Rollout, now: float) -> str | None:
             return f"no request for {format_duration(now - latest)}"
     if rollout.stage == SHADOW_INDEX:
         return "it is still in shadow"
+    if rollout.first_stage is not None:
+        return "only the first audience takes part so far"
     return None if rollout.time_left is not None else "the evidence so far does not lead to a promotion"

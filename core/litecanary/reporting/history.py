@@ -47,8 +47,8 @@ def deed(step: Transition) -> str:
     return step.headline().removeprefix(f"{step.alias}: ")
 
 
-def credit(step: Transition) -> str:
-    return f"by {who(step.by)}"
+def sender(step: Transition) -> str:
+    return who(step.by)
 
 
 def reason(step: Transition) -> str:

@@ -38,6 +38,8 @@ def serving_now(serving: str, rollout: Rollout | None, *, controlled: bool = Tru
         return f"{serving} serves all traffic once no controller has run for 30 s."
     if rollout.stage == SHADOW_INDEX and not rollout.changed_aspects:
         return f"{serving} serves all traffic. Users see no answer of {candidate}, which is in shadow."
+    if rollout.first_stage is not None and rollout.weight:
+        return f"{candidate} serves {percent(rollout.weight)} of the first audience, and {serving} all else."
     if rollout.weight == 0:
         return f"{serving} serves all traffic, and {candidate} none."
     if rollout.weight == 1:

@@ -89,7 +89,7 @@ def stage_track(rollout: Rollout) -> list[TrackStep]:
     policy = rollout.policy
     stages = [("shadow", False)] if policy.shadow else []
     first = policy.first.stages if policy.first else ()
-    stages += [(f"{percent:g}% of the first audience", False) for percent in first]
+    stages += [(f"{stage:g}% of the first audience", False) for stage in first]
     stages += [(f"{stage:g}%", stage in policy.approval_before) for stage in policy.stages]
     reached = rollout.stage + (len(first) if rollout.first_stage is None else rollout.first_stage)
     return [
@@ -99,6 +99,8 @@ def stage_track(rollout: Rollout) -> list[TrackStep]:
 
 
 def _progress(rollout: Rollout, index: int, reached: int) -> Progress:
+    if rollout.is_forced and index >= reached:
+        return "skipped" if index > reached else "cut short"
     if index != reached:
         return "passed" if index < reached else "ahead"
     if rollout.phase.live:

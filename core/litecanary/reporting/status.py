@@ -15,7 +15,8 @@ from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.audience import audience_notes
 from litecanary.reporting.diagnostics import listed
 from litecanary.reporting.left_out import left_out_notes
-from litecanary.reporting.stages import rollout_condition
+from litecanary.reporting.next_steps import command, next_steps
+from litecanary.reporting.stages import condition, rollout_condition
 
 
 def observed_share(rollout: Rollout) -> float | None:
@@ -35,6 +36,9 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
         "left_out": state.left_out,
         "exclusions": msgspec.to_builtins(state.rules, order="deterministic"),
         "notes": notes,
+        "condition": condition(state),
+        "needs_person": condition(state).needs_person,
+        "next_steps": [step._asdict() for step in next_steps(state.alias, rollout)],
     }
     if rollout is None:
         idle = {"phase": "idle", "baseline": state.baseline.name, "candidate": None, "weight": 0.0}
@@ -49,6 +53,8 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
         **msgspec.to_builtins(rollout),
         **{role: arm.name for role, arm in arms.items()},
         "hashes": {role: arm.hash for role, arm in arms.items()},
+        "served": state.served,
+        "exposure": rollout.exposure,
         "observed_share": observed_share(rollout),
     }
 
@@ -82,7 +88,9 @@ def ending(rollout: Rollout) -> str:
     if not rollout.is_forced:
         return ""
     unproved = [check.name for check in rollout.checks if check.enforced and check.verdict != "PASS"]
-    return "Promoted by hand, not on evidence" + (f"; not passed: {', '.join(unproved)}." if unproved else ".")
+    return "Promoted by hand, not on evidence" + (
+        f"; not passed: {', '.join(unproved)}." if unproved else "."
+    )
 
 
 def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
@@ -114,7 +122,7 @@ def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
     elif state.differs_from_config:
         found.append(
             f"Redis says {state.baseline.name} and the LiteLLM config does not: "
-            f"`litecanary release {state.alias}` prints the change"
+            f"`{command('release', state.alias)}` prints the change"
         )
     return found
 
@@ -147,3 +155,8 @@ def _background_notes(rollout: Rollout) -> list[str]:
         f"the judge agrees with users on {counts.agreed:,} of {counts.compared:,} answers of {version}"
         for version, counts in rollout.agreement.items()
     ]
+
+
+def needing_person(count: int, total: int) -> str:
+    aliases, need = "alias" if total == 1 else "aliases", "needs" if count == 1 else "need"
+    return f"{count:,} of {total:,} {aliases} {need} a person"

@@ -11,11 +11,12 @@ from litecanary.errors import Conflict, InputError
 from litecanary.lifecycle import actions
 from litecanary.lifecycle.access import access_changes, access_notes, require_acceptance, with_access_notes
 from litecanary.lifecycle.actions import Effect
-from litecanary.lifecycle.differences import describe_change
+from litecanary.lifecycle.differences import describe_change, entry_models
 from litecanary.lifecycle.resolution import is_named
 from litecanary.models.alias import AliasState
 from litecanary.models.command import Action, Command
 from litecanary.models.fleet import Fleet
+from litecanary.models.history import Event
 from litecanary.models.phase import Phase
 from litecanary.models.version import ResolvedVersion, Version
 from litecanary.reporting.diagnostics import listed
@@ -96,7 +97,11 @@ def _pin(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Eff
         require_acceptance(command, access, state.serving.name)
     changes += access_notes(access)
     command = with_access_notes(command, access)
-    effect = actions.pin(state, command, baseline, arm, admission_of(store, command, baseline, arm), changes)
+    effect = actions.pin(state, command, baseline, arm, admission_of(store, command, baseline, arm))
+    if state.rollout and effect.transitions and effect.transitions[-1].event == Event.PINNED:
+        models = entry_models(entry, group.entry(arm.version.model))
+        for rollout in filter(None, (state.rollout, effect.transitions[-1].rollout)):
+            rollout.differences, rollout.entry_models = changes, models
     return (
         effect
         if arm.version == baseline.version

@@ -10,9 +10,11 @@ from msgspec import Meta, Struct
 from litecanary.errors import InputError, NotFound
 from litecanary.models.access import Permission
 from litecanary.models.alias import AliasState
+from litecanary.models.fleet import Fleet
 from litecanary.models.history import Transition
 from litecanary.reporting import status
 from litecanary.reporting.diagnostics import lease_problem, unreadable_state
+from litecanary.reporting.forecast import Forecast, forecast
 from litecanary.services.use_cases import use_case
 from litecanary.store.release_records import read_open_exceptions
 from litecanary.store.store import Store
@@ -21,6 +23,8 @@ from litecanary.store.store import Store
 class AliasStatus(Struct, frozen=True):
     state: AliasState
     notes: list[str]
+    controlled: bool = True  # a controller is leading
+    forecast: Forecast | None = None  # of a live rollout
 
 
 class PlanInputs(Struct, frozen=True):
@@ -40,15 +44,23 @@ def overview(store: Store, alias: str | None = None) -> list[AliasStatus]:
     """The state of one alias, or of every alias that the caller may see."""
     states, unreadable = store.read_states() if alias is None else ([known_state(store, alias)], {})
     fleet, controlled = store.fleet(), store.has_leader()
-    statuses = {s.alias: AliasStatus(s, status.notes(s, fleet, controlled=controlled)) for s in states}
+    statuses = {state.alias: _status(state, fleet, controlled) for state in states}
     for exception in read_open_exceptions(store, states, time.time()):
         statuses[exception.alias].notes.append(exception.line())
     if not controlled and (problem := lease_problem(store.info())):
         for alias_status in statuses.values():
             alias_status.notes.append(problem)
     for name, cause in unreadable.items():
-        statuses[name] = AliasStatus(_as_routed(store, name), [unreadable_state(name, cause)])
+        statuses[name] = AliasStatus(_as_routed(store, name), [unreadable_state(name, cause)], controlled)
     return list(statuses.values())
+
+
+def _status(state: AliasState, fleet: Fleet, controlled: bool) -> AliasStatus:
+    ahead = None
+    if live := state.live:
+        ahead = forecast(live, time.time(), controlled=controlled)
+        live.time_left = ahead.seconds
+    return AliasStatus(state, status.notes(state, fleet, controlled=controlled), controlled, ahead)
 
 
 def _as_routed(store: Store, alias: str) -> AliasState:

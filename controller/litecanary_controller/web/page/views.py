@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from litecanary.common.durations import format_duration, format_time
 from litecanary.errors import InputError, NotFound, StoreError
 from litecanary.models.alias import AliasState
+from litecanary.reporting.next_steps import next_steps
 from litecanary.reporting.stages import condition, stage_track, urgency
 from litecanary.reporting.status import observed_share
 from litecanary.services.status import overview
@@ -36,6 +37,7 @@ _templates = Environment(
 _templates.globals.update(
     formatting=formatting,
     condition=condition,
+    next_steps=next_steps,
     stage_track=stage_track,
     plot_of=plot_of,
     observed_share=observed_share,
