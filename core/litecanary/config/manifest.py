@@ -1,14 +1,15 @@
 """The file of versions and per-alias policies that a team keeps in git."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from litecanary.config.base import Settings
+from litecanary.config.base import Count, Duration, Settings
 from litecanary.config.parameters import check_judge_parameters, check_parameters
-from litecanary.config.policy import Policy
+from litecanary.config.policy import Policy, Rate
 from litecanary.errors import InputError
+from litecanary.models.capture import Capture
 from litecanary.models.command import check_name
 from litecanary.models.version import Prompt, Version
 
@@ -56,15 +57,27 @@ class VersionSpec(Settings):
         return params
 
 
+class CaptureSpec(Settings):
+    sample_rate: Rate = Capture().sample_rate
+    max_requests: Annotated[Count, Field(ge=1, le=20_000)] = Capture().max_requests
+    keep: Annotated[Duration, Field(ge=1, le=30 * 86_400)] = Capture().keep
+
+
 class AliasSpec(Settings):
     policy: dict[str, Any] = {}
     require_gate: bool = False
     approvers: list[str] = []
+    capture: CaptureSpec | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _bare_name(cls, value: object) -> object:
         return {} if value is None else value
+
+    @field_validator("capture", mode="before")
+    @classmethod
+    def _on_or_off(cls, value: object) -> object:
+        return {} if value is True or value == "on" else None if value is False or value == "off" else value
 
     @field_validator("policy")
     @classmethod

@@ -40,6 +40,11 @@ class Completion(NamedTuple):
             has_other_output=bool(message.get("audio") or message.get("images")) or not all(calls),
         )
 
+    def shown(self) -> str:
+        """As a judge or a person reads it."""
+        calls = (f"{call.name}({call.arguments})" for call in self.tool_calls)
+        return "\n".join(filter(None, [self.text, *calls]))
+
 
 def parse_json(text: str) -> Any:
     """The value, or NOT_JSON."""

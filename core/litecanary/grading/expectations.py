@@ -18,6 +18,7 @@ class Expectations(NamedTuple):
     allowed_tools: tuple[str, ...] | None = None  # where `tool_choice` narrows them
     allows_several_calls: bool = True
     prompt: tuple[Any, ...] = ()
+    offered: tuple[Body, ...] = ()  # the tools, with their descriptions
 
     @classmethod
     def of(cls, body: Body) -> Self:
@@ -43,6 +44,7 @@ class Expectations(NamedTuple):
             allows_several_calls=body.get("parallel_tool_calls") is not False
             and not _mapping(choice).get("disable_parallel_tool_use"),
             prompt=tuple(map(body.get, ("system", "instructions", "prompt", "messages", "input"))),
+            offered=tuple(named),
         )
 
     def mentions(self, marker: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from litecanary.common.hashing import digest
+from litecanary.grading.expectations import Expectations
 
 MAX_CHARACTERS = 24_000  # of each text shown to the judge; a longer one loses its middle
 
@@ -28,7 +29,8 @@ _ASK_PAIR = (
 _SCORES = {"PASS": 1.0, "FAIL": 0.0}
 _PREFERENCES = {"FIRST": 1.0, "TIE": 0.5, "SECOND": 0.0}
 
-_OUR_TAGS = re.compile(r"<(?=\s{0,8}/?\s{0,8}(?:conversation|reference|(?:first_|second_)?answer)\b)", re.I)
+_TAGS = "conversation|offered_tools|required_format|reference|(?:first_|second_)?answer"
+_OUR_TAGS = re.compile(rf"<(?=\s{{0,8}}/?\s{{0,8}}(?:{_TAGS})\b)", re.I)
 
 
 class JudgeSettings(msgspec.Struct, frozen=True):
@@ -41,17 +43,33 @@ class JudgeSettings(msgspec.Struct, frozen=True):
         return digest([self.model, self.rubric, self.params, _ROLE, _ASK_ONE, _ASK_PAIR, MAX_CHARACTERS])
 
     def messages(
-        self, conversation: Sequence[Message], answer: str, reference: str | None = None
+        self,
+        conversation: Sequence[Message],
+        answer: str,
+        reference: str | None = None,
+        *,
+        expected: Expectations | None = None,
     ) -> list[dict[str, str]]:
         """Asks for a score. Pass the conversation as the caller sent it: a version's prompt gives it away."""
-        return self._ask(conversation, _ASK_ONE, reference=reference, answer=answer)
+        return self._ask(conversation, _ASK_ONE, **_asked_for(expected), reference=reference, answer=answer)
 
     def pair_messages(
-        self, conversation: Sequence[Message], first: str, second: str, reference: str | None = None
+        self,
+        conversation: Sequence[Message],
+        first: str,
+        second: str,
+        reference: str | None = None,
+        *,
+        expected: Expectations | None = None,
     ) -> list[dict[str, str]]:
         """Asks for a preference. Ask in both orders, and join the replies with `read_both_orders`."""
         return self._ask(
-            conversation, _ASK_PAIR, reference=reference, first_answer=first, second_answer=second
+            conversation,
+            _ASK_PAIR,
+            **_asked_for(expected),
+            reference=reference,
+            first_answer=first,
+            second_answer=second,
         )
 
     def _ask(
@@ -70,7 +88,7 @@ def text_of(message: Message) -> str:
     parts = [_part_text(part) for part in content] if isinstance(content, list) else [str(content)]
     # A call's id is left out: its form tells the providers apart.
     calls = [call.get("function") for call in message.get("tool_calls") or () if isinstance(call, Mapping)]
-    return "\n".join(filter(None, [*parts, *(msgspec.json.encode(call).decode() for call in calls)]))
+    return "\n".join(filter(None, [*parts, *map(_as_json, calls)]))
 
 
 def read_score(reply: str | None) -> float | None:
@@ -87,6 +105,22 @@ def read_both_orders(shown_first: str | None, shown_second: str | None) -> float
     """One answer's share of the win. A judge that only favours a position gives 0.5."""
     ahead, behind = read_preference(shown_first), read_preference(shown_second)
     return None if ahead is None or behind is None else (ahead + 1 - behind) / 2
+
+
+def _asked_for(expected: Expectations | None) -> dict[str, str]:
+    """The request's tools and schema, without which a call or a JSON answer cannot be judged."""
+    material = {}
+    if expected and expected.offered:
+        material["offered_tools"] = "\n".join(map(_as_json, expected.offered))
+    if expected and expected.wants_json:
+        material["required_format"] = (
+            f"JSON by this schema: {_as_json(expected.schema)}" if expected.schema else "JSON"
+        )
+    return material
+
+
+def _as_json(value: object) -> str:
+    return msgspec.json.encode(value, enc_hook=str).decode()
 
 
 def _part_text(part: object) -> str:

@@ -38,6 +38,8 @@ class Record(Stored, kw_only=True):
     created_at: Moment
     checks: list[CheckResult]
     verdict: Verdict
+    # From `compare`, whose `policy` is a rollout's: the live checks that its pairs passed.
+    settled: list[str] = msgspec.field(default_factory=list)
     hash: str = ""  # of all the rest; `seal` sets it
 
     @property

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from litecanary.common.serialization import Stored
 from litecanary.models.audience import Exclusion, Rule
+from litecanary.models.capture import Capture
 from litecanary.models.health import Health
 from litecanary.models.history import ALIAS_EVENTS, HEALTH_EVENTS, Event, Transition
 from litecanary.models.phase import Phase
@@ -29,6 +30,7 @@ class AliasSettings(Stored, kw_only=True):
     policy: dict[str, Any] = field(default_factory=dict)
     require_gate: bool = False
     approvers: list[str] = field(default_factory=list)
+    capture: Capture | None = None
 
 
 class PendingEvaluation(Struct, frozen=True):
@@ -71,6 +73,7 @@ class AliasState(Stored, kw_only=True):
     health: Health = field(default_factory=Health)
     rollout_ids: list[str] | None = None  # those stored by id, newest last; None until they are carried over
     missing_model: MissingModel | None = None
+    capture: Capture | None = None  # as in its settings
     exclusions: list[Exclusion] = field(default_factory=list)  # oldest first; the last is in force
     replaced_rollouts: list[Rollout] = field(default_factory=list)  # until a commit stores their last counts
 
@@ -169,6 +172,7 @@ class AliasState(Stored, kw_only=True):
             if rollout and rollout.phase is Phase.ROLLED_BACK
             else "",
             applied=self.applied,
+            capture=self.capture,
             lineage=self.lineage,
             previous=self.earlier_baselines(),
             pinned=bool(rollout and rollout.pinned),

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from litecanary.common.serialization import Stored
 from litecanary.models.audience import AUDIENCES, Exclusion, FirstAudience
+from litecanary.models.capture import Capture
 from litecanary.models.policy import GatewayPolicy
 from litecanary.models.version import ResolvedVersion
 
@@ -73,6 +74,8 @@ class Route(Stored, kw_only=True):
             pinned=True,
             withheld=withheld,
         )
+
+    capture: Capture | None = None
 
     def published(self) -> "Route":
         """As Redis holds it: a worker that has never heard of `needs` finds no traffic for the candidate.

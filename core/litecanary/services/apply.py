@@ -4,8 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import convert
-from msgspec.structs import replace
+from msgspec import convert, to_builtins
 
 from litecanary.common.serialization import encode
 from litecanary.config.manifest import Manifest
@@ -65,14 +64,14 @@ def _configure(
     commit: Commit, store: Store, alias: str, stated: Mapping[str, Any], by: str, now: float
 ) -> bool:
     stored = store.field(keys.SETTINGS, alias, AliasSettings)
-    settings = replace(stored or AliasSettings(), **stated)
+    settings = convert({**to_builtins(stored or AliasSettings()), **stated}, AliasSettings)
     known = store.state(alias)
     if settings == stored and known and not known.awaits_apply:
         return False
     state = store.state_to_change(alias, commit)
     read_at = state.revision
     state.policy = convert(settings.policy, GatewayPolicy)
-    state.applied, state.awaits_apply = True, False
+    state.capture, state.applied, state.awaits_apply = settings.capture, True, False
     commit.write("HSET", keys.SETTINGS, alias, encode(settings))
     commit.record(state.transition(Event.CONFIGURED, by, encode(settings).decode(), now))
     commit.save(state, read_at=read_at)

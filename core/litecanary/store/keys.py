@@ -38,6 +38,9 @@ SECRET = PREFIX + "secret"
 DELIVERED = PREFIX + "delivered"
 _LABELS = PREFIX + "labels:"
 
+# Users' text, written by gateways. It is outside PREFIX, so that a role which reads all else cannot read it.
+_CAPTURE = "{litecanary}-capture:"
+
 
 def records(alias: str) -> str:
     return f"{RECORDS}:{alias}"
@@ -62,6 +65,10 @@ def timeline_field(rollout_id: str) -> str:
 
 def failures(alias: str) -> str:
     return f"{PREFIX}failures:{alias}"
+
+
+def capture(alias: str) -> str:
+    return _CAPTURE + alias
 
 
 def labels(hour: int) -> str:
@@ -93,7 +100,7 @@ _AUXILIARY = (
 
 
 def type_of(key: str) -> str:
-    return _TYPES.get(_family(key), "hash")
+    return "stream" if key.startswith(_CAPTURE) else _TYPES.get(_family(key), "hash")
 
 
 def is_auxiliary(key: str) -> bool:
