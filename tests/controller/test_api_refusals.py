@@ -19,12 +19,14 @@ ROLES = {
     "viewer": {"read"},
     "approver": {"read", "approve"},
     "release-manager": {"read", "release"},
+    "evaluator": {"read", "release", "capture"},
     "on-call": {"read", "release"},
     "admin": {"read", "approve", "release", "capture", "administer"},
 }
 NEEDS = {
     "approve": {"approve", "waive"},
     "release": {"start", "steer", "pin", "publish", "trace"},
+    "capture": {"read_capture", "erase_capture"},
     "administer": {"apply", "create_token", "list_tokens", "revoke_token", "expire_token"},
 }
 OTHER = "confidential"

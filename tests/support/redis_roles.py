@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 CONFIG = Path(__file__).parents[2] / "config" / "redis"
-ROLES = ("gateway", "controller", "viewer", "approver", "release-manager", "on-call", "admin")
+ROLES = ("gateway", "controller", "viewer", "approver", "release-manager", "evaluator", "on-call", "admin")
 
 
 def password(user):

@@ -8,7 +8,7 @@ class Permission(StrEnum):
     APPROVE = "approve"
     RELEASE = "release"  # send commands and feedback, publish records, trace and evaluate
     OVERRIDE = "override"  # roll back, pause and pin while no controller leads
-    CAPTURE = "capture"  # read captured prompts and answers
+    CAPTURE = "capture"  # read and erase captured requests
     ADMINISTER = "administer"
 
 
@@ -16,6 +16,7 @@ class Role(StrEnum):
     VIEWER = "viewer"
     APPROVER = "approver"
     RELEASE_MANAGER = "release-manager"
+    EVALUATOR = "evaluator"
     ON_CALL = "on-call"
     ADMIN = "admin"
 
@@ -24,6 +25,7 @@ PERMISSIONS = {
     Role.VIEWER: {Permission.READ},
     Role.APPROVER: {Permission.READ, Permission.APPROVE},
     Role.RELEASE_MANAGER: {Permission.READ, Permission.RELEASE},
+    Role.EVALUATOR: {Permission.READ, Permission.RELEASE, Permission.CAPTURE},
     Role.ON_CALL: {Permission.READ, Permission.RELEASE, Permission.OVERRIDE},
     Role.ADMIN: set(Permission),
 }

@@ -1,16 +1,19 @@
 """Reading and erasing the requests that an alias has captured."""
 
 from litecanary.errors import Forbidden, NotFound
+from litecanary.models.access import Permission
 from litecanary.models.capture import Capture, CapturedRequest
+from litecanary.services.use_cases import use_case
 from litecanary.store import capture
 from litecanary.store.connection import NotPermitted
 from litecanary.store.store import Store
 
-_ROLE = "this Redis user may not {} captured requests: that takes the role `capture` or `admin`"
+_ROLE = "this Redis user may not {} captured requests: that takes the role `evaluator` or `admin`"
 
 
+@use_case(Permission.CAPTURE)
 def read_capture(store: Store, alias: str) -> list[CapturedRequest]:
-    """Oldest first. NotFound if there are none."""
+    """The requests that an alias has captured, oldest first. NotFound if there are none."""
     settings = store.alias_settings(alias).capture
     try:
         requests = list(capture.newest_requests(store.redis, alias, settings or Capture()))
@@ -28,8 +31,9 @@ def read_capture(store: Store, alias: str) -> list[CapturedRequest]:
     )
 
 
+@use_case(Permission.CAPTURE)
 def erase_capture(store: Store, alias: str) -> str:
-    """Says what was done."""
+    """Erases the requests that an alias has captured, and says what was done."""
     try:
         done = "its captured requests are erased" if capture.erase(store.redis, alias) else "nothing to erase"
     except NotPermitted:
