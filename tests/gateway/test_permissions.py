@@ -98,6 +98,8 @@ CREDENTIALS = {
     "team": {"key": "sk-own-account"},
     "header in the body": {"extra_body": {"extra_headers": {"Authorization": "Bearer mine"}}},
     "forwarded header": {"extra_headers": {"x-upstream-token": "mine"}},
+    "query in the body": {"extra_body": {"extra_query": {"api-key": "mine"}}},
+    "identity proxy": {"extra_body": {"extra_headers": {"Cf-Access-Jwt-Assertion": "mine"}}},
     "aws": {"extra_body": {"aws_secret_access_key": "mine"}},
     "azure": {"extra_body": {"azure_ad_token": "mine"}},
     "nested": {"extra_body": {"extra_body": {"access_token": "mine"}}},

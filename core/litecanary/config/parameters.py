@@ -33,7 +33,7 @@ _NOT_SHAPING = re.compile(r"cost|timeout|cache_key|^(aws|azure)_", re.IGNORECASE
 # Providers keep adding names, so any name that sounds secret is one, unless it is an ordinary word.
 _SECRET = re.compile(
     r"key|token|secret|passw|passphrase|credential|auth|header|cookie|signature|cert|bearer|external_id"
-    r"|connection_?string|service_account(?!_id)",
+    r"|jwt|connection_?string|service_account(?!_id)",
     re.IGNORECASE,
 )
 _ORDINARY = re.compile(

@@ -151,10 +151,11 @@ def _brings_credentials(data: Data) -> bool:
 
 
 def _header_names(data: Data, tools: list[Data]) -> Iterator[str]:
+    """With those of query parameters, which carry the same secrets."""
     scoped = data.get("provider_specific_header")
     holders = [data, *tools, *mappings(list(scoped) if isinstance(scoped, list | tuple) else [scoped])]
     for holder in holders:
-        for name in ("headers", "extra_headers", "default_headers"):
+        for name in ("headers", "extra_headers", "default_headers", "extra_query", "default_query"):
             if isinstance(headers := holder.get(name), Mapping):
                 yield from headers
 

@@ -8,7 +8,7 @@ MIN_SHARE = 0.25
 
 
 class HeavySessions:
-    """For one alias. It counts afresh at each weight."""
+    """For one alias. Its counts start again at each weight."""
 
     def __init__(self) -> None:
         self._stage = ("", 0.0)
