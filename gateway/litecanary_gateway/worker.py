@@ -120,7 +120,7 @@ class GatewayWorker:
         entry_call = EntryCall(self._entries, request, key)
         dispatch = entry_call.wrap(dispatch, request)
         if http and named is not None:
-            return serve_explicit_version(named, request, key, http, models, sync, dispatch)
+            return serve_explicit_version(named, request, key, http, models, self._entries, sync, dispatch)
         assert sync and routing
         route = routing.route
         if not (alias in models.hashes or route.baseline.version.model in models.hashes):

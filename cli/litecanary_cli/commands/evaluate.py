@@ -1,6 +1,5 @@
 """`litecanary eval`."""
 
-import os
 from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
@@ -9,15 +8,14 @@ from typing import Annotated
 import typer
 from rich.progress import MofNCompleteColumn, Progress
 
-from litecanary.errors import InputError
 from litecanary.lifecycle.release_records import SHORT
+from litecanary_cli.gateway_access import gateway_client
 from litecanary_cli.output.terminal import console, say, warn
 from litecanary_cli.yaml_files import read_yaml
-from litecanary_gate.evaluation import Evaluation, GatewayClient, JudgeFile, ResultsFile, read_set
+from litecanary_gate.evaluation import Evaluation, JudgeFile, ResultsFile, read_set
 from litecanary_gate.evaluation.graders import NAMES
 from litecanary_gate.text import counted, some
 
-KEY_VARIABLES = ("LITECANARY_ADMIN_KEY", "LITELLM_MASTER_KEY")
 UNSCORED = 3  # the exit code, as for the gate's INCONCLUSIVE
 
 
@@ -41,7 +39,8 @@ def eval(
 ) -> None:
     """Run an evaluation set against versions of an alias. Run it again to resume.
 
-    The gateway's admin key is read from LITECANARY_ADMIN_KEY, or else LITELLM_MASTER_KEY.
+    The gateway's key is the admin key in LITECANARY_ADMIN_KEY or LITELLM_MASTER_KEY, or else your
+    team's own in LITECANARY_GATEWAY_KEY.
     """
     examples = read_set(dataset, grader or ("judge" if judge else None))
     if examples.unused_columns:
@@ -49,13 +48,14 @@ def eval(
     screen = console(stderr=True)
     bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=screen, transient=True)
     task = bar.add_task("evaluating", total=None)
+    judging = JudgeFile.parse(read_yaml(judge), str(judge)).settings() if judge else None
     evaluation = Evaluation(
         dataset=examples,
         alias=alias,
         versions=versions,
         folder=out,
-        judge=JudgeFile.parse(read_yaml(judge), str(judge)).settings() if judge else None,
-        gateway=GatewayClient(url, _admin_key(), timeout),
+        judge=judging,
+        gateway=gateway_client(url, alias, versions, timeout, judging.model if judging else None),
         pairwise=pairwise,
         repeats=repeats,
         concurrency=concurrency,
@@ -74,13 +74,6 @@ def eval(
         _summarise(file)
     if any(file.unscored for file in files):
         raise typer.Exit(UNSCORED)
-
-
-def _admin_key() -> str:
-    for name in KEY_VARIABLES:
-        if key := os.environ.get(name, "").strip():
-            return key
-    raise InputError(f"eval needs the gateway's admin key: set {' or '.join(KEY_VARIABLES)}")
 
 
 def _summarise(file: ResultsFile) -> None:

@@ -72,8 +72,9 @@ def objection(published: PublishedRecord, approval: Approval, settings: AliasSet
     person, short = approval.by, published.record.short
     if person.casefold() == published.record.author.casefold():
         return f"{person} is the author of record {short}: it takes a second person"
-    if person == published.publication.by.removesuffix(UNVERIFIED):
-        return f"the Redis user {person} published record {short}: it takes a second person's own login"
+    publishers = published.publication.by.removesuffix(UNVERIFIED), published.publication.person
+    if person.casefold() in map(str.casefold, publishers):
+        return f"{person} published record {short}: it takes a second person's own login"
     if isinstance(approval, Waiver) and person not in settings.approvers:
         return f"{person} may not waive for {published.alias}: {_approvers(settings)}"
     # The examples that are missing might have blocked, so this takes an approver, as a waiver does.

@@ -96,6 +96,7 @@ class Publication(Stored, kw_only=True):
     at: Moment
     # Set where the record's hashes were found to be full ones. Otherwise they may be from release 0.1.0.
     partial_candidate: str = ""
+    person: str = ""  # who said that they were using that login, if it is a shared one
 
 
 class Approval(Stored, kw_only=True):

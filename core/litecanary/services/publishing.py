@@ -12,6 +12,7 @@ from litecanary.models.alias import AliasState
 from litecanary.models.version import ResolvedVersion
 from litecanary.services.candidates import version_named
 from litecanary.services.use_cases import use_case
+from litecanary.services.visibility import require_visible
 from litecanary.store import Store, release_records
 
 
@@ -30,17 +31,19 @@ def publish(store: Store, actor: Actor, sealed: bytes) -> PublishResult:
     """Publish a release record, given its file's bytes."""
     record, fleet = unseal(sealed), store.fleet()
     actor.require(record.alias)
+    require_visible(store, actor, record.baseline.name, record.candidate.name)
     if fleet.workers and not (store.state(record.alias) or any(fleet.entries(record.alias))):
         fleet.entry(record.alias)  # under a mistyped alias, a BLOCK would stop nothing
     is_new = release_records.publish(
-        store, sealed, actor.login, time.time(), _partial_candidate(store, record)
+        store, sealed, actor.login, time.time(), _partial_candidate(store, record), actor.person
     )
     return PublishResult(record, is_new, _caveat(store, record))
 
 
 @use_case(Permission.READ)
-def subject(store: Store, alias: str, name: str | None = None) -> Subject:
+def subject(store: Store, actor: Actor, alias: str, name: str | None = None) -> Subject:
     """What a record would call this version of the alias, or else its baseline."""
+    require_visible(store, actor, *filter(None, [name]))
     arm = _arm(store, alias, name)
     return Subject(arm.name, arm.hash)
 

@@ -17,11 +17,28 @@ from litecanary.store.store import Store
 
 MAX_REPLIES = 10_000
 
+# Anyone who may send commands can write any `by`, so the proof is in a key that only controllers can write.
+# One script, or the leader could read the command before its proof.
+_QUEUE_VERIFIED = f"""
+local id = redis.call('XADD', KEYS[1], '*', unpack(ARGV))
+redis.pcall('XADD', KEYS[2], 'MAXLEN', '~', '{MAX_REPLIES}', id, 'verified', 'yes')
+return id
+"""
 
-def queue(redis: Connection, fields: Mapping[str, str]) -> str:
+
+def queue(redis: Connection, fields: Mapping[str, str], *, verified: bool = False) -> str:
     """The command's id."""
-    command_id: bytes = redis.call("XADD", keys.COMMANDS, "*", *chain.from_iterable(fields.items()))
+    call = (
+        ("EVAL", _QUEUE_VERIFIED, 2, keys.COMMANDS, keys.VERIFIED)
+        if verified
+        else ("XADD", keys.COMMANDS, "*")
+    )
+    command_id: bytes = redis.call(*call, *chain.from_iterable(fields.items()))
     return command_id.decode()
+
+
+def is_verified(redis: Connection, command_id: str) -> bool:
+    return bool(redis.call_if_allowed("XRANGE", keys.VERIFIED, command_id, command_id))
 
 
 def reply_to(redis: Connection, command_id: str, timeout: float = 0) -> Reply | None:

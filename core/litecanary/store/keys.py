@@ -19,6 +19,7 @@ VERSIONS = PREFIX + "versions"
 SETTINGS = PREFIX + "policies"
 APPROVALS = PREFIX + "approvals"  # the aliases that have waivers
 TOKENS = PREFIX + "tokens"
+OWNERS = PREFIX + "owners"  # the aliases that each version was applied with
 
 # Written by the commit script.
 REVISIONS = PREFIX + "revisions"
@@ -36,6 +37,7 @@ HEARTBEAT = PREFIX + "heartbeat"
 LEADER = PREFIX + "leader"
 SECRET = PREFIX + "secret"
 DELIVERED = PREFIX + "delivered"
+VERIFIED = PREFIX + "verified"  # the ids of the commands whose `by` a token has proved
 _LABELS = PREFIX + "labels:"
 
 # Users' text, written by gateways. It is outside PREFIX, so that a role which reads all else cannot read it.
@@ -82,6 +84,8 @@ _TYPES = {
     **dict.fromkeys((records(""), approvals(""), rollouts(""), _LABELS), "hash"),
     **dict.fromkeys((HEARTBEAT, LEADER, SECRET), "string"),
     failures(""): "list",
+    OWNERS: "hash",
+    VERIFIED: "stream",
 }
 
 # Counts, routes and the stream positions are sound without these, so a fault in one must not stop a rollback.
@@ -90,6 +94,7 @@ _AUXILIARY = (
     OUTCOMES,
     SESSIONS,
     REPLIES,
+    VERIFIED,
     NOTICES,
     TIMELINES,
     history(""),

@@ -19,12 +19,16 @@ from litecanary.store.store import Store
 MIN_PREFIX = 8
 
 
-def publish(store: Store, sealed: bytes, by: str, now: float, partial_candidate: str = "") -> bool:
+def publish(
+    store: Store, sealed: bytes, by: str, now: float, partial_candidate: str = "", person: str = ""
+) -> bool:
     """False if the record was there already. A damaged copy is replaced, where the ACL allows that."""
     record = unseal(sealed)
     key, name = keys.records(record.alias), f"{record.candidate.hash}:{record.hash}"
     raw = msgspec.Raw(msgspec.json.format(sealed, indent=-1))
-    payload = encode(Publication(record=raw, by=by, at=now, partial_candidate=partial_candidate))
+    payload = encode(
+        Publication(record=raw, by=by, at=now, partial_candidate=partial_candidate, person=person)
+    )
     # HSETNX is all that a publisher needs, so an ACL can make records impossible to change or delete.
     if store.redis.call("HSETNX", key, name, payload):
         return True

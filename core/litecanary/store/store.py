@@ -36,6 +36,9 @@ class Store:
         limited._viewer = actor
         return limited
 
+    def unlimited(self) -> "Store":
+        return Store(self.redis) if self._viewer else self
+
     def shows(self, alias: str) -> bool:
         return self._viewer is None or self._viewer.sees(alias)
 

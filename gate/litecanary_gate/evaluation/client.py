@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -16,6 +16,7 @@ import msgspec
 from litecanary.errors import InputError
 from litecanary.grading.completion import Completion
 from litecanary.grading.judge import text_of
+from litecanary.models.grant import GRANT_HEADER
 from litecanary_gate.evaluation.graders import GradedAnswer
 from litecanary_gate.evaluation.replies import CHAT, as_choice, token_counts
 from litecanary_gate.text import brief, some
@@ -48,10 +49,11 @@ class GatewayClient:
     url: str
     key: str = field(repr=False)
     timeout: float = 120.0
+    grant: Callable[[], str] | None = None  # gives a current one, for a key that is not an admin's
 
     def __post_init__(self) -> None:
         if not (self.key.isascii() and self.key.isprintable()) or " " in self.key:
-            raise InputError("the admin key has a space or a character that a key cannot have")
+            raise InputError("the gateway's key has a space or a character that a key cannot have")
         with suppress(httpx.InvalidURL):
             url = httpx.URL(self.url)
             if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
@@ -65,8 +67,13 @@ class GatewayClient:
             headers={"authorization": f"Bearer {self.key}".strip(), "content-type": "application/json"},
             timeout=httpx.Timeout(None, connect=min(10.0, self.timeout / 2)),
             verify=self._certificates,
+            event_hooks={"request": [self._add_grant]},
         ) as client:
             yield HttpConnection(client, self.timeout)
+
+    async def _add_grant(self, request: httpx.Request) -> None:
+        if self.grant:
+            request.headers[GRANT_HEADER] = self.grant()
 
     @cached_property
     def _certificates(self) -> SSLContext:
@@ -169,7 +176,11 @@ def _fault(choice: dict[str, Any], answer: GradedAnswer, completion: Completion)
 def _not_served(response: httpx.Response, version: str) -> str:
     if response.is_success:
         return f"the gateway did not say that it served {version}: is the litecanary plugin attached?"
-    hint = "; eval needs an admin key" if _refuses_key(response) else ""
+    hint = (
+        "; eval needs an admin key, or a team's own in LITECANARY_GATEWAY_KEY"
+        if _refuses_key(response)
+        else ""
+    )
     return f"the gateway did not serve {version}{hint} ({_cause(response)})"
 
 

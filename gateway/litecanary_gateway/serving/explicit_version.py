@@ -1,13 +1,16 @@
 """A request that names its version, as `litecanary eval` sends. It is never evidence."""
 
 import asyncio
+import time
 from typing import Any
 
 from fastapi import HTTPException
 
 from litecanary.errors import InputError, StoreError
 from litecanary.lifecycle.resolution import resolve_name
-from litecanary.models.version import Version
+from litecanary.models.grant import GRANT_HEADER, Grant
+from litecanary.models.route import Route
+from litecanary.models.version import ResolvedVersion, Version
 from litecanary_gateway.litellm_adapter import access, internals, router
 from litecanary_gateway.litellm_adapter.call_options import isolate, label
 from litecanary_gateway.litellm_adapter.middleware import HttpContext
@@ -26,17 +29,18 @@ async def serve_explicit_version(
     key: Any,
     http: HttpContext,
     models: Models,
+    entries: access.Entries,
     sync: RouteSync | None,
     dispatch: Dispatch,
 ) -> Any:
+    called = request.data["model"]
+    alias = router.model_name(router.current(), called, key.team_id) or called
     if not internals.is_admin(key):
-        raise HTTPException(403, f"only an admin key may send {HEADER}")
+        _require_grant(http, sync, {called, alias}, name)
     try:
         registered = await asyncio.to_thread(sync.store.version, name) if sync else None
     except (StoreError, InputError) as error:
         raise HTTPException(503, f"cannot look up the version {name!r}: {error}") from None
-    called = request.data["model"]
-    alias = router.model_name(router.current(), called, key.team_id) or called
     routing = sync.table.routings.get(alias) if sync else None
     baseline = routing.route.baseline.version if routing else Version.plain(alias)
     version = resolve_name(
@@ -48,6 +52,12 @@ async def serve_explicit_version(
         raise HTTPException(
             400, f"this request's own credentials or state are for {called!r}, and {name!r} has another entry"
         )
+    if not internals.is_admin(key):  # a grant lifts none of the key's own limits
+        route = Route(alias=alias, revision=0, baseline=ResolvedVersion(version))
+        if reason := (await entries.barred(request, key, route, [version])).get(version.name):
+            raise HTTPException(
+                403, f"this key's team, region, tags or budget bar it from {name!r} ({reason})"
+            )
     if not fits(request, version):
         raise HTTPException(400, f"the prompt of {name!r} edits text that this request does not have")
     http.observer = _VersionHeaders({HEADER: name, f"{HEADER}-hash": models.version_hash(version)})
@@ -55,6 +65,17 @@ async def serve_explicit_version(
     attempt = Attempt(request, version)
     attempt.data = isolate(attempt.data)
     return await attempt.call(dispatch)
+
+
+def _require_grant(http: HttpContext, sync: RouteSync | None, aliases: set[str], version: str) -> None:
+    if not (signed := http.header(GRANT_HEADER.encode())):
+        raise HTTPException(403, f"only an admin key may send {HEADER} without {GRANT_HEADER}")
+    try:
+        grant = Grant.verify(signed, sync.table.secrets if sync else [], time.time())
+    except InputError as error:
+        raise HTTPException(403, str(error)) from None
+    if not any(grant.covers(alias, version) for alias in aliases):
+        raise HTTPException(403, f"the grant is not for {version!r} of this alias")
 
 
 class _VersionHeaders:

@@ -28,7 +28,7 @@ NAMED = [
 KEYS = {key.removeprefix(keys.PREFIX) for key in NAMED} - {"records"}
 KEYS |= {"records:a", "approvals:a", "history:a", "failures:a", "labels:1", "rollouts:a"}
 ROUTING = {"revisions", "states", "routes", "changes", "notices", "history:a", "rollouts:a"}
-RESERVED = {"tokens", "versions", "policies", "records:a", "approvals", "approvals:a"}
+RESERVED = {"tokens", "owners", "versions", "policies", "records:a", "approvals", "approvals:a"}
 WRITES = [
     "SET {} v",
     "HSET {} f v",
@@ -122,7 +122,7 @@ def test_each_role_reaches_only_its_own_keys(team, role, readable, writable):
 
 def test_nobody_but_an_admin_changes_a_record(team):
     for role in set(ROLES) - {"admin"}:
-        for_the_api = {"versions", "policies", "tokens"} if role == "controller" else set()
+        for_the_api = {"versions", "policies", "tokens", "owners"} if role == "controller" else set()
         assert reach(team, role, ["HSET {} f v"]) & RESERVED == for_the_api
         assert not reach(team, role, ["HDEL {} f", "DEL {}"]) & RESERVED
 
