@@ -33,6 +33,8 @@ COMMANDS = {
     "rollback": "rollouts",
     "pin": "rollouts",
     "release": "rollouts",
+    "include": "rollouts",
+    "migrate": "migrate",
     "history": "history",
     "gate": "gate",
     "eval": "evaluate",

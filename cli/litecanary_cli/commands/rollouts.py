@@ -97,6 +97,11 @@ def release(alias: Alias, reason: Reason = "") -> None:
     _steer(Action.RELEASE, alias, reason)
 
 
+def include(alias: Alias, reason: Reason = "") -> None:
+    """Lift the exclusions that `start` added. Those of `apply` stay."""
+    _confirm_switch(alias, *_steer(Action.INCLUDE, alias, reason))
+
+
 def _steer(action: Action, alias: str, reason: str) -> tuple[BaseClient, Reply]:
     client = open_client()
     reply = client.call(rollouts.steer, action, alias, reason)

@@ -18,7 +18,7 @@ from litecanary.models.command import MAX_WAIT_SECONDS, OVERRIDES, Action, Comma
 from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event
 from litecanary.models.phase import Phase
-from litecanary.reporting.audience import audience_notes
+from litecanary.reporting.audience import audience_notes, lifted
 from litecanary.reporting.next_steps import advice, next_steps
 from litecanary.services.candidates import admission_of, routable, version_named
 from litecanary.services.overrides import override
@@ -57,7 +57,26 @@ def _change(command: Command, state: AliasState, store: Store, fleet: Fleet) -> 
         return override(store, state, command)
     if command.action is Action.PROMOTE:
         return actions.promote(state, command, fleet)
+    if command.action is Action.INCLUDE:
+        return _include(command, state)
     return handback.release(state, command, fleet)
+
+
+def _include(command: Command, state: AliasState) -> Effect:
+    before = state.rules
+    if not any(rule.rollout for rule in before):
+        raise Conflict(
+            f"no command has excluded a caller of {state.alias}, and nothing changed. "
+            "An exclusion that `litecanary apply` set is lifted by applying a policy without it"
+        )
+    if state.live:
+        raise Conflict(
+            f"{state.live.candidate.name} has no evidence on the excluded callers, and nothing changed: "
+            "let its rollout end, or roll it back, and then include them"
+        )
+    exclusions.set_rules(state, [rule for rule in before if not rule.rollout])
+    effect = actions.effect_of(state, Event.INCLUDED, command)
+    return effect._replace(message="\n".join(lifted(state, before)) or effect.message)
 
 
 def _continue(command: Command, runtime: AliasRuntime, fleet: Fleet, now: float) -> str:
@@ -125,10 +144,14 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     notes = differences + start_summary(admission, policy, rates, *entries)
     canary = Canary(policy, now, labelled=had_labels(rates))
 
+    if command.dry_run:
+        return "\n".join([f"{state.alias}: would start {candidate.name}; nothing changed", *notes])
+
     # Nothing above changed anything, so whatever it raised was a clean refusal.
     runtime.canary, rollout = canary, actions.begin(state, command, baseline, candidate, admission)
     rollout.policy_json, rollout.differences = policy.model_dump(mode="json"), differences
     rollout.stated_policy, rollout.entry_models = command.policy, entry_models(*entries)
+    rollout.migration = command.migration
     rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None
     exclusions.add(state, rules_of(applied))
     exclusions.add(state, [replace(rule, rollout=rollout.id) for rule in added])

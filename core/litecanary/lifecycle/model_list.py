@@ -20,9 +20,9 @@ def awaited_hash(version: Version, entry: ModelEntry) -> str:
 
 def config_change(alias: str, old: ModelEntry | None, version: Version, entry: ModelEntry) -> str:
     """One line, and then YAML. Each setting of the alias's present entries is in it, or named as left out."""
-    present = _deployments(old) if old else []
+    present = deployments_of(old) if old else []
     inherited = [] if version.model == alias else present
-    new = [_moved(one, version, inherited) for one in _deployments(entry)]
+    new = [_moved(one, version, inherited) for one in deployments_of(entry)]
     lines = [
         f"In model_list, replace {alias}'s entries with these, adding the credentials of {version.model}:"
     ]
@@ -61,7 +61,7 @@ def _with_version(params: dict[str, Any], version: Version) -> dict[str, Any]:
     return {name: value for name, value in merged.items() if value is not None}
 
 
-def _deployments(entry: ModelEntry) -> list[Deployment]:
+def deployments_of(entry: ModelEntry) -> list[Deployment]:
     return entry.config or [Deployment(params=shape) for shape in entry.deployments]
 
 

@@ -26,6 +26,7 @@ class Action(StrEnum):
     ROLLBACK = "rollback"
     PIN = "pin"
     RELEASE = "release"
+    INCLUDE = "include"
 
 
 class Access(StrEnum):
@@ -42,7 +43,7 @@ OVERRIDES = (*PROTECTIVE, Action.PIN)  # work with no controller
 
 # Beside action, alias, by and reason.
 _OWN_FIELDS = {
-    Action.START: ("candidate", "policy", "emergency", "expect", "accept_access"),
+    Action.START: ("candidate", "policy", "emergency", "expect", "accept_access", "migration", "dry_run"),
     Action.PIN: ("version", "candidate", "accept_access"),
 }
 _SWITCHES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
@@ -58,6 +59,8 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     emergency: bool = False
     expect: list[Aspect] = msgspec.field(default_factory=list)  # changes of the answers that are meant
     accept_access: list[Access] = msgspec.field(default_factory=list)
+    migration: str = ""  # the model that a group of rollouts leaves
+    dry_run: bool = False
     by: str = "unknown"
     reason: str = ""
 
@@ -79,7 +82,9 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
             at=at,
             version=check_name(extra[0], version) if extra else "",
             policy=parse_policy(own.get("policy", "{}")),
-            emergency=_switch(own.get("emergency", "no")),
+            emergency=_switch(own, "emergency"),
+            migration=own.get("migration", "")[:MAX_NAME],
+            dry_run=_switch(own, "dry_run"),
             expect=read_aspects(own.get("expect", "").replace(",", " ").split()),
             accept_access=_accesses(own.get("accept_access", "")),
             by=own.get("by", "")[:MAX_NAME] or "unknown",
@@ -133,7 +138,8 @@ def _accesses(text: str) -> list[Access]:
     return [Access(name) for name in names]
 
 
-def _switch(text: str) -> bool:
+def _switch(fields: Mapping[str, str], name: str) -> bool:
+    text = fields.get(name, "no")
     if text.lower() not in _SWITCHES:
-        raise InputError(f"emergency should be yes or no, not {text[:40]!r}")
+        raise InputError(f"{name} should be yes or no, not {text[:40]!r}")
     return _SWITCHES[text.lower()]

@@ -24,6 +24,7 @@ class Event(StrEnum):
     ROLLED_BACK = "rolled_back"
     PINNED = "pinned"
     CONFIGURED = "configured"
+    INCLUDED = "included"
     RELEASING = "releasing"
     RELEASED = "released"
     RECOVERED = "recovered"
@@ -40,6 +41,7 @@ class Event(StrEnum):
 # These concern no one rollout.
 ALIAS_EVENTS = (
     Event.CONFIGURED,
+    Event.INCLUDED,
     Event.RELEASING,
     Event.RELEASED,
     Event.RECOVERED,

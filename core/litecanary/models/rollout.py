@@ -72,6 +72,7 @@ class Rollout(Struct, kw_only=True):
     judge: str | None = None  # the hash of the judge's settings
     spending: Spending = field(default_factory=Spending)
     agreement: dict[str, Agreement] = field(default_factory=dict)  # by version
+    migration: str = ""  # the model that it leaves, if `migrate` started it
     first_stage: int | None = None  # an index into audience.first.stages, until the others join at stage 0
     served: dict[str, int] = field(default_factory=_no_requests)  # like `requests`, evidence or not
     last_request_at: float | None = None  # when the controller last counted one

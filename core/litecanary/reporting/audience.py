@@ -35,21 +35,33 @@ def audience_notes(state: AliasState, fleet: Fleet) -> list[str]:
     return notes
 
 
-def how_to_lift(alias: str, rule: Rule) -> str:
+def lifted(state: AliasState, before: list[Rule]) -> list[str]:
+    """A line on those whom the rules `before` named and today's do not, if there are any."""
+    gone = _excluded(before) - _excluded(state.rules)
+    now = f"Unless another rule excludes them, they now get {state.serving.name}"
+    return [f"{state.alias}: lifted the exclusion of {listed(gone)}. {now}"] if gone else []
+
+
+def _excluded(rules: list[Rule]) -> set[str]:
+    named = {str(one) for rule in rules if not rule.only for one in rule.callers.each()}
+    return named | {f"all but {listed(map(str, rule.callers.each()))}" for rule in rules if rule.only}
+
+
+def _how_to_lift(alias: str, rule: Rule) -> str:
     if rule.rollout:
         return f"`litecanary include {shlex.quote(alias)}`"
     return "`litecanary apply` of a policy without it"
 
 
 def _rule_notes(state: AliasState, rule: Rule) -> list[str]:
-    lifted = f"until the exclusion is lifted by {how_to_lift(state.alias, rule)}"
+    until = f"until the exclusion is lifted by {_how_to_lift(state.alias, rule)}"
     if rule.only:
         names = listed(map(str, rule.callers.each()))
-        return [f"excluded: all but {names}. They stay on {_version(Caller(), state.exclusions)} {lifted}"]
+        return [f"excluded: all but {names}. They stay on {_version(Caller(), state.exclusions)} {until}"]
     by_version = defaultdict(list)
     for one in rule.callers.each():
         by_version[_version(Caller(one), state.exclusions)].append(str(one))
-    return [f"excluded: {listed(names)}. They stay on {name} {lifted}" for name, names in by_version.items()]
+    return [f"excluded: {listed(names)}. They stay on {name} {until}" for name, names in by_version.items()]
 
 
 def _version(caller: Caller, exclusions: list[Exclusion]) -> str:

@@ -7,14 +7,17 @@ from typing import Any
 from msgspec import convert, to_builtins
 
 from litecanary.common.serialization import encode
+from litecanary.config.audience import rules_of
 from litecanary.config.manifest import Manifest
 from litecanary.errors import Conflict
+from litecanary.lifecycle import exclusions
 from litecanary.models.access import Permission
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasSettings
 from litecanary.models.history import Event
 from litecanary.models.policy import GatewayPolicy
 from litecanary.models.version import Version
+from litecanary.reporting.audience import lifted
 from litecanary.services.use_cases import use_case
 from litecanary.store import keys
 from litecanary.store.commit import Commit
@@ -41,9 +44,9 @@ def apply_manifest(store: Store, actor: Actor, manifest: Manifest) -> list[str]:
             f"version {version.name} registered" for version in versions if _add(commit, store, version)
         ]
         changes += [
-            f"alias {alias} configured"
+            change
             for alias, settings in aliases.items()
-            if _configure(commit, store, alias, settings, by, now)
+            for change in _configure(commit, store, alias, settings, by, now)
         ]
         if not changes or commit.apply(store.redis):
             return changes
@@ -62,17 +65,19 @@ def _add(commit: Commit, store: Store, version: Version) -> bool:
 
 def _configure(
     commit: Commit, store: Store, alias: str, stated: Mapping[str, Any], by: str, now: float
-) -> bool:
+) -> list[str]:
     stored = store.field(keys.SETTINGS, alias, AliasSettings)
     settings = convert({**to_builtins(stored or AliasSettings()), **stated}, AliasSettings)
     known = store.state(alias)
     if settings == stored and known and not known.awaits_apply:
-        return False
+        return []
     state = store.state_to_change(alias, commit)
-    read_at = state.revision
+    read_at, rules = state.revision, state.rules
     state.policy = convert(settings.policy, GatewayPolicy)
+    if "policy" in stated:
+        exclusions.set_applied(state, rules_of(settings.policy))
     state.capture, state.applied, state.awaits_apply = settings.capture, True, False
     commit.write("HSET", keys.SETTINGS, alias, encode(settings))
     commit.record(state.transition(Event.CONFIGURED, by, encode(settings).decode(), now))
     commit.save(state, read_at=read_at)
-    return True
+    return [f"alias {alias} configured", *lifted(state, rules)]

@@ -15,6 +15,7 @@ from litecanary.lifecycle.health import with_warning
 from litecanary.models.access import Permission
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasState
+from litecanary.models.audience import refuse_secret_keys
 from litecanary.models.command import OVERRIDES, Action, Command, Reply
 from litecanary.models.history import Event, Transition
 from litecanary.reporting.diagnostics import no_leader
@@ -38,6 +39,8 @@ class StartRequest(Struct, frozen=True):
     reason: str = ""
     expect: list[str] = []  # the aspects of the answers that are meant to change
     accept_access: list[str] = []  # the settings of access in which the candidate's entry may differ
+    migration: str = ""  # the model that a group of rollouts leaves
+    dry_run: bool = False  # get the reply or the refusal, and start nothing
 
 
 class Switchover(Struct, frozen=True):
@@ -49,12 +52,15 @@ class Switchover(Struct, frozen=True):
 def start(store: Store, actor: Actor, request: StartRequest) -> Reply:
     """Start a canary of a candidate behind an alias."""
     check_judge_parameters(request.policy)  # viewers can read the commands, even one that is refused
+    refuse_secret_keys(request.policy.get("audience"))
     fields = {
         "candidate": request.candidate,
         "policy": msgspec.json.encode(request.policy).decode(),
         "emergency": "yes" if request.emergency else "no",
     }
     fields |= _lists(expect=request.expect, accept_access=request.accept_access)
+    fields |= {"migration": request.migration} if request.migration else {}
+    fields |= {"dry_run": "yes"} if request.dry_run else {}
     return _send(store, actor, Action.START, request.alias, request.reason, **fields)
 
 
@@ -164,6 +170,8 @@ def _queued_start(store: Store, state: AliasState, command: Command) -> str | No
     if command.action is not Action.ROLLBACK or state.live:
         return None
     for other in command_queue.unanswered(store):
+        if other.dry_run:
+            continue
         if (other.action, other.alias) == (
             Action.START,
             state.alias,

@@ -1,0 +1,71 @@
+"""`litecanary migrate`."""
+
+import re
+import shlex
+from typing import Annotated
+
+from typer import Argument, Option
+
+from litecanary.client import open_client
+from litecanary.errors import Conflict, InputError
+from litecanary.services import migrations
+from litecanary.services.migrations import MigratingAlias, MigrationRequest
+from litecanary_cli.commands.rollouts import AcceptedAccess, Expected, Reason
+from litecanary_cli.output.formatting import columns
+from litecanary_cli.output.terminal import say, say_json
+
+Rise = Annotated[str, Option(metavar="PERCENT", help="The rise that every alias accepts, such as 30%.")]
+
+
+def migrate(
+    old: Annotated[str, Argument(help="A model_name, or a provider's model such as openai/gpt-4o.")],
+    new: Annotated[str, Argument(help="The model_name that takes its place.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would start, and change nothing.")] = False,
+    status: Annotated[bool, Option("--status", help="Show where each alias stands.")] = False,
+    rollback: Annotated[bool, Option("--rollback", help="Undo each rollout, live or promoted.")] = False,
+    accept_cost: Rise = "0%",
+    accept_latency: Rise = "0%",
+    accept_access: AcceptedAccess = None,
+    expect: Expected = None,
+    skip: Annotated[list[str] | None, Option(metavar="ALIAS", help="Start nothing on this alias.")] = None,
+    reason: Reason = "",
+    as_json: Annotated[bool, Option("--json", help="A list, with an object for each alias.")] = False,
+) -> None:
+    """Start a canary of NEW on every alias that serves OLD."""
+    if dry_run + status + rollback > 1 or (skip and (status or rollback)):
+        raise InputError("--status and --rollback go with neither each other, --dry-run nor --skip")
+    rises = _rise("--accept-cost", accept_cost), _rise("--accept-latency", accept_latency)
+    client = open_client()
+    if status:
+        rows = client.call(migrations.migration_status, old, new)
+    elif rollback:
+        rows = client.call(migrations.migration_rollback, old, new, reason)
+    else:
+        request = MigrationRequest(
+            old, new, dry_run, *rises, accept_access or [], expect or [], skip or [], reason
+        )
+        rows = client.call(migrations.migrate, request)
+    if as_json:
+        say_json(rows)
+    else:
+        say(_table(rows))
+    if not status and (failed := [row.alias for row in rows if row.failed]):
+        deed = "roll back" if rollback else "start"
+        raise Conflict(
+            f"cannot {deed} {', '.join(failed)}; that held up no other alias. Fix the cause and run this "
+            f"again, or see `{shlex.join(['litecanary', 'migrate', old, new, '--status'])}`"
+        )
+
+
+def _rise(option: str, text: str) -> float:
+    # A bare 30 or 0.3 could be read a hundred times too high or too low.
+    if not (percent := re.fullmatch(r"\+?(\d+(?:\.\d+)?) ?%", text)):
+        raise InputError(f"{option} should be a percentage such as 30%, not {text[:40]!r}")
+    return float(percent[1]) / 100
+
+
+def _table(rows: list[MigratingAlias]) -> str:
+    cells = [[row.alias, row.serving, row.retires or "-", row.condition] for row in rows]
+    header, *lines = columns([["alias", "serves", "retires", "rollout"], *cells])
+    details = ("\n    ".join([line, *row.detail.splitlines()]) for line, row in zip(lines, rows, strict=True))
+    return "\n".join([header, *details])
