@@ -33,6 +33,7 @@ FAULTS = {
     "<policy>": "a 400 for the content",
     "<signed>": "reasoning that only this model can read; a 400 for another's in the history",
     "<strict>": "the same, and a 400 for earlier answers that have none of its own",
+    "<renamed>": "an answer that names another model than the one asked for",
     "<cached>": "nearly all of the prompt came from the provider's cache",
     "<cache write>": "nearly all of the prompt went into the provider's cache (Messages only)",
     "<reasoning inside>": "900 more tokens of reasoning, counted in the output (not Messages)",
@@ -243,6 +244,8 @@ class FaultyProvider(Provider):
         has_text = fault not in ("<empty>", "<cut>", "<thinks>", "<refusal>", *ARGUMENTS)
         text = (TEXT if has_text else "") if fault else answer
         form = FORMS[request.path.removeprefix("/v1/")]
+        if fault == "<renamed>":
+            body = {**body, "model": f"{body['model']}-snapshot-2"}
         whole, opening, content, ending = form(body, fault, text, (tokens_in, tokens_out))
         if fault in ("<signed>", "<strict>"):
             check_signatures(body, is_strict=fault == "<strict>")

@@ -13,8 +13,6 @@ DOWN_FAILURES = 16  # of the last RECENT calls
 UP_FAILURES = 2
 NOTICE_SECONDS = 3.0  # a shorter outage is not announced
 
-_PROVIDER_STATUSES = (401, 402, 403, 404, 410)
-
 
 def note_calls(state: AliasState, version: str, results: Iterable[CallResult]) -> None:
     serving = {state.baseline.name, *([state.live.candidate.name] if state.live else [])}
@@ -30,7 +28,9 @@ def review(state: AliasState, by: str, now: float) -> Transition | None:
     failures = _failures(state, name)
     if health.outage is None:
         # Callers can make any model fail, unless the candidate shows that their requests are sound.
-        blamed = failures if _candidate_answers(state) else [one for one in failures if _is_providers(one)]
+        blamed = (
+            failures if _candidate_answers(state) else [one for one in failures if one.is_providers_fault]
+        )
         health.outage = Outage(name, now) if len(blamed) >= DOWN_FAILURES else None
     elif len(failures) <= UP_FAILURES:
         outage, health.outage = health.outage, None
@@ -89,8 +89,3 @@ def _failures(state: AliasState, version: str) -> list[CallResult]:
 def _candidate_answers(state: AliasState) -> bool:
     name = state.live.candidate.name if state.live else ""
     return len(state.health.calls.get(name, [])) >= 3 and not _failures(state, name)
-
-
-def _is_providers(result: CallResult) -> bool:
-    is_transport = result.failure in ("provider_error", "timeout", "rate_limit", "broken_stream")
-    return is_transport or result.status_code in _PROVIDER_STATUSES

@@ -55,6 +55,8 @@ class OutcomeRow(Struct, array_like=True, gc=False):
     characters: Tokens = 0
     billed_cost: Amount | None = None  # dollars as LiteLLM books them
     cached_tokens: Tokens = 0  # of the input, those that the provider's cache served
+    provider_model: str = ""  # as the answer named it
+    model_source: str = ""  # a hash of the deployment and the API, each of which may name it in its own way
 
 
 class FeedbackRow(Struct, array_like=True, gc=False):

@@ -16,6 +16,7 @@ class MessagesAnswer(Answer):
         for index, block in enumerate(whole.get("content") or ()):
             self._read_block(index, fields(block))
         self._read_usage(whole.get("usage"))
+        self.note_model(whole.get("model"))
         self._finish(whole.get("stop_reason"))
 
     def read_chunk(self, chunk: Any) -> None:
@@ -40,6 +41,8 @@ class MessagesAnswer(Answer):
             self._read_block(event.get("index"), fields(event.get("content_block")))
         elif kind == "message_start":
             self._read_usage(fields(event.get("message")).get("usage"))
+            if self.input_tokens:  # or else LiteLLM made this event up, for a provider with another API
+                self.note_model(fields(event.get("message")).get("model"))
         elif kind == "message_delta":
             self._read_usage(event.get("usage"))
             self._finish(delta.get("stop_reason"))

@@ -7,7 +7,8 @@ from litecanary_gateway.protocols.response import Answer, fields
 
 class ChatAnswer(Answer):
     def read(self, response: Any) -> None:
-        self._read_choices(fields(response))
+        self._read_choices(whole := fields(response))
+        self.note_model(whole.get("model"))
         self.is_finished = True
 
     def read_chunk(self, chunk: Any) -> None:

@@ -12,6 +12,7 @@ class ResponsesAnswer(Answer):
         whole, was_streamed = fields(response), bool(self._words)
         for place, item in enumerate(whole.get("output") or ()):
             self._read_item(place, fields(item), with_text=not was_streamed)
+        self.note_model(whole.get("model"))
         self.id = str(whole.get("id") or "")
         self._count_as_openai(whole.get("usage"), "input_tokens", "output_tokens")
         self._finish(fields(whole.get("incomplete_details")).get("reason"))

@@ -18,6 +18,7 @@ from litecanary.models.events import Failure
 
 _ERRORS = ("error", "network_error", "malformed_response", "malformed_function_call")  # finish reasons
 _MAX_TOKENS = 10**9
+_MAX_NAME = 120
 
 
 class Answer:
@@ -34,6 +35,7 @@ class Answer:
         self.reasoning_tokens = 0  # most providers count these in `output_tokens`, some only in the total
         self.total_tokens = 0  # the provider's own sum; 0 if it gave none
         self.id = ""  # by which a later request can follow on from it
+        self.model = ""  # as the provider names it
         self.call_id = ""  # of its first tool call
         self._words: list[str] = []
         self._last_message = 0  # where it begins in `_words`, if there are several
@@ -94,6 +96,11 @@ class Answer:
             self.is_cut_off = True
         elif reason in _ERRORS:
             self.is_error = True
+
+    def note_model(self, name: object) -> None:
+        """The first name stands: LiteLLM may put its own in what it makes of the provider's answer."""
+        if isinstance(name, str) and not self.model:
+            self.model = name[:_MAX_NAME].encode(errors="replace").decode()
 
     def _count(self, **tokens: object) -> None:
         for name, count in tokens.items():

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from math import inf
 from typing import Any
+from zlib import crc32
 
 from litecanary.grading.refusals import is_refusal
 from litecanary.models.events import Failure
@@ -195,6 +196,13 @@ class Attempt:
         metadata = self.data.get(self.request.metadata_key) or {}
         return internals.deployment_used(self.data.get("litellm_logging_obj"), metadata)
 
+    def model_source(self) -> str:
+        """Changes when the entry is edited: only answers from one source should name one model."""
+        metadata = self.data.get(self.request.metadata_key) or {}
+        deployment = internals.deployment_used(self.data.get("litellm_logging_obj"), metadata)
+        source = f"{deployment} {metadata.get('deployment')} {self.request.api} {self.request.streamed}"
+        return f"{crc32(source.encode(errors='replace')):x}"
+
     def _is_reasoning(self) -> bool:
         return self.duration is None and not self.answer.has_output
 
@@ -208,6 +216,7 @@ class Attempt:
 
     @never_raises
     def _read_signals(self, piece: Any, finish_reason: str | None) -> None:
+        self.answer.note_model(getattr(piece, "model", None))
         choice = fields(next(iter(getattr(piece, "choices", None) or ()), None))
         if not self.answer.has_begun and has_refusal(fields(choice.get("delta") or choice.get("message"))):
             self.answer.refuse()

@@ -33,7 +33,7 @@ def outcome_row(
     is_whole = not (first.failure or first.fallback_model or first.is_cached or is_cut)
     refused = first.is_refusal(routing.policy.checks.refusals.patterns)
     tokens = first.tokens() if is_whole else TokenCounts(0, 0)
-    defect, description = inspection.defect, inspection.description() if is_evidence else None
+    defect, description = inspection.defect, inspection.description()
     flags = {
         "shared_failure": is_shared if first.failure else None,
         MALFORMED: None if defect is None else bool(defect),
@@ -64,6 +64,8 @@ def outcome_row(
         left_out=LeftOut.CACHED if first.is_cached and assignment.is_evidence else assignment.left_out,
         defect=defect or "",
         traits=description.traits if description else None,
+        provider_model=first.answer.model if is_whole else "",
+        model_source=first.model_source() if is_whole else "",
         characters=description.characters if description else 0,
         billed_cost=first.billed_cost(models) if is_whole else None,
         cached_tokens=tokens.cached,
