@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import Context
+from functools import partial
 from typing import Any
 
 from litecanary.models.conversation import Origin
@@ -25,6 +26,7 @@ from litecanary_gateway.routing.catalog import Models, build_catalog
 from litecanary_gateway.routing.continuity import Turn
 from litecanary_gateway.routing.conversations import Conversation, Conversations
 from litecanary_gateway.routing.heavy_sessions import HeavySessions
+from litecanary_gateway.routing.rollback_window import assign_with_fallback
 from litecanary_gateway.routing.route_table import Routing
 from litecanary_gateway.scoring.background import BackgroundCalls
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
@@ -129,18 +131,22 @@ class GatewayWorker:
         if api is Api.RESPONSES:
             self._prompt_filter.learn([route])
         own = route_for(caller_of(request, key), route, models) if route.has_audience else CallersRoute(route)
-        if own.route is not route:
-            route, routing = own.route, Routing(own.route)
+        route = own.route
         conversation = self._conversation(request, route, models)
-        assignment = assign(
+        barred = await self._entries.barred(request, key, route, versions(route, models)) | own.barred
+        assign_under = partial(
+            assign,
             request,
-            route,
-            models,
-            conversation,
+            models=models,
+            conversation=conversation,
             has_heartbeat=bool(http) and sync.has_heartbeat(alias),
-            barred=await self._entries.barred(request, key, route, versions(route, models)) | own.barred,
+            barred=barred,
             sessions=self._sessions[alias],
         )
+        route, assignment = assign_with_fallback(
+            assign_under, request, route, models, conversation, barred, time.time()
+        )
+        routing = routing if route is routing.route else Routing(route)
         own.limit(assignment)
         turn = Turn(request, route, conversation, assignment, self._conversations)
         if http is None:  # the proxy's own follow-up, such as a response that it polls for

@@ -22,7 +22,8 @@ from litecanary.store.failed_requests import BadRequest
 from litecanary.store.feedback_dedup import Labels, label_of
 from litecanary_controller.ingest.batches import Delivery
 from litecanary_controller.ingest.columns import OutcomeColumns, Vote, feedback_of, pairs_of
-from litecanary_controller.reconcile.alias_runtime import EXAMPLES, AliasRuntime
+from litecanary_controller.ingest.health import note_health, note_previous_version
+from litecanary_controller.reconcile.alias_runtime import CONTROLLER, EXAMPLES, AliasRuntime
 
 GOOD_SCORE = 0.5  # a lower score is a bad rating
 MAX_CAUSES = 32
@@ -86,7 +87,7 @@ class Ingestor:
             groups[key] += run
         for (alias, rollout), group in groups.items():
             if runtime := self._runtimes.get(alias):
-                runtime.changed, live = True, runtime.state.live
+                runtime.changed, live = True, runtime.state.measured
                 yield runtime, runtime.canary if live and live.id == rollout else None, group
 
     def _observe(
@@ -120,6 +121,8 @@ class Ingestor:
         for number, version in enumerate(served.versions):
             newest = np.flatnonzero(served.version == number)[-RECENT:].tolist()
             health.note_calls(state, version, (_result(rows[index]) for index in newest))
+        note_health(state, rows, served, now)
+        note_previous_version(state, rows, served, now)
         runtime.review_health(now)
         if canary:
             newest = np.flatnonzero(served.table["failed"] & served.table["candidate"])[-RECENT:].tolist()
@@ -189,9 +192,9 @@ class Ingestor:
         self, runtime: AliasRuntime, canary: Canary | None, rows: list[CallRow], now: float
     ) -> None:
         self.delta.calls += rows
-        if not canary or not runtime.state.live:
+        if not canary or not runtime.state.measured:
             return
-        spending, caps = runtime.state.live.spending, canary.policy.background
+        spending, caps = runtime.state.measured.spending, canary.policy.background
         shed = sum(row.result == "shed" for row in rows)
         spending.shed += shed
         spending.calls += len(rows) - shed
@@ -202,7 +205,10 @@ class Ingestor:
             reason = (
                 f"${spending.dollars:.2f} and {spending.calls:,} calls reach the cap on the judge and shadow"
             )
-            runtime.sync_route(Event.CAPPED, now, reason=reason)
+            if runtime.state.window:
+                runtime.record([runtime.state.transition(Event.CAPPED, CONTROLLER, reason, now)])
+            else:
+                runtime.sync_route(Event.CAPPED, now, reason=reason)
 
 
 def _result(row: OutcomeRow | PairRow) -> CallResult:
@@ -210,7 +216,7 @@ def _result(row: OutcomeRow | PairRow) -> CallResult:
 
 
 def _note_failures(runtime: AliasRuntime, failures: Iterable[CallResult]) -> None:
-    if live := runtime.state.live:
+    if live := runtime.state.measured:
         live.recent_failures = [*live.recent_failures, *failures][-RECENT:]
 
 
@@ -219,7 +225,7 @@ def _agree(score: float, other: float) -> bool:
 
 
 def _note_defects(runtime: AliasRuntime, defects: Iterable[str]) -> None:
-    if live := runtime.state.live:
+    if live := runtime.state.measured:
         for defect in defects:
             if defect in DEFECTS:
                 live.defects[defect] = live.defects.get(defect, 0) + 1

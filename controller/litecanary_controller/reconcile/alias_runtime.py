@@ -10,11 +10,12 @@ import structlog
 from litecanary.analysis.canary import Canary
 from litecanary.config.capabilities import needs_of
 from litecanary.errors import StoreError
-from litecanary.lifecycle import actions, health
+from litecanary.lifecycle import actions, health, health_review, rollback_window
 from litecanary.models.alias import AliasState
 from litecanary.models.answers import MALFORMED
-from litecanary.models.check_result import UNMEASURED, Verdict
+from litecanary.models.check_result import UNMEASURED, CheckResult, Verdict
 from litecanary.models.events import OutcomeRow
+from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
@@ -34,7 +35,7 @@ log = structlog.get_logger()
 @dataclass
 class AliasRuntime:
     state: AliasState
-    canary: Canary | None = None  # while a rollout is live
+    canary: Canary | None = None  # while a rollout is live, or its promotion is not final
     timeline: Timeline = field(default_factory=Timeline)
     saved_revision: int = 0
     changed: bool = False  # since it was saved
@@ -52,10 +53,10 @@ class AliasRuntime:
         cls, state: AliasState, checkpoint: bytes | None, timeline: Timeline, now: float
     ) -> "AliasRuntime":
         runtime = cls(state, timeline=timeline, saved_revision=state.revision)
-        if state.live:
+        if rollout := runtime._undecided:
             with runtime.isolate_faults(now):
                 runtime.canary = Canary.restore(checkpoint or b"")
-                if state.live.phase is Phase.PAUSED and runtime.canary.phase is Phase.RUNNING:
+                if rollout.phase is Phase.PAUSED and runtime.canary.phase is Phase.RUNNING:
                     runtime.canary.pause(now)  # the CLI paused it while no controller ran
         return runtime
 
@@ -73,19 +74,38 @@ class AliasRuntime:
                 self.end(Phase.ROLLED_BACK, "its evidence is unusable: see the controller's log", now)
 
     @property
+    def _undecided(self) -> Rollout | None:
+        return None if self.state.window and self.state.window.verdict else self.state.measured
+
+    @property
     def urgent(self) -> bool:
         return self.state.revision != self.saved_revision
 
     def decide(self, now: float, *, may_promote: bool) -> None:
         if self.canary:
             self.canary.decide(now, may_promote=may_promote)
-            if step := self.step_taken():
+            if self.state.window:
+                self._note_verdict(now)
+            elif step := self.step_taken():
                 passed = (
                     "Every check in force has passed. "
                     if step is Event.ADVANCED and self.canary.current_stage.kind != "full"
                     else ""
                 )
                 self.sync_route(step, now, reason=passed + self.canary.reason)
+
+    def _note_verdict(self, now: float) -> None:
+        """`review_window` acts on it, once the previous version is known to be there."""
+        canary, rollout = self.canary, self.state.rollout
+        assert canary and rollout and rollout.window
+        if canary.phase is Phase.ROLLED_BACK:
+            self.refresh_status(now)
+            rollout.window.verdict, self.canary = canary.reason + _failures_behind(rollout), None
+
+    def review_window(self, fleet: Fleet, now: float) -> None:
+        if transition := rollback_window.review(self.state, fleet, CONTROLLER, now):
+            self.record([transition])
+        self.changed |= self.urgent
 
     def step_taken(self) -> Event | None:
         """What the Canary has done that the route does not show yet."""
@@ -141,11 +161,13 @@ class AliasRuntime:
     def review_health(self, now: float) -> None:
         if transition := health.review(self.state, CONTROLLER, now):
             self.record([transition])
+        for event, reason in health_review.review(self.state, now):
+            self.record([self.state.transition(event, CONTROLLER, reason, now)])
 
     def record(self, transitions: Iterable[Transition]) -> None:
         self.transitions += transitions
         self.changed = True
-        if not self.state.live:
+        if not self._undecided:
             self.canary = None
             self.latest_answers.clear()
 
@@ -153,6 +175,9 @@ class AliasRuntime:
         """Copies the evidence into the state. Intervals cost far more than decisions, so this is rationed."""
         canary, rollout = self.canary, self.state.rollout
         if not canary or not rollout:
+            return
+        if rollout.window:
+            self._refresh_promoted(canary, rollout, now)
             return
         rollout.checks, rollout.time_left = canary.checks, canary.time_left(now)
         rollout.requests, rollout.stage_requests = dict(canary.requests), dict(canary.stage_requests)
@@ -166,6 +191,21 @@ class AliasRuntime:
             self._replaced_timelines.append(self.timeline)
             self.timeline = Timeline(rollout=rollout.id)
         self._timeline_changed |= self.timeline.extend(rollout, now)
+        self.refreshed_at, self.fresh_evidence, self.changed = now, False, True
+
+    def _refresh_promoted(self, canary: Canary, rollout: Rollout, now: float) -> None:
+        """A check that gets no more evidence stays as it was at the promotion."""
+        before = {check.name: check for check in rollout.checks}
+
+        def has_news(check: CheckResult) -> bool:
+            if check.name not in before or check.verdict is Verdict.BLOCK:
+                return True
+            return check.name in canary.policy.signals and check.counts != before[check.name].counts
+
+        checks = [check if has_news(check) else before[check.name] for check in canary.checks]
+        if checks != rollout.checks:
+            rollout.checks = checks
+            self._timeline_changed |= self.timeline.extend(rollout, now)
         self.refreshed_at, self.fresh_evidence, self.changed = now, False, True
 
     def save(self, commit: Commit, now: float) -> list[Transition]:

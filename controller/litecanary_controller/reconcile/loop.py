@@ -14,6 +14,7 @@ from litecanary.lifecycle.health import with_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.command import PROTECTIVE, Action, Reply
 from litecanary.models.route import HEARTBEAT_SECONDS
+from litecanary.reporting.rollback_window import with_window_note
 from litecanary.reporting.status import old_workers
 from litecanary.store import Store
 from litecanary.store.command_queue import answer, command_in
@@ -149,10 +150,11 @@ class LeaderLoop:
                     message = f"{command.alias}: {rebuilt.transitions[-1].reason}"
                     return Reply(True, message, rebuilt.state.revision)
             runtime = self._runtimes.get(command.alias)
-            is_urgent = command.action in PROTECTIVE and runtime and runtime.canary
+            is_urgent = command.action in PROTECTIVE and runtime and runtime.state.live
             if not is_urgent:
                 self._supervise(now)
             runtime = self._runtimes.get(command.alias) or AliasRuntime(AliasState.new(command.alias))
+            promoted = runtime.state.rollout if runtime.state.window else None
             message = execute(command, runtime, self._store, self._fleet, now)
         except InputError as error:
             log.info("refused a command", command=entry.id, cause=str(error))
@@ -170,7 +172,7 @@ class LeaderLoop:
             self._runtimes[state.alias] = runtime
         if command.action is Action.START and (too_old := old_workers(state, self._fleet)):
             message += f"\nwarning: {too_old}"
-        message = with_warning(message, state)
+        message = with_warning(with_window_note(message, state, promoted, command.action, now), state)
         return Reply(True, message, state.revision, state.rollout.id if state.rollout else "")
 
     def _supervise(self, now: float) -> None:
@@ -185,6 +187,8 @@ class LeaderLoop:
         live = [runtime for runtime in self._runtimes.values() if runtime.canary]
         for runtime in live:
             self._decide(runtime, now)
+        for runtime in self._runtimes.values() if not self._lag else ():
+            runtime.review_window(self._fleet, now)
         deadline = time.perf_counter() + REFRESH_SECONDS
         for runtime in sorted(live, key=lambda runtime: (not runtime.fresh_evidence, runtime.refreshed_at)):
             if time.perf_counter() > deadline:

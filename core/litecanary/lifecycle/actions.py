@@ -69,6 +69,9 @@ def pin(
     if live and arm.is_same(live.candidate):
         return _end_by_hand(state, Phase.PROMOTED, command)
     ended = _end_by_hand(state, Phase.ROLLED_BACK, command).transitions if live else ()
+    if arm.version == baseline.version and latest and latest.window:
+        latest.window = None
+        return effect_of(state, Event.FINALIZED, command)
     if arm.version == baseline.version:
         return Effect(f"{state.alias} already serves {arm.name}", ended)
     begin(state, command, baseline, arm, admission).pinned = True
@@ -95,6 +98,7 @@ def begin(
 ) -> Rollout:
     state.previous, state.left_out = state.earlier_baselines(), {}
     if state.rollout:
+        state.rollout.window = None
         state.replaced_rollouts.append(state.rollout)
     state.baseline, state.ownership = baseline, "managed"
     state.rollout = Rollout(
@@ -121,7 +125,7 @@ def end(state: AliasState, phase: Phase, reason: str, now: float) -> None:
     promoted = phase is Phase.PROMOTED
     rollout.phase, rollout.reason, rollout.ended_at = phase, reason, now
     rollout.weight, rollout.time_left, rollout.awaits_approval = float(promoted), None, False
-    rollout.deadline, rollout.obstacle = None, ""
+    rollout.deadline, rollout.obstacle, rollout.window = None, "", None
     state.baseline, state.ownership = rollout.candidate if promoted else rollout.baseline, "managed"
     if not promoted:
         exclusions.on_rollback(state, rollout)

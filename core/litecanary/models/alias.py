@@ -7,12 +7,14 @@ from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from litecanary.common.serialization import Stored
+from litecanary.models.answers import ANSWER_CHECKS
 from litecanary.models.audience import Exclusion, Rule
 from litecanary.models.capture import Capture
 from litecanary.models.health import Health
 from litecanary.models.history import ALIAS_EVENTS, HEALTH_EVENTS, Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.policy import MAX_SIGNALS, GatewayPolicy, Signal
+from litecanary.models.rollback_window import Fallback, RollbackWindow
 from litecanary.models.rollout import Rollout
 from litecanary.models.route import Route
 from litecanary.models.stage import SHADOW_INDEX
@@ -90,6 +92,15 @@ class AliasState(Stored, kw_only=True):
         return self.exclusions[-1].rules if self.exclusions else []
 
     @property
+    def window(self) -> RollbackWindow | None:
+        return self.rollout.window if self.rollout else None
+
+    @property
+    def measured(self) -> Rollout | None:
+        """The rollout that outcomes are evidence for: a live one, or a promotion that is not final."""
+        return self.rollout if self.window else self.live
+
+    @property
     def missing_baseline(self) -> MissingModel | None:
         missing = self.missing_model
         return missing if missing and missing.model == self.baseline.version.model else None
@@ -145,7 +156,7 @@ class AliasState(Stored, kw_only=True):
     def gateway_policy(self) -> GatewayPolicy:
         own = self.policy
         latest = convert(self.rollout.policy_json, GatewayPolicy) if self.rollout else own
-        policy = latest if self.live or own == GatewayPolicy() else own
+        policy = latest if self.measured or own == GatewayPolicy() else own
         # Feedback for a rollout's requests keeps coming after it has ended, under that rollout's names.
         names = [*self.recent_signals, *own.checks.signals, *latest.checks.signals, *policy.checks.signals]
         newest = list(dict.fromkeys(reversed(names)))[:MAX_SIGNALS]
@@ -153,8 +164,16 @@ class AliasState(Stored, kw_only=True):
             policy, checks=replace(policy.checks, signals=dict.fromkeys(reversed(newest), Signal()))
         )
 
+    def _answer_checks(self) -> dict[str, str]:
+        """Between rollouts answers are read for the alias's health, unless the last policy said not to."""
+        if self.measured:
+            return self.measured.answer_checks
+        stated = self.rollout.policy_json.get("checks", {}) if self.rollout else {}
+        return {name: "watch" for name in ANSWER_CHECKS if stated.get(name, {}).get("mode") != "off"}
+
     def route(self) -> Route:
-        rollout, live = self.rollout, self.live
+        rollout, live, window = self.rollout, self.live, self.window
+        compared = rollout if window and window.holdback else live
         return Route(
             alias=self.alias,
             revision=self.revision,
@@ -163,9 +182,12 @@ class AliasState(Stored, kw_only=True):
             candidate=live.candidate if live else None,
             weight=live.weight if live else 0.0,
             shadow=bool(live and live.stage == SHADOW_INDEX),
-            background=bool(live and not live.spending.capped),
+            background=bool(compared and not compared.spending.capped),
             policy=self.gateway_policy(),
-            answer_checks=live.answer_checks if live else {},
+            answer_checks=self._answer_checks(),
+            fallback=Fallback(rollout.baseline, window.ends_at, window.holdback, window.use)
+            if rollout and window
+            else None,
             needs=live.needs if live else [],
             released=self.ownership == "released",
             reverted=rollout.candidate.version.model

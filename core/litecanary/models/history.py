@@ -32,6 +32,11 @@ class Event(StrEnum):
     BASELINE_RESTORED = "baseline_restored"
     BASELINE_DOWN = "baseline_down"
     BASELINE_RECOVERED = "baseline_recovered"
+    HEALTH_CHANGED = "health_changed"
+    HEALTH_RESTORED = "health_restored"
+    MODEL_CHANGED = "model_changed"
+    ROLLBACK_BLOCKED = "rollback_blocked"
+    FINALIZED = "finalized"
 
     @classmethod
     def entering(cls, phase: Phase) -> "Event":
@@ -49,7 +54,13 @@ ALIAS_EVENTS = (
     Event.BASELINE_RESTORED,
 )
 # These name a rollout only while it is live.
-HEALTH_EVENTS = (Event.BASELINE_DOWN, Event.BASELINE_RECOVERED)
+HEALTH_EVENTS = (
+    Event.BASELINE_DOWN,
+    Event.BASELINE_RECOVERED,
+    Event.HEALTH_CHANGED,
+    Event.HEALTH_RESTORED,
+    Event.MODEL_CHANGED,
+)
 
 _NOT_NAMES = {
     "controller": "the controller",

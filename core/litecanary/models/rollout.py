@@ -11,10 +11,12 @@ from litecanary.models.check_result import CheckResult
 from litecanary.models.health import CallResult
 from litecanary.models.phase import Phase
 from litecanary.models.policy import GatewayPolicy, RolloutPolicy
+from litecanary.models.rollback_window import RollbackWindow
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.models.version import ResolvedVersion
 
 OUTAGE, OVER_CEILING = "outage", "over_ceiling"
+MAX_PROVIDER_MODELS = 8
 
 
 class Admission(Struct, frozen=True):
@@ -79,6 +81,8 @@ class Rollout(Struct, kw_only=True):
     deadline: float | None = None  # while it is running
     approvals_ahead: list[float] = field(default_factory=list)  # the stages that still need one
     obstacle: str = ""  # OUTAGE or OVER_CEILING, while that keeps a running rollout from advancing
+    window: RollbackWindow | None = None  # while its promotion can be rolled back automatically
+    provider_models: dict[str, list[str]] = field(default_factory=dict)  # as answers named them, by role
     forced: bool = False  # a person promoted it, whatever the evidence
     differences: list[str] = field(default_factory=list)  # between the versions, as `start` listed them
     entry_models: dict[str, list[str]] = field(default_factory=dict)  # by role, as LiteLLM's config had them
@@ -126,6 +130,12 @@ class Rollout(Struct, kw_only=True):
         checks = self.policy_json.get("checks", {})
         modes = {name: checks[name]["mode"] for name in ANSWER_CHECKS if name in checks}
         return {name: mode for name, mode in modes.items() if mode != "off"}
+
+    def note_provider_model(self, version: str, name: str) -> None:
+        roles = {self.baseline.name: "baseline", self.candidate.name: "candidate"}
+        if role := roles.get(version):
+            known = self.provider_models.get(role, [])
+            self.provider_models[role] = list(dict.fromkeys([*known, name]))[:MAX_PROVIDER_MODELS]
 
     def __post_init__(self) -> None:
         """A policy that cannot be read fails here, where the reader expects a fault."""

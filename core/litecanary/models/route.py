@@ -9,6 +9,7 @@ from litecanary.common.serialization import Stored
 from litecanary.models.audience import AUDIENCES, Exclusion, FirstAudience
 from litecanary.models.capture import Capture
 from litecanary.models.policy import GatewayPolicy
+from litecanary.models.rollback_window import Fallback
 from litecanary.models.version import ResolvedVersion
 
 HEARTBEAT_SECONDS = 30.0  # a canary gets no traffic once the controller's heartbeat is this old
@@ -40,8 +41,9 @@ class Route(Stored, kw_only=True):
     needs: list[str] = field(default_factory=list)  # the capabilities that a worker must have to take part
     if_capable: Exposure | None = None  # `weight` and `shadow`, for a worker that has them
     previous: list[ResolvedVersion] = field(default_factory=list)  # earlier baselines, newest first
+    fallback: Fallback | None = None  # while the baseline's promotion can be rolled back
     pinned: bool = False  # the baseline was put in place at once, so open conversations move to it too
-    answer_checks: dict[str, str] = field(default_factory=dict)  # the modes of the live rollout's, unless off
+    answer_checks: dict[str, str] = field(default_factory=dict)  # their modes, unless off
     exclusions: list[Exclusion] = field(default_factory=list)  # oldest first; the last is in force
     first_audience: FirstAudience | None = None
     withheld: list[str] = field(default_factory=list)  # more model_names that no fallback may reach

@@ -51,7 +51,11 @@ class BackgroundCalls:
         routing, sync = handler.context.routing, handler.context.sync
         alias = routing.route.alias
         latest = sync.table.routings[alias].route
-        if not (latest.background and latest.candidate and latest.rollout == routing.route.rollout):
+        if not (
+            latest.background
+            and (latest.candidate or latest.fallback)
+            and latest.rollout == routing.route.rollout
+        ):
             return
         if self._is_busy() or self._running[alias] >= routing.policy.background.max_concurrency:
             sync.outbox.put(CallRow(alias, latest.rollout, purpose, "shed"))

@@ -1,0 +1,96 @@
+"""What there is to tell people when an alias leaves its record, or its provider names another model."""
+
+from collections.abc import Iterator
+from shlex import quote
+
+from litecanary.lifecycle import drift
+from litecanary.lifecycle.health import NOTICE_SECONDS, commonest
+from litecanary.models.alias import AliasState
+from litecanary.models.answers import BEHAVIOUR
+from litecanary.models.drift import Departure, Series
+from litecanary.models.health import ERRORS, MEASURE_WORDS, ModelChange
+from litecanary.models.history import Event
+
+Notice = tuple[Event, str]
+
+
+def follow_baseline(state: AliasState) -> None:
+    """A new version is held to the alias's record of faults, but its answers may look as they like."""
+    health, rollout = state.health, state.rollout.id if state.rollout else ""
+    if (health.version, health.rollout) != (state.baseline.name, rollout):
+        health.series.pop(BEHAVIOUR, None)
+    if health.version != state.baseline.name:
+        health.models, health.model_change, health.heard_at = {}, None, None
+        for series in health.series.values():
+            drift.forget_present(series)
+    health.version, health.rollout = state.baseline.name, rollout
+
+
+def review(state: AliasState, now: float) -> list[Notice]:
+    follow_baseline(state)
+    health = state.health
+    notices = [notice for check in health.series for notice in _review_check(state, check, now)]
+    if (change := health.model_change) and not change.is_announced:
+        change.is_announced = True
+        notices.append((Event.MODEL_CHANGED, _model_warning(state, change)))
+    elif change and now - change.at > drift.DAY:
+        health.model_change = None
+    return notices if state.ownership != "released" else []
+
+
+def warnings(state: AliasState) -> list[str]:
+    found = [
+        _warning(state, check, series, departure)
+        for check, series in state.health.series.items()
+        if (departure := series.departure) and departure.is_reported
+        if not (check == ERRORS and state.health.outage)
+    ]
+    change = state.health.model_change
+    return [*found, _model_warning(state, change)] if change else found
+
+
+def _review_check(state: AliasState, check: str, now: float) -> Iterator[Notice]:
+    series, name = state.health.series[check], state.baseline.name
+    if (departure := series.departure) is None:
+        return
+    is_announced = departure.is_reported and not departure.is_outage
+    if drift.is_over(departure, check):
+        drift.end_departure(series, check, now)
+        if is_announced:
+            yield Event.HEALTH_RESTORED, f"{name} is back within its record of {check}"
+    elif now - departure.since > drift.DAY and (state.health.heard_at or 0) - departure.since > drift.DAY:
+        state.health.series[check] = drift.start_afresh(series)
+    elif not departure.is_reported and drift.is_credible(departure, check) and not departure.calm_calls:
+        outage = state.health.outage if check == ERRORS else None
+        departure.is_outage = bool(outage and outage.is_announced)
+        departure.is_reported = departure.is_outage or (
+            not outage and now >= departure.since + NOTICE_SECONDS
+        )
+        if departure.is_reported and not departure.is_outage:
+            yield Event.HEALTH_CHANGED, _warning(state, check, series, departure)
+
+
+def _warning(state: AliasState, check: str, series: Series, departure: Departure) -> str:
+    name = state.baseline.name
+    usual = f", against {departure.usual:.1%} usually" if series.usual.size else ""
+    failures = [call for call in state.health.calls.get(name, []) if call.failure and check == ERRORS]
+    kinds = f" ({commonest(failures)})" if failures else ""
+    listing = "" if check == BEHAVIOUR else f"`litecanary failures {quote(state.alias)}` lists them. "
+    return (
+        f"{name} has left its record of {check}: {departure.share:.1%} of its "
+        f"{MEASURE_WORDS[departure.measure]}{kinds}{usual}. It is still served. {listing}{_way_out(state)}"
+    )
+
+
+def _model_warning(state: AliasState, change: ModelChange) -> str:
+    return (
+        f"the provider now names {change.after} behind {state.baseline.name}, where it named "
+        f"{change.before}, and the LiteLLM entry has not changed. It is still served. {_way_out(state)}"
+    )
+
+
+def _way_out(state: AliasState) -> str:
+    alias = quote(state.alias)
+    if state.window and state.rollout:
+        return f"To go back to {state.rollout.baseline.name}: `litecanary rollback {alias}`"
+    return f"To move all traffic to another version: `litecanary pin {alias} VERSION --reason ...`"

@@ -1,0 +1,81 @@
+"""After a promotion: what the previous version is used for, and whether the alias can go back to it."""
+
+from collections.abc import Iterable
+from shlex import quote
+
+from litecanary.lifecycle import actions
+from litecanary.models.alias import AliasState
+from litecanary.models.fleet import Fleet
+from litecanary.models.history import Event, Transition
+from litecanary.models.phase import Phase
+from litecanary.models.rollback_window import NOTHING, PROBE, RESCUE, RollbackWindow
+
+KEPT_CALLS, ENOUGH_CALLS = 8, 3
+FRESH_SECONDS = 20.0  # for which a call shows how the previous version is doing
+IDLE_SECONDS = 5.0  # a probe that meets no request in this time cannot tell
+PROBE_SECONDS = 330.0  # long enough for a call that hangs to time out
+
+
+def begin(state: AliasState, ends_at: float, holdback: float) -> None:
+    rollout, outage = state.rollout, state.health.outage
+    assert rollout
+    is_down = bool(outage and outage.version == rollout.baseline.name)
+    rollout.window = RollbackWindow(ends_at=ends_at, holdback=holdback, has_failed=is_down)
+
+
+def note_calls(window: RollbackWindow, answered: Iterable[bool], now: float) -> None:
+    window.calls = [*window.calls, *((now, one) for one in answered)][-KEPT_CALLS:]
+
+
+def review(state: AliasState, fleet: Fleet, by: str, now: float) -> Transition | None:
+    """Changes `state` in place, and may revise its route with nothing to announce."""
+    window, rollout = state.window, state.rollout
+    if not (window and rollout):
+        return None
+    previous, is_sound = rollout.baseline.name, _is_sound(window, now)
+    window.has_failed = window.has_failed if is_sound is None else not is_sound
+    is_gone = fleet.has_changed(rollout.baseline)
+    if window.verdict and fleet.catalogs and not is_gone and (is_sound or _cannot_tell(window, now)):
+        actions.end(state, Phase.ROLLED_BACK, window.verdict, now)
+        return state.transition(Event.ROLLED_BACK, by, window.verdict, now)
+    if now >= window.ends_at:
+        rollout.window = None
+        unmet = f". It could not be rolled back. {window.verdict}" if window.verdict else ""
+        return state.transition(Event.FINALIZED, by, f"{previous} no longer gets any calls{unmet}", now)
+    use = NOTHING if is_gone or is_sound is False else PROBE if window.verdict else RESCUE
+    if use != window.use:
+        window.use, window.use_since = use, now
+        window.calls = window.calls if use == NOTHING else []
+        state.revise(now)
+    was_blocked = bool(window.obstacle)
+    if window.verdict and use == NOTHING:
+        window.obstacle = "its LiteLLM entry has changed or gone" if is_gone else "it is failing"
+    if window.obstacle and not was_blocked:
+        return state.transition(Event.ROLLBACK_BLOCKED, by, blocked_warning(state) or "", now)
+    return None
+
+
+def blocked_warning(state: AliasState) -> str | None:
+    window, rollout = state.window, state.rollout
+    if not (window and window.obstacle and rollout):
+        return None
+    return (
+        f"{rollout.candidate.name} should be rolled back, but is still served: {state.alias} cannot go back "
+        f"to {rollout.baseline.name}, because {window.obstacle}. It will once that is fixed. To choose another "
+        f"version: `litecanary pin {quote(state.alias)} VERSION --reason ...`. "
+        f"{window.verdict.replace('Rolled back', 'This was found', 1)}"
+    )
+
+
+def _is_sound(window: RollbackWindow, now: float) -> bool | None:
+    """Whether the previous version answers most calls. None if it has had too few lately."""
+    calls = [answered for at, answered in window.calls if window.use == PROBE or now - at < FRESH_SECONDS]
+    return 2 * sum(calls) > len(calls) if len(calls) >= ENOUGH_CALLS else None
+
+
+def _cannot_tell(window: RollbackWindow, now: float) -> bool:
+    """Whether waiting is futile, with nothing known against the previous version."""
+    if window.use != PROBE or window.has_failed or not all(answered for _, answered in window.calls):
+        return False
+    has_traffic = window.requested_at > window.use_since + 1
+    return now - window.use_since >= (PROBE_SECONDS if has_traffic else IDLE_SECONDS)

@@ -1,0 +1,42 @@
+"""The time after a promotion, in words."""
+
+from shlex import quote
+
+from litecanary.common.durations import format_duration
+from litecanary.lifecycle.rollback_window import blocked_warning
+from litecanary.models.alias import AliasState
+from litecanary.models.command import Action
+from litecanary.models.phase import Phase
+from litecanary.models.rollback_window import NOTHING
+from litecanary.models.rollout import Rollout
+
+
+def window_note(state: AliasState, now: float) -> str | None:
+    window, rollout = state.window, state.rollout
+    if not (window and rollout) or now >= window.ends_at:
+        return None
+    previous, left = rollout.baseline.name, format_duration(window.ends_at - now)
+    if window.verdict:
+        return blocked_warning(state) or f"about to roll back: checking that {previous} still answers"
+    if window.use == NOTHING:
+        role = f"{previous} is failing or gone, so it gets no calls for now"
+    else:
+        share = f"keeps {window.holdback * 100:g}% of traffic and " if window.holdback else ""
+        role = f"{previous} {share}rescues failed calls"
+    keep = f"litecanary pin {quote(state.alias)} {quote(rollout.candidate.name)} --reason ..."
+    return (
+        f"the promotion can be rolled back automatically for {left} more; {role}. To make it final: `{keep}`"
+    )
+
+
+def with_window_note(
+    message: str, state: AliasState, promoted: Rollout | None, action: Action, now: float
+) -> str:
+    """A command's reply. `promoted` is the rollout whose window was open before the command."""
+    if promoted and promoted.phase is Phase.PROMOTED and not promoted.window:
+        return (
+            f"{message}\nthe promotion of {promoted.candidate.name} is now final: {promoted.baseline.name} "
+            "no longer rescues its failed calls, and late labels no longer count"
+        )
+    note = window_note(state, now) if action is Action.PROMOTE else None
+    return f"{message}\n{note}" if note else message
