@@ -63,7 +63,7 @@ def test_malformed_answers_roll_back_and_are_named_by_class(harness):
     assert f'answers_total{{alias="support",defect="bad_json",version="support-v2"}} {count}.0' in metrics(
         harness
     )
-    assert harness.route().answer_checks == {}
+    assert harness.route().answer_checks == {"malformed": "watch", "behaviour": "watch"}  # for its health
 
 
 def test_a_change_is_held_with_no_traffic_until_it_is_accepted(harness):

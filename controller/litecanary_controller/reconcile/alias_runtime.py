@@ -159,10 +159,10 @@ class AliasRuntime:
         self.record([self.state.transition(Event.entering(phase), CONTROLLER, reason, now)])
 
     def review_health(self, now: float) -> None:
-        if transition := health.review(self.state, CONTROLLER, now):
-            self.record([transition])
         for event, reason in health_review.review(self.state, now):
             self.record([self.state.transition(event, CONTROLLER, reason, now)])
+        if transition := health.review(self.state, CONTROLLER, now):
+            self.record([transition])
 
     def record(self, transitions: Iterable[Transition]) -> None:
         self.transitions += transitions

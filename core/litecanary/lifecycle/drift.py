@@ -92,6 +92,14 @@ def forget_present(series: Series) -> None:
     series.scales = [TimeScale(this_week=one.this_week, last_week=one.last_week) for one in series.scales]
 
 
+def set_aside_outage(series: Series) -> None:
+    """An outage has notices of its own, and is no part of the record."""
+    series.departure = None
+    for index, scale in enumerate(series.scales):
+        scale.newest, scale.set_aside, scale.is_excused = None, Extremes(), index == 0
+        scale.filling = Counts() if index else scale.filling
+
+
 def _begin_week(series: Series, now: float) -> None:
     series.week_began_at, usual = now, series.usual
     series.usual = Counts(usual.size // 2, {name: hits // 2 for name, hits in usual.hits.items() if hits > 1})

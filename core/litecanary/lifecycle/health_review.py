@@ -8,7 +8,7 @@ from litecanary.lifecycle.health import NOTICE_SECONDS, commonest
 from litecanary.models.alias import AliasState
 from litecanary.models.answers import BEHAVIOUR
 from litecanary.models.drift import Departure, Series
-from litecanary.models.health import ERRORS, MEASURE_WORDS, ModelChange
+from litecanary.models.health import ERRORS, MEASURE_WORDS, CallResult, ModelChange
 from litecanary.models.history import Event
 
 Notice = tuple[Event, str]
@@ -43,37 +43,39 @@ def warnings(state: AliasState) -> list[str]:
         _warning(state, check, series, departure)
         for check, series in state.health.series.items()
         if (departure := series.departure) and departure.is_reported
-        if not (check == ERRORS and state.health.outage)
     ]
     change = state.health.model_change
     return [*found, _model_warning(state, change)] if change else found
 
 
 def _review_check(state: AliasState, check: str, now: float) -> Iterator[Notice]:
-    series, name = state.health.series[check], state.baseline.name
+    series = state.health.series[check]
+    if check == ERRORS and state.health.outage:
+        drift.set_aside_outage(series)
     if (departure := series.departure) is None:
         return
-    is_announced = departure.is_reported and not departure.is_outage
     if drift.is_over(departure, check):
         drift.end_departure(series, check, now)
-        if is_announced:
-            yield Event.HEALTH_RESTORED, f"{name} is back within its record of {check}"
-    elif now - departure.since > drift.DAY and (state.health.heard_at or 0) - departure.since > drift.DAY:
+        if departure.is_reported:
+            yield Event.HEALTH_RESTORED, f"{state.baseline.name} is back within its record of {check}"
+    elif (state.health.heard_at or 0) - departure.since > drift.DAY:
         state.health.series[check] = drift.start_afresh(series)
     elif not departure.is_reported and drift.is_credible(departure, check) and not departure.calm_calls:
-        outage = state.health.outage if check == ERRORS else None
-        departure.is_outage = bool(outage and outage.is_announced)
-        departure.is_reported = departure.is_outage or (
-            not outage and now >= departure.since + NOTICE_SECONDS
-        )
-        if departure.is_reported and not departure.is_outage:
+        # With no record to go by, rejected requests may be what its callers always send.
+        is_telling = series.usual.size or any(call.is_providers_fault for call in _failures(state))
+        if is_telling and now >= departure.since + NOTICE_SECONDS:
+            departure.is_reported = True
             yield Event.HEALTH_CHANGED, _warning(state, check, series, departure)
+
+
+def _failures(state: AliasState) -> list[CallResult]:
+    return [call for call in state.health.calls.get(state.baseline.name, []) if call.failure]
 
 
 def _warning(state: AliasState, check: str, series: Series, departure: Departure) -> str:
     name = state.baseline.name
     usual = f", against {departure.usual:.1%} usually" if series.usual.size else ""
-    failures = [call for call in state.health.calls.get(name, []) if call.failure and check == ERRORS]
+    failures = _failures(state) if check == ERRORS else []
     kinds = f" ({commonest(failures)})" if failures else ""
     listing = "" if check == BEHAVIOUR else f"`litecanary failures {quote(state.alias)}` lists them. "
     return (

@@ -61,8 +61,8 @@ def blocked_warning(state: AliasState) -> str | None:
         return None
     return (
         f"{rollout.candidate.name} should be rolled back, but is still served: {state.alias} cannot go back "
-        f"to {rollout.baseline.name}, because {window.obstacle}. It will once that is fixed. To choose another "
-        f"version: `litecanary pin {quote(state.alias)} VERSION --reason ...`. "
+        f"to {rollout.baseline.name}, because {window.obstacle}. It will once that is fixed. "
+        f"To choose another version: `litecanary pin {quote(state.alias)} VERSION --reason ...`. "
         f"{window.verdict.replace('Rolled back', 'This was found', 1)}"
     )
 

@@ -64,7 +64,6 @@ class Departure(Struct, kw_only=True):
     calls: int  # in all such blocks
     calm_calls: int = 0  # since the last of them
     is_reported: bool = False
-    is_outage: bool = False  # the notices of an outage speak for it
 
 
 class Series(Struct):
