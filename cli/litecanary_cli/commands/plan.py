@@ -61,6 +61,7 @@ def plan(
         "rollouts": len(rounds),
         "gaps": [_row(gap, found) for gap, found in by_gap.items()],
         "answers": {name: _row(gap, next(endings)) for name, (gap, _) in trials.answer_candidates.items()},
+        "costs": {name: _row(0.0, next(endings)) for name in trials.costly_pairs},
         "warning": simulated_warning(settings, by_gap[0], forecast),
     }
     if json:
@@ -149,7 +150,7 @@ def _print(report: dict[str, Any], quality: float) -> None:
             f"{gap:>8}{row['promoted']:>10.0%}{row['rolled_back']:>13.0%}{row['held']:>7.0%}"
             f"{format_duration(row['seconds']):>11}{row['exposed']:>12,.0f}"
         )
-    if report["answers"]:
+    if report["answers"] or report["costs"]:
         say("")
     for name, row in report["answers"].items():
         what, end = ("are malformed", "rolled_back") if name == "malformed" else ("change", "held")
@@ -157,5 +158,8 @@ def _print(report: dict[str, Any], quality: float) -> None:
             f"If {row['gap']:.0%} of the answers {what}: {row[end]:.0%} {end.replace('_', ' ')}, "
             f"in {format_duration(row['seconds'])}, with {row['exposed']:,.0f} exposed."
         )
+    for name, row in report["costs"].items():
+        what = "the prompt cache is lost" if name == "billed_cost" else "tasks take 50% more calls"
+        say(f"If {what}: {row['held']:.0%} held, in {format_duration(row['seconds'])}.")
     say(f"\nRollouts for each gap: {rollouts}, so chances are within about {1 / math.sqrt(rollouts):.0%}.")
     say(report["warning"] or "This traffic can verify the margins within max_duration.")

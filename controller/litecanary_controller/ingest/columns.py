@@ -29,12 +29,14 @@ _NUMBERS = (
     "output_tokens",
     "traits",
     "characters",
+    "billed_cost",
+    "cached_tokens",
 )
 _BOOLEANS = ("candidate", "failed", "refused")
 _LAYOUT = np.dtype(
     [*((name, "f8") for name in _NUMBERS), ("unit", "i8"), *((name, "?") for name in _BOOLEANS)], align=True
 )
-_pack = struct.Struct("9dq3?5x").pack
+_pack = struct.Struct("11dq3?5x").pack
 
 
 class OutcomeColumns:
@@ -52,6 +54,8 @@ class OutcomeColumns:
                 row.output_tokens,
                 nan if row.traits is None else row.traits & ALL_TRAITS,  # a newer gateway may know more
                 row.characters,
+                nan if row.billed_cost is None else row.billed_cost,
+                row.cached_tokens,
                 row.unit,
                 row.candidate,
                 row.failure,
@@ -74,6 +78,9 @@ class OutcomeColumns:
     def outcomes(self, slices: Sequence[str] | None) -> Outcomes:
         columns = {name: self.table[name] for name in _LAYOUT.names or ()}
         tokens = columns.pop("input_tokens") + columns["output_tokens"]
+        del columns["cached_tokens"]
+        if np.isnan(columns["billed_cost"]).all():
+            del columns["billed_cost"]
         if np.isnan(columns["traits"]).all():  # so that the check reads "not reported"
             del columns["traits"], columns["characters"]
         return Outcomes(**columns, **self.flags, tokens=tokens, slice=slices)
@@ -114,6 +121,7 @@ def pairs_of(rows: Sequence[PairRow]) -> Pairs:
         score=_floats([row.score for row in rows]),
         latency=_floats([row.latency for row in rows]),
         cost=_floats([row.cost for row in rows]),
+        billed_cost=_floats([row.billed_cost for row in rows]),
         traits=_floats([[bits and bits & ALL_TRAITS for bits in row.traits] for row in rows]),
         characters=_floats([row.characters for row in rows]),
         **_flag_columns([row.flags for row in rows], (nan, nan)),

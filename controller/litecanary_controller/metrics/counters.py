@@ -178,6 +178,8 @@ def _request_families(rows: Sequence[tuple[dict[str, str], list[float]]]) -> Ite
     for name, meaning, column in (
         ("refusals", "Answers that were refusals.", totals.REFUSALS),
         ("cost_dollars", "Cost before the provider's cache discount.", totals.COST),
+        ("billed_dollars", "Cost as it is billed, with the prices of the provider's cache.", totals.BILLED),
+        ("cached_tokens", "Input tokens that the provider's cache served.", totals.CACHED_TOKENS),
     ):
         yield _counter(name, meaning, ((labels, row[column]) for labels, row in rows))
     for name, meaning, histogram in (

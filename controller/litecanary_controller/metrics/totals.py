@@ -32,7 +32,7 @@ _COLUMN_OF_FAILURE = {failure: column for column, failure in enumerate(get_args(
 
 # The row's layout.
 OUTCOMES = [failure or "ok" for failure in _COLUMN_OF_FAILURE]
-REFUSALS, INPUT_TOKENS, OUTPUT_TOKENS, COST = range(len(OUTCOMES), len(OUTCOMES) + 4)
+REFUSALS, INPUT_TOKENS, OUTPUT_TOKENS, CACHED_TOKENS, BILLED, COST = range(len(OUTCOMES), len(OUTCOMES) + 6)
 LATENCY = Histogram(COST + 1, [0.1, 0.25, 0.5, 1, 1.5, 2.5, 4, 6, 10, 15, 30, 60, 120, 300])
 FIRST_CONTENT = Histogram(LATENCY.sum + 1, [0.1, 0.25, 0.5, 0.75, 1, 1.5, 2.5, 5, 10, 30])
 ANSWERS = {defect: column for column, defect in enumerate(("none", *DEFECTS, "other"), FIRST_CONTENT.sum + 1)}
@@ -55,6 +55,7 @@ def add_up(served: Sequence[tuple[str, OutcomeColumns]], names: Sequence[tuple[s
     outcomes[failed] = [_COLUMN_OF_FAILURE[failure] for _, some in served for failure in some.failures]
     np.add.at(cells, starts + outcomes, 1.0)
     sums = {"refused": REFUSALS, "input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "cost": COST}
+    sums |= {"cached_tokens": CACHED_TOKENS, "billed_cost": BILLED}
     for name, column in sums.items():
         np.add.at(cells, starts + column, np.fmax(table[name], 0.0))  # fmax reads an unknown cost as 0
     for histogram, seconds in ((LATENCY, table["latency"]), (FIRST_CONTENT, table["first_content"])):

@@ -10,6 +10,7 @@ from litecanary.analysis.checkpoint import pack, unpack
 from litecanary.analysis.checks import factory
 from litecanary.analysis.checks.base import Check, CheckContext
 from litecanary.analysis.checks.behaviour import BehaviourCheck, Shares
+from litecanary.analysis.checks.bill import BillCheck
 from litecanary.analysis.checks.preconditions import (
     batch_began_in_stage,
     in_outage,
@@ -113,6 +114,11 @@ class Canary:
         """The changes of the answers for which the rollout is held, if it is."""
         return list(self._state.changes)
 
+    @property
+    def held_by(self) -> str:
+        """The check on the bill for which the rollout is held, if it is."""
+        return self._state.held_by
+
     def change_shown_by(self, traits: int, characters: int) -> Change | None:
         """The first of `changes` of which a candidate's answer is an example."""
         bits = int(self._state.evidence.lengths.bits(np.array(traits), np.array(characters)))
@@ -134,7 +140,7 @@ class Canary:
     def checks(self) -> list[CheckResult]:
         if self._results is None:
             context = self._context()
-            self._results = [check.result(context) for check in self._checks]
+            self._results = [check.result(context) for check in self._checks if check.applies(context)]
             if context.stage.kind != "shadow":
                 self._results.append(split_result(context))
         return list(self._results)
@@ -223,6 +229,15 @@ class Canary:
             state.resume(self.policy)
         return aspects
 
+    def accept_cost(self, now: float) -> str:
+        """A person's word that the cost which holds the rollout is acceptable. Returns the check's name."""
+        state = self._interrupt(now)
+        if not (name := state.held_by):
+            raise InputError("cannot accept: the rollout is not held for its cost")
+        state.accepted_costs.append(name)
+        state.resume(self.policy)
+        return name
+
     def advance(self, now: float) -> None:
         """A person's approval of the next marked stage, which still needs its evidence."""
         self._interrupt(now).approve(self.policy)
@@ -265,6 +280,7 @@ class Canary:
             step,
             state.entered + self.policy.min_stage_time,
             cleared=state.cleared,
+            accepted_costs=state.accepted_costs,
         )
         context.accepted = {*self.policy.checks.behaviour.expected, *state.accepted}
         context.awaited = factory.awaited_signals(context, state.known_signals)
@@ -318,6 +334,11 @@ class Canary:
         if fault := mismatch(context, certain=True):
             state.hold(policy, f"Held because the split is wrong: {fault}")
             return math.inf
+        if check := self._over_the_bill(context):
+            cause = explain.costs_more(context, check, self.checks, state.requests[1])
+            state.hold(policy, cause)
+            state.held_by = check.name
+            return math.inf
         if state.now >= stage_ends and not self._inconclusive(context) and not traffic_obstacle(context):
             state.awaits_approval = state.needs_approval(policy)
             if not state.awaits_approval:
@@ -329,6 +350,14 @@ class Canary:
             state.hold(policy, explain.at_deadline(context, waiting))
             return math.inf
         return min(state.deadline, stage_ends if stage_ends > state.now else next_change(context))
+
+    def _over_the_bill(self, context: CheckContext) -> Check | None:
+        checks = (
+            check for check in self._checks if isinstance(check, BillCheck) and context.stage.kind == "split"
+        )
+        return next(
+            (check for check in checks if check.block_reason(context) and check.is_enforced(context)), None
+        )
 
     def _inconclusive(self, context: CheckContext) -> bool:
         if context.stage.kind == "full":

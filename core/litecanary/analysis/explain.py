@@ -7,6 +7,7 @@ from litecanary.analysis.checks.behaviour import Shares
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.sample_size import seconds_to_promotion
 from litecanary.common.durations import format_duration
+from litecanary.config.metrics import BILLED_COST, SESSION_CALLS
 from litecanary.models.check_result import UNMEASURED, CheckResult, Verdict
 
 
@@ -28,6 +29,15 @@ def changed(context: CheckContext, changes: list[Shares], exposed: int) -> str:
         f"Held because the answers have changed: {'; '.join(map(str, changes))}. "
         f"This was found {_where(context, exposed)}, and the baseline now has all traffic"
     )
+
+
+def costs_more(context: CheckContext, check: Check, results: list[CheckResult], exposed: int) -> str:
+    by_name = {result.name: result for result in results}
+    what, beside = (
+        ("the bill is higher", "cost") if check.name == BILLED_COST else ("sessions cost more", SESSION_CALLS)
+    )
+    figures = "; ".join(_statistics_text(by_name[name]) for name in (check.name, beside) if name in by_name)
+    return f"Held because {what}: {figures}. This was found {_where(context, exposed)}"
 
 
 def rolled_back(context: CheckContext, check: Check, exposed: int) -> str:

@@ -7,6 +7,7 @@ import math
 
 from msgspec.structs import replace
 
+from litecanary.config.metrics import SESSION_COST
 from litecanary.config.policy import Policy
 from litecanary.models.check_result import CheckResult
 
@@ -24,7 +25,7 @@ def widened_margin(margin: float, step: float) -> float:
 
 def with_final_limit(result: CheckResult, policy: Policy) -> CheckResult:
     """Adds the limit that the policy states, and a latency's quantile."""
-    own = getattr(policy.checks, result.name, policy.checks.slices)
+    own = getattr(policy.checks, "cost" if result.name == SESSION_COST else result.name, policy.checks.slices)
     settings = policy.signals.get(result.name, own)
     if result.limit is None:
         return result

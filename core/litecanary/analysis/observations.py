@@ -55,6 +55,7 @@ class Outcomes(ObservationBatch):
     `cost` is in dollars before any cache discount, and NaN where there is no price; `tokens` (input and
     output) stands in when neither version has one. `unit` is a session's hash, or 0. `slice` is a name, or
     empty. `weight` is the one under which the request was drawn, by default the one in force at `started`.
+    `billed_cost` is `cost` as the provider bills it, with the prices of its prompt cache.
     `traits` and `characters` come from `litecanary.grading.traits.describe`, or are NaN if unread.
     `flags` are the other columns of true or false that config/metrics.py names, with NaN for not measured.
     One is `shared_failure`: for a call that the candidate failed, whether the baseline then failed it too.
@@ -78,6 +79,7 @@ class Outcomes(ObservationBatch):
         weight: ArrayLike | None = None,
         traits: ArrayLike | None = None,
         characters: ArrayLike | None = None,
+        billed_cost: ArrayLike | None = None,
         **flags: ArrayLike | None,
     ) -> None:
         given = {
@@ -93,6 +95,7 @@ class Outcomes(ObservationBatch):
             "weight": weight,
             "traits": traits,
             "characters": characters,
+            "billed_cost": billed_cost,
             **_known(flags),
         }
         super().__init__(_with_required(given), unit, slice)
@@ -147,12 +150,13 @@ class Pairs:
         cost: ArrayLike | None = None,
         traits: ArrayLike | None = None,
         characters: ArrayLike | None = None,
+        billed_cost: ArrayLike | None = None,
         **flags: ArrayLike | None,
     ) -> None:
         self.started = _numbers("started", started).ravel()
         _check_column("started", self.started)
         given = {"failed": failed, "refused": refused, "score": score, "latency": latency, "cost": cost}
-        given |= {"traits": traits, "characters": characters}
+        given |= {"traits": traits, "characters": characters, "billed_cost": billed_cost}
         self._columns = {
             name: self._paired(name, column)
             for name, column in (given | _known(flags)).items()

@@ -38,6 +38,8 @@ class CanaryState(Struct, kw_only=True):
     requests: list[int] = field(default_factory=lambda: [0, 0])
     changes: list[Change] = field(default_factory=list)  # of the answers, while they hold the rollout
     accepted: list[Aspect] = field(default_factory=list)  # by a person, besides those that the policy expects
+    held_by: str = ""  # the check on the bill that holds the rollout
+    accepted_costs: list[str] = field(default_factory=list)
     first_stage: int | None = (
         None  # an index into the policy's first stages, until the others join at stage 0
     )
@@ -78,6 +80,7 @@ class CanaryState(Struct, kw_only=True):
             self.deadline += self.now - self.paused_at
         else:
             self.deadline, self.cause, self.changes = self.now + policy.max_duration, "", []
+            self.held_by = ""
             self.enter(policy, self.stage)
         self.phase = Phase.RUNNING
 
@@ -140,7 +143,7 @@ class CanaryState(Struct, kw_only=True):
 
     def end(self, phase: Phase, cause: str) -> None:
         self.phase, self.cause, self.weight = phase, cause, float(phase is Phase.PROMOTED)
-        self.changes = []
+        self.changes, self.held_by = [], ""
 
     def _shift(self, weight: float) -> None:
         self.weight = weight

@@ -25,6 +25,11 @@ METRICS = (
     Metric("output_length", "output_tokens", "length", paired=False),
 )
 
+# These have the limit of `cost`, and hold a rollout where it rolls back.
+BILLED_COST, SESSION_COST = BILL_CHECKS = "billed_cost", "session_cost"
+SESSION_CALLS = "session_calls"
+PAIRED_METRICS = (*(metric for metric in METRICS if metric.paired), Metric(BILLED_COST, BILLED_COST, "cost"))
+
 RATES = tuple(metric for metric in METRICS if metric.kind == "rate")
 # Errors and refusals have fields of their own on a row.
 FLAG_RATES = tuple(metric for metric in RATES if metric.column not in ("failed", "refused"))

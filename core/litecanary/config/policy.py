@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue, ValidationInfo, create_model, field_valid
 from litecanary.common.patterns import check_syntax, matcher
 from litecanary.config.audience import AudienceConfig
 from litecanary.config.base import Count, Duration, Fraction, Number, Settings
-from litecanary.config.metrics import FLAG_RATES, Metric
+from litecanary.config.metrics import BILL_CHECKS, FLAG_RATES, Metric
 from litecanary.errors import InputError
 from litecanary.models.answers import ANSWER_CHECKS, Aspect, read_aspects
 
@@ -125,6 +125,8 @@ class ChecksConfig(_FlagRates):
     behaviour: BehaviourConfig = BehaviourConfig()
     latency: LatencyConfig = LatencyConfig()
     cost: CostConfig = CostConfig()
+    billed_cost: CheckConfig = CheckConfig()
+    session_cost: CheckConfig = CheckConfig()
     first_content: LatencyConfig = LatencyConfig(mode="watch")
     output_length: LengthConfig = LengthConfig(mode="watch")
     signals: dict[Label, FeedbackConfig] = Field(default={}, max_length=16)
@@ -137,9 +139,14 @@ class ChecksConfig(_FlagRates):
     ) -> dict[str, FeedbackConfig]:
         # 0.1.0 let signals have these two names, and its rollouts go on with those checks off.
         free = {name for name in ANSWER_CHECKS if name in info.data and info.data[name].mode == "off"}
-        if taken := signals.keys() & {*cls.model_fields, JUDGE_SIGNAL, "split"} - free:
+        if taken := signals.keys() & {*cls.model_fields, JUDGE_SIGNAL, "split"} - free - {*BILL_CHECKS}:
             raise InputError(f"{min(taken)!r} is the name of a built-in check")
         return signals
+
+    def mode_of(self, name: str) -> Mode:
+        """A check on the bill is never stricter than `cost`."""
+        modes = (getattr(self, name).mode, self.cost.mode if name in BILL_CHECKS else "enforce")
+        return "off" if "off" in modes else "watch" if "watch" in modes else "enforce"
 
     def of(self, metric: Metric) -> Any:
         """The settings of a metric's check, whose class goes by the metric's kind."""

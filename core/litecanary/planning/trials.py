@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from litecanary.analysis.canary import Canary
 from litecanary.analysis.sample_size import seconds_to_promotion
 from litecanary.common.durations import format_duration
-from litecanary.config.metrics import RATES
+from litecanary.config.metrics import BILLED_COST, RATES, SESSION_COST
 from litecanary.config.policy import JUDGE_SIGNAL, Policy
 from litecanary.errors import InputError
 from litecanary.models.answers import BEHAVIOUR
@@ -16,6 +16,7 @@ from litecanary.planning.traffic_warning import needs
 GAPS = (-1, 0, 0.5, 1, 2, 4)  # the candidate's true loss, in margins
 USUAL_SEVERAL_CALLS = 0.4
 MORE_MALFORMED, CHANGED = 0.1, 0.2  # of the answers of the two candidates that need no labels to be stopped
+USUAL_CACHE_HITS, USUAL_CALLS, MORE_CALLS = 0.9, 2, 3
 ENOUGH = 20_000  # requests, after which only the checks on labels still lack evidence
 LONGEST_STAGE = 30_000  # simulated requests
 MOST_NEEDED, LONGEST_ROLLOUT = 250_000, 1_000_000
@@ -108,13 +109,31 @@ class Trials:
             found[BEHAVIOUR] = CHANGED, replace(arm, several_calls=arm.several_calls - CHANGED)
         return found
 
-    def run(self, seed: int) -> list[Ending]:
-        """One rollout for each of `candidates`, then for each of `answer_candidates`."""
-        arms = [*self.candidates.values(), *(arm for _, arm in self.answer_candidates.values())]
-        return [self.rollout(arm, [seed, number]) for number, arm in enumerate(arms)]
+    @property
+    def costly_pairs(self) -> dict[str, tuple[VersionProfile, VersionProfile]]:
+        """For each check on the bill, a baseline and a candidate that only this check stops."""
+        arm, found = self.workload.baseline, {}
+        if self.thinning == 1 and self.policy.checks.mode_of(BILLED_COST) == "enforce":
+            found[BILLED_COST] = replace(arm, cache_hits=USUAL_CACHE_HITS), replace(arm, cache_hits=0.0)
+        if (
+            self.thinning == 1
+            and self.policy.checks.mode_of(SESSION_COST) == "enforce"
+            and self.policy.sticky != "none"
+        ):
+            found[SESSION_COST] = replace(arm, calls=USUAL_CALLS), replace(arm, calls=MORE_CALLS)
+        return found
 
-    def rollout(self, candidate: VersionProfile, seed: list[int]) -> Ending:
-        policy, workload = self.policy, replace(self.workload, candidate=candidate)
+    def run(self, seed: int) -> list[Ending]:
+        """One rollout for each of `candidates`, then `answer_candidates`, then `costly_pairs`."""
+        arms = [*self.candidates.values(), *(arm for _, arm in self.answer_candidates.values())]
+        pairs = [*((self.workload.baseline, arm) for arm in arms), *self.costly_pairs.values()]
+        return [self.rollout(arm, [seed, number], baseline) for number, (baseline, arm) in enumerate(pairs)]
+
+    def rollout(
+        self, candidate: VersionProfile, seed: list[int], baseline: VersionProfile | None = None
+    ) -> Ending:
+        policy = self.policy
+        workload = replace(self.workload, baseline=baseline or self.workload.baseline, candidate=candidate)
         most = min(workload.rate * policy.max_duration + 1, self.most)
         batch = max(min(int(most / 20), 200), 1)
         canary = Canary(policy, 0.0, labelled=self.measure == "quality")

@@ -40,6 +40,7 @@ class CheckContext:
     awaited: set[str] = field(default_factory=set)  # the signals that promotion waits for
     cleared: list[str] = field(default_factory=list)  # the checks that let the rollout reach 100%
     accepted: set[Aspect] = field(default_factory=set)  # changes of the answers that are meant
+    accepted_costs: list[str] = field(default_factory=list)  # the checks on the bill that a person has waived
     close_call: bool = False  # set by a check that is near BLOCK
     views: dict[str, StreamView] = field(default_factory=dict)
 
@@ -106,6 +107,10 @@ class Check(ABC):
     @abstractmethod
     def statistics(self, context: CheckContext) -> dict[str, Any]:
         """The numbers of its CheckResult."""
+
+    def applies(self, context: CheckContext) -> bool:
+        """Whether this traffic has anything for it to show."""
+        return True
 
     def skip_reason(self, context: CheckContext) -> str | None:
         """Why promotion does not wait for this check, if it does not. It can still block."""

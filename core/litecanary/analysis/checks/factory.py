@@ -10,6 +10,7 @@ from litecanary.analysis.checks.base import (
     CheckContext,
 )
 from litecanary.analysis.checks.behaviour import LiveBehaviourCheck, PairedBehaviourCheck
+from litecanary.analysis.checks.bill import BilledCostCheck, SessionCallsReport, SessionCostCheck
 from litecanary.analysis.checks.errors import ErrorsCheck
 from litecanary.analysis.checks.feedback import ComplaintsCheck, SignalCheck
 from litecanary.analysis.checks.paired import PairedCheck, PairedReport
@@ -20,7 +21,15 @@ from litecanary.analysis.enforcement import LABELLED, expected_signals, slice_ch
 from litecanary.analysis.evidence import losses
 from litecanary.analysis.evidence.buckets import in_slice
 from litecanary.analysis.evidence.evidence import OUTCOMES
-from litecanary.config.metrics import METRICS, RATES, Metric
+from litecanary.config.metrics import (
+    BILLED_COST,
+    METRICS,
+    PAIRED_METRICS,
+    RATES,
+    SESSION_CALLS,
+    SESSION_COST,
+    Metric,
+)
 from litecanary.config.policy import JUDGE_SIGNAL, Policy
 from litecanary.models.answers import BEHAVIOUR
 
@@ -35,8 +44,18 @@ def live_checks(policy: Policy) -> list[Check]:
         if metric.kind != "rate":
             settings = policy.checks.of(metric)
             checks.append(_RATIO_CHECKS[metric.kind](metric.name, settings.mode, settings))
+            checks += _bill_checks(policy) if metric.kind == "cost" else []
     checks += _slice_checks(policy, [*((c, c) for c in rates), *((c.scores, c) for c in signals)])
     return [check for check in checks if check.mode != "off"]
+
+
+def _bill_checks(policy: Policy) -> list[Check]:
+    mode_of, limit = policy.checks.mode_of, policy.checks.cost.max_increase
+    return [
+        BilledCostCheck(BILLED_COST, mode_of(BILLED_COST), limit),
+        SessionCostCheck(SESSION_COST, mode_of(SESSION_COST), limit),
+        SessionCallsReport(SESSION_CALLS, mode_of(SESSION_COST), limit),
+    ]
 
 
 def _rate_check(policy: Policy, metric: Metric) -> RateCheck:
@@ -89,9 +108,9 @@ def shadow_checks(policy: Policy) -> list[Check]:
     if policy.judge:
         checks.append(PairedCheck(JUDGE_SIGNAL, "enforce", policy.signals[JUDGE_SIGNAL].margin))
     checks += [
-        PairedReport(metric.name, settings.of(metric).mode, 0)
-        for metric in METRICS
-        if metric.paired and metric.kind != "rate"
+        PairedReport(metric.name, settings.mode_of(metric.name), 0)
+        for metric in PAIRED_METRICS
+        if metric.kind != "rate"
     ]
     return [check for check in checks if check.mode != "off"]
 

@@ -18,6 +18,7 @@ from litecanary.analysis.checks.feedback import SILENCE
 from litecanary.analysis.checks.rates import BEYOND, WORSE
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.sequential_tests import HIGHER, LOWER, Number, level_evidence
+from litecanary.config.metrics import BILLED_COST
 from litecanary.config.policy import JUDGE_SIGNAL, Mode
 
 _SHARE = 0.05  # of `false_rollback`
@@ -90,6 +91,9 @@ class PairedCheck(Check):
 
 class PairedReport(PairedCheck):
     """A mean that is only reported."""
+
+    def applies(self, context: CheckContext) -> bool:
+        return self.name != BILLED_COST or bool(context.evidence.pairs.means(self.name)[0])
 
     def skip_reason(self, context: CheckContext) -> str | None:
         return "the mean, only reported: copies meet a cold cache"

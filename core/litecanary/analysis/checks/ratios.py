@@ -30,10 +30,10 @@ from litecanary.config import policy
 # Gaps from the null, as shares of it.
 _FEWER_SLOW = Bets.of({0.2: 0.2, 0.45: 0.4, 0.85: 0.4})
 _MORE_SLOW = Bets.of({0.4: 0.15, 1: 0.25, 2.5: 0.4, 8: 0.2})
-_SMALLER = Bets.of({0.03: 0.15, 0.09: 0.45, 0.25: 0.4})
-_LARGER = Bets.of({0.04: 0.15, 0.12: 0.25, 0.3: 0.4, 1: 0.2})
-_BEYOND = "credibly beyond the limit"
-_WIDEST = 20.0  # an interval on a ratio ends here
+SMALLER = Bets.of({0.03: 0.15, 0.09: 0.45, 0.25: 0.4})
+LARGER = Bets.of({0.04: 0.15, 0.12: 0.25, 0.3: 0.4, 1: 0.2})
+BEYOND = "credibly beyond the limit"
+WIDEST = 20.0  # an interval on a ratio ends here
 
 
 @dataclass
@@ -87,14 +87,14 @@ class RatioCheck(Check):
         )
         null = (1 + limit) / scale
         low = bound(
-            lambda r: every.ratio(HIGHER, _LARGER, r + TINY),
+            lambda r: every.ratio(HIGHER, LARGER, r + TINY),
             context.to_block(GUARDRAIL_BEYOND),
             ratio,
             0,
             null,
         )
         high = bound(
-            lambda r: settled.ratio(LOWER, _SMALLER, r + TINY), context.to_pass, ratio, ratio + _WIDEST, null
+            lambda r: settled.ratio(LOWER, SMALLER, r + TINY), context.to_pass, ratio, ratio + WIDEST, null
         )
         if self.loss == COST:
             baseline, candidate = view.levels(UNCAPPED_COST)
@@ -122,7 +122,7 @@ class LatencyCheck(RatioCheck):
         return super().skip_reason(context) if self.name in context.evidence.supplied else "not reported"
 
     def block_reason(self, context: CheckContext) -> str | None:
-        return _BEYOND if self._beyond(context, HIGHER, _MORE_SLOW, 1 - self.settings.quantile, 1.0) else None
+        return BEYOND if self._beyond(context, HIGHER, _MORE_SLOW, 1 - self.settings.quantile, 1.0) else None
 
     @staticmethod
     def _multiple(context: CheckContext) -> int:
@@ -168,7 +168,7 @@ class LatencyCheck(RatioCheck):
             1,
         )
         high = bound(
-            lambda r: settled.ratio(LOWER, _FEWER_SLOW, r + TINY), context.to_pass, ratio, ratio + _WIDEST, 1
+            lambda r: settled.ratio(LOWER, _FEWER_SLOW, r + TINY), context.to_pass, ratio, ratio + WIDEST, 1
         )
         # The test is on shares of slow calls. The candidate's own latencies turn its interval into seconds.
         within = float(np.mean(latencies <= level * (1 + limit)))
@@ -228,8 +228,8 @@ class CostCheck(RatioCheck):
 
     def block_reason(self, context: CheckContext) -> str | None:
         return (
-            _BEYOND
-            if self._beyond(context, HIGHER, _LARGER, 1 / CAP, 1.0) and not self._unpriced(context)
+            BEYOND
+            if self._beyond(context, HIGHER, LARGER, 1 / CAP, 1.0) and not self._unpriced(context)
             else None
         )
 
@@ -245,7 +245,7 @@ class CostCheck(RatioCheck):
         if not context.outcomes.information(COST):
             return NO_DATA
         ratio = (1 + context.increase(self.limit)) / (1 + self.limit)
-        if not self._within(context, COST, LOWER, _SMALLER, 1 / CAP, ratio):
+        if not self._within(context, COST, LOWER, SMALLER, 1 / CAP, ratio):
             return UNPROVED
         baseline, candidate = context.outcomes.levels(UNCAPPED_COST)
         return (
@@ -269,9 +269,9 @@ class LengthCheck(RatioCheck):
         )
 
     def block_reason(self, context: CheckContext) -> str | None:
-        if self._beyond(context, HIGHER, _LARGER, 1 / CAP, 1 + self.settings.max_increase):
+        if self._beyond(context, HIGHER, LARGER, 1 / CAP, 1 + self.settings.max_increase):
             return "answers are credibly longer than the limit"
-        if self._beyond(context, LOWER, _SMALLER, 1 / CAP, 1 - self.settings.max_decrease):
+        if self._beyond(context, LOWER, SMALLER, 1 / CAP, 1 - self.settings.max_decrease):
             return "answers are credibly shorter than the limit"
         return None
 
@@ -282,9 +282,9 @@ class LengthCheck(RatioCheck):
             1 + context.increase(self.settings.max_increase),
             1 - context.margin(self.settings.max_decrease),
         )
-        within = self._within(context, LENGTH, LOWER, _SMALLER, 1 / CAP, longest)
+        within = self._within(context, LENGTH, LOWER, SMALLER, 1 / CAP, longest)
         return (
-            None if within and self._within(context, LENGTH, HIGHER, _LARGER, 1 / CAP, shortest) else UNPROVED
+            None if within and self._within(context, LENGTH, HIGHER, LARGER, 1 / CAP, shortest) else UNPROVED
         )
 
     def statistics(self, context: CheckContext) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from litecanary.analysis.evidence.losses import (
 )
 from litecanary.analysis.evidence.pairs import PairSums
 from litecanary.analysis.evidence.request_window import RequestWindow
+from litecanary.analysis.evidence.session_totals import SessionTotals
 from litecanary.analysis.evidence.stream import Rows, StreamStats
 from litecanary.analysis.evidence.traits import (
     TRAIT_LOSSES,
@@ -25,10 +26,11 @@ from litecanary.analysis.evidence.traits import (
     trait_losses,
 )
 from litecanary.analysis.observations import ObservationBatch, Pairs
-from litecanary.config.metrics import RATES
+from litecanary.config.metrics import BILLED_COST, RATES
 from litecanary.config.policy import Policy
 
 OUTCOMES = ""  # the name of the outcomes' stream, which no signal can have
+DISCOUNT = "discount"  # in `supplied` once some bill has differed from the list price
 Arrival = tuple[ObservationBatch, float]  # with the time of the last decision before it
 
 
@@ -41,6 +43,7 @@ class Evidence(Struct):
     supplied: list[str] = field(default_factory=list)  # the columns that outcomes have come with
     lengths: LengthRange = field(default_factory=LengthRange)
     paired_traits: PairedTraits = field(default_factory=PairedTraits)
+    session_totals: SessionTotals = field(default_factory=SessionTotals)
     closed_at: float | None = None  # since then the candidate gets no traffic, so nothing is randomised
     opened_at: float | None = None  # requests before then were the first audience's
 
@@ -70,7 +73,7 @@ class Evidence(Struct):
             if rows.slice is not None:
                 self._note("slice" if stream == OUTCOMES else f"slice of {stream}")
             if stream == OUTCOMES:
-                self._note(*rows.columns)
+                self._note(*rows.columns, *[DISCOUNT] * _has_discount(rows.columns))
                 self._add_outcomes(policy, rows)
             else:
                 self._add_feedback(self.streams[stream], rows)
@@ -115,6 +118,8 @@ class Evidence(Struct):
             if self._traits or "traits" in run.columns:
                 losses = np.concatenate((losses, self._trait_losses(run)))
             fair = stats.add(run, bucket, losses)
+            if run.unit is not None and self.weight < 1:
+                self.session_totals.add(run, (bucket >= 0) & (stats.buckets.weight[bucket] < 1))
             baseline_levels.sample(run.columns, fair)
             if "characters" in run.columns:
                 self.lengths.add(run.columns["characters"][fair & (run.columns["candidate"] == 0)])
@@ -123,6 +128,10 @@ class Evidence(Struct):
                 self.requests.note_baseline_sessions()
                 baseline_levels.update(policy.checks)
                 baseline_levels.assign_to(stats)
+                if self.weight < 1:  # after that, sessions are cut short
+                    self.session_totals.count_ended(
+                        stats.buckets, baseline_levels.spend, policy.checks.cost.max_increase
+                    )
 
     @property
     def _traits(self) -> list[str]:
@@ -150,6 +159,12 @@ class Evidence(Struct):
             stats.revise(
                 changed, *(_feedback_losses(changed.columns[name]) for name in ("previous", "score"))
             )
+
+
+def _has_discount(columns: dict[str, np.ndarray]) -> bool:
+    if BILLED_COST not in columns or "cost" not in columns:
+        return False
+    return bool(np.count_nonzero(np.abs(columns[BILLED_COST] - columns["cost"]) > 1e-6 * columns["cost"]))
 
 
 def _feedback_losses(score: np.ndarray) -> np.ndarray:

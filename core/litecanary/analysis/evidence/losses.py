@@ -3,12 +3,14 @@
 import numpy as np
 from msgspec import Struct, field
 
+from litecanary.analysis.evidence.sessions import BILLED_LOSSES
 from litecanary.analysis.evidence.stream import StreamStats
-from litecanary.config.metrics import METRICS, RATES, Metric
+from litecanary.config.metrics import BILLED_COST, METRICS, RATES, Metric
 from litecanary.config.policy import ChecksConfig, LatencyConfig
 
 ERRORS, COST, UNCAPPED_COST, LENGTH = "errors", "cost", "uncapped cost", "output_length"
 SCORE, COMPLAINTS = FEEDBACK_LOSSES = "score", "complaints"
+SESSION_LOSSES = "session cost", "uncapped session cost", "session calls"
 LATENCY_MULTIPLES = (1, 2, 4)  # of a latency limit, each with its own loss, for the earlier stages
 CAP = 8  # an amount counts for at most this many times the baseline's mean
 _SAMPLE, _FEWEST = 600, 10
@@ -28,6 +30,7 @@ def _losses_of(metric: Metric) -> list[str]:
 
 # The rates come first, and errors first among them: slices and the recent window keep only those rows.
 OUTCOME_LOSSES = [loss for metric in dict.fromkeys((*RATES, *METRICS)) for loss in _losses_of(metric)]
+OUTCOME_LOSSES += [*BILLED_LOSSES, *SESSION_LOSSES]
 _ROW = {loss: row for row, loss in enumerate(OUTCOME_LOSSES)}
 
 
@@ -57,6 +60,9 @@ class BaselineLevels(Struct):
             allowed = CAP * levels[spend] * (1 + checks.cost.max_increase * candidate)
             losses[_ROW[UNCAPPED_COST]] = np.minimum(columns[spend] / allowed, 1e9)
             losses[_ROW[COST]] = np.minimum(losses[_ROW[UNCAPPED_COST]], 1)
+            if spend == "cost" and BILLED_COST in columns:
+                billed = np.minimum(columns[BILLED_COST] / (allowed * self.billed_share), 1e9)
+                losses[[_ROW[name] for name in BILLED_LOSSES]] = np.minimum(billed, 1), billed
         if "output_tokens" in columns:
             losses[_ROW[LENGTH]] = np.minimum(columns["output_tokens"] / (CAP * levels["output_tokens"]), 1)
         if np.count_nonzero(failed):
@@ -69,13 +75,19 @@ class BaselineLevels(Struct):
         """The measure that stands for cost."""
         return "cost" if self.levels.get("cost") else "tokens"
 
+    @property
+    def billed_share(self) -> float:
+        """The baseline's bill, as a share of its cost at list prices."""
+        listed = self.levels.get("cost")
+        return max(self.levels.get(BILLED_COST, listed) / listed, 0.01) if listed else 1.0
+
     def sample(self, columns: dict[str, np.ndarray], fair: np.ndarray) -> None:
         if self.began is None:
             self.began = float(columns["started"][0])
         answered = fair & (columns["failed"] == 0)
         candidate = answered & (columns["candidate"] != 0)
         arms = (answered ^ candidate, candidate)
-        for name in _MEASURES:
+        for name in (*_MEASURES, BILLED_COST):
             if name in columns:
                 values = columns[name].astype(np.float32)
                 known = values == values

@@ -5,11 +5,10 @@ from msgspec import Struct
 
 from litecanary.analysis.evidence.names import reindex
 from litecanary.analysis.observations import Pairs
-from litecanary.config.metrics import METRICS
+from litecanary.config.metrics import PAIRED_METRICS
 from litecanary.config.policy import JUDGE_SIGNAL
 
-_METRICS = [metric for metric in METRICS if metric.paired]  # errors first
-PAIRED = [*(metric.name for metric in _METRICS), JUDGE_SIGNAL]
+PAIRED = [*(metric.name for metric in PAIRED_METRICS), JUDGE_SIGNAL]
 
 
 class PairSums(Struct):
@@ -44,7 +43,9 @@ class PairSums(Struct):
         return count, baseline, candidate
 
     def add(self, pairs: Pairs) -> None:
-        values = np.array([*(pairs.column(metric.column) for metric in _METRICS), 1 - pairs.column("score")])
+        values = np.array(
+            [*(pairs.column(metric.column) for metric in PAIRED_METRICS), 1 - pairs.column("score")]
+        )
         failed = pairs.column("failed") > 0
         answered, both = ~(failed[:, 0] | failed[:, 1]), failed[:, 0] & failed[:, 1]
         values[1:, ~answered] = np.nan

@@ -8,6 +8,7 @@ from litecanary.analysis.evidence.buckets import BUCKETS, NO_SLICE, Buckets
 KEPT = 2500  # sessions that can still be revised
 RETIRED_BITS = 18  # a bit for each hash of this length remembers the sessions that cannot
 MAX_COMPLAINTS = 4  # from one session
+BILLED_LOSSES = "billed cost", "uncapped billed cost"
 _KEY, _BUCKET, _ARM, _SLICE, _SEEN = range(5)
 
 
@@ -52,6 +53,9 @@ class Sessions(Struct):
         own = about[(present.cumsum() - 1)[group]]
         belongs = (epoch == buckets.epoch[own[:, _BUCKET]]) & (rows[:, _ARM] == own[:, _ARM])
         known = (losses == losses) & belongs
+        # A session that the step has moved meets a cold cache once. Both arms leave that call out alike.
+        if np.count_nonzero(moves):
+            known[np.ix_(np.isin(buckets.losses, BILLED_LOSSES), firsts[present][moves])] = False
         sums[:, 0] += np.add.reduceat(known, firsts, axis=1, dtype=np.float32).T[present]
         sums[:, 1] += np.add.reduceat(np.where(known, losses, 0), firsts, axis=1).T[present]
         fresh = np.minimum.reduceat(rows[:, _SEEN], firsts)[present][about[:, _SEEN] < since]
@@ -125,9 +129,13 @@ class Sessions(Struct):
         return np.asarray(self.retired[byte] & mask != 0)
 
 
-def _bit(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    # Mixed, so that the bit says nothing about the arm that the same hash chose.
+def mixed_bits(keys: np.ndarray, bits: int) -> np.ndarray:
+    """A number for each session that says nothing about the arm that the same hash chose."""
     mixed = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    number = (mixed >> np.uint64(64 - RETIRED_BITS)).astype(np.intp)
+    return np.asarray(mixed >> np.uint64(64 - bits)).astype(np.intp)
+
+
+def _bit(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    number = mixed_bits(keys, RETIRED_BITS)
     return number >> 3, (1 << (number & 7)).astype(np.uint8)

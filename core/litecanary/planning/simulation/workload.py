@@ -13,6 +13,7 @@ from litecanary.models.answers import TRAIT_BITS
 
 SLICES = ("rare", "common")
 _SPIKE = 20.0  # how many times slower or more expensive a spike is
+_CACHED_PRICE = 0.1  # of the list price
 _LIVE_SESSIONS = 200
 _TEXT_SHARE = 0.2  # of answers with traits
 
@@ -31,6 +32,8 @@ class VersionProfile:
     rare_slice_gap: float = 0.0  # added to the quality in the rare slice
     breaks_after: float = math.inf  # of its own requests, after which every call fails
     flags: dict[str, float] = field(default_factory=dict)  # the rate of each, by column
+    cache_hits: float | None = None  # the share of calls that meet a warm prompt cache; None for no bill
+    calls: int = 1  # for each task; over 1, each task is a session
     several_calls: float | None = None  # the share of answers with that trait; None if answers have no traits
 
 
@@ -57,7 +60,9 @@ class TrafficGenerator:
 
     def __init__(self, workload: Workload, seed: int | list[int]) -> None:
         self._work = workload
-        self._random, self._noise, self._flags, self._traits = np.random.default_rng(seed).spawn(4)
+        self._random, self._noise, self._flags, self._traits, self._cache = np.random.default_rng(seed).spawn(
+            5
+        )
         self._tokens = made_up_tokens() if workload.tokens is None else workload.tokens
         self._sessions = self._noise.random((3, 1 << 16)) if workload.session_length else np.zeros((3, 0))
         self._in_transit: dict[str, np.ndarray] = {}
@@ -90,6 +95,10 @@ class TrafficGenerator:
         prompt, answer = self._tokens[(size * len(self._tokens)).astype(int)].T
         latency = (0.3 + 0.02 * answer) * self._noise.lognormal(0, 0.25, count) * truth("latency")
         cost = (prompt + 4 * answer) * (1e-6 * truth("cost"))
+        billed = None
+        if work.baseline.cache_hits is not None:
+            saved = (self._cache.random(count) < truth("cache_hits")) * (1 - _CACHED_PRICE) * prompt
+            billed = cost - saved * (1e-6 * truth("cost"))
         outcomes = Outcomes(
             started,
             candidate,
@@ -102,8 +111,11 @@ class TrafficGenerator:
             traits=None
             if work.baseline.several_calls is None
             else self._described(count, truth("several_calls")),
+            billed_cost=billed,
             **self._flag_columns(candidate),
         )
+        if max(work.baseline.calls, work.candidate.calls) > 1:
+            outcomes = _as_tasks(outcomes, serial + 1, np.broadcast_to(truth("calls"), count))
 
         quality = truth("quality") + work.drift * min(weight / 0.5, 1) + rare * truth("rare_slice_gap")
         if unit is not None:  # a quarter of the sessions are far harder than the rest
@@ -152,6 +164,12 @@ class TrafficGenerator:
         _, started, candidate, score, rare, unit = rows
         sessions = unit if self._work.session_length else None
         return Feedback(started, candidate, score, sessions, name, self._names(rare))
+
+
+def _as_tasks(outcomes: Outcomes, units: np.ndarray, calls: np.ndarray) -> Outcomes:
+    """Each request becomes a session of several calls like it."""
+    columns: dict[str, Any] = dict(zip(outcomes.columns, outcomes.table.repeat(calls, axis=1), strict=True))
+    return Outcomes(**columns, unit=units.repeat(calls))
 
 
 @cache
