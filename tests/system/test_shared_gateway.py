@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import signal
 from collections import Counter
 
 import openai
@@ -202,10 +203,34 @@ def test_migrate_moves_each_alias_with_what_is_its_own_and_rolls_back_as_one(gat
 
     run("promote", "sales", "--reason", "fine")
     run("pin", "search", "successor", "--reason", "by hand")
-    assert conditions(migrate("--status")) == ["promoted", "running at 90%", "apart", "running at 5%"]
+    assert conditions(migrate("--status")) == [
+        "promoted",
+        "running at 90%",
+        "moved separately",
+        "running at 5%",
+    ]
     assert conditions(migrate()) == conditions(migrate("--status"))
 
-    assert conditions(migrate("--rollback")) == ["rolled back", "rolled back", "apart", "rolled back"]
+    assert conditions(migrate("--rollback")) == [
+        "rolled back",
+        "rolled back",
+        "moved separately",
+        "rolled back",
+    ]
     assert [ask(gateway, model=alias).version for alias in ("sales", "legal", "search")] == [
         "sales", "formal", "successor",
     ]  # fmt: skip
+
+
+@pytest.mark.slow
+def test_a_gateway_that_restarts_without_redis_still_tells_callers_apart(gateway, run):
+    run("apply", {"aliases": {"backup": {"policy": {"audience": {"exclude": EXCLUDE}}}}})
+    run("pin", "backup", "v2", "--reason", "urgent")
+    gateway.stop()
+    gateway.redis_process.send_signal(signal.SIGSTOP)
+    try:
+        gateway.start(wait_for_reports=False)
+        assert answers(gateway, "backup", EXCLUDED) == {"This is backup."}
+        assert answers(gateway, "backup", [{"key": "sk-customer"}]) == {"This is v2."}
+    finally:
+        gateway.redis_process.send_signal(signal.SIGCONT)

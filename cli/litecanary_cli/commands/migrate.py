@@ -67,5 +67,13 @@ def _rise(option: str, text: str) -> float:
 def _table(rows: list[MigratingAlias]) -> str:
     cells = [[row.alias, row.serving, row.retires or "-", row.condition] for row in rows]
     header, *lines = columns([["alias", "serves", "retires", "rollout"], *cells])
-    details = ("\n    ".join([line, *row.detail.splitlines()]) for line, row in zip(lines, rows, strict=True))
+    details = ("\n    ".join([line, *_details(row)]) for line, row in zip(lines, rows, strict=True))
     return "\n".join([header, *details])
+
+
+def _details(row: MigratingAlias) -> list[str]:
+    staying = [
+        f"warning: excluded callers stay on {name} until their exclusion is lifted"
+        for name in row.excluded_on
+    ]
+    return row.detail.splitlines() + staying

@@ -12,12 +12,17 @@ from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasState
 from litecanary.models.command import Action, Reply, check_name
 from litecanary.models.phase import Phase
+from litecanary.models.rollout import Rollout
 from litecanary.reporting.diagnostics import unreadable_state
 from litecanary.reporting.stages import rollout_condition
 from litecanary.services import rollouts
 from litecanary.services.rollouts import StartRequest
 from litecanary.services.use_cases import use_case
+from litecanary.services.visibility import require_visible
 from litecanary.store import Store
+
+UNKNOWN = "unknown"  # what an alias serves, if its state cannot be read
+APART = "moved separately"
 
 
 class MigrationRequest(Struct, frozen=True):
@@ -39,6 +44,7 @@ class MigratingAlias(Struct, kw_only=True):
     rollout: str = ""  # the id of the group's, if that is the alias's latest
     condition: str = "not started"
     detail: str = ""
+    excluded_on: list[str] = []  # the versions of the old model that excluded callers stay on
     failed: bool = False  # what was asked could not be done for this alias
     can_start: bool = False
     can_roll_back: bool = False
@@ -49,6 +55,12 @@ def migration_status(store: Store, actor: Actor, old: str, new: str) -> list[Mig
     """Every alias that serves a model, or has had a rollout from it to the new one."""
     fleet = store.fleet(last_known=True)
     model = RetiringModel(check_name("the old model", old), fleet)
+    unknown = NotFound(f"no alias serves {old!r}: name a model_name, or the `model` in its litellm_params")
+    if fleet.any_entry(old):
+        try:
+            require_visible(store, actor, old)
+        except NotFound:
+            raise unknown from None
     states, unreadable = store.read_states()
     known = {state.alias: state for state in states}
     names = {name for catalog in fleet.catalogs for name in catalog.models} | known.keys()
@@ -62,10 +74,10 @@ def migration_status(store: Store, actor: Actor, old: str, new: str) -> list[Mig
             entries = (fleet.any_entry(name) for name in on_old if model.is_behind(name))
             row.retires = min((entry.retires for entry in entries if entry and entry.retires), default=None)
             found.append(row)
-    if not found:
-        raise NotFound(f"no alias serves {old!r}: name a model_name, or the `model` in its litellm_params")
+    if all(row.condition == APART for row in found):
+        raise unknown
     return found + [
-        MigratingAlias(alias=alias, serving="unknown", detail=unreadable_state(alias, cause), failed=True)
+        MigratingAlias(alias=alias, serving=UNKNOWN, detail=unreadable_state(alias, cause), failed=True)
         for alias, cause in unreadable.items()
     ]
 
@@ -74,6 +86,7 @@ def migration_status(store: Store, actor: Actor, old: str, new: str) -> list[Mig
 def migrate(store: Store, actor: Actor, request: MigrationRequest) -> list[MigratingAlias]:
     """Start a rollout of the new model on every alias that serves the old one."""
     old, new = request.old, check_name("the new model", request.new)
+    require_visible(store, actor, new)
     if store.version(new):
         raise InputError(
             f"{new} is a registered version, with a prompt and parameters of its own: name its model"
@@ -106,8 +119,13 @@ def migration_rollback(
 ) -> list[MigratingAlias]:
     """Undo each rollout of a migration, live or promoted. One that anyone else started is left alone."""
     found = migration_status(store, actor, old, new)
+    if not any(row.rollout for row in found):
+        raise NotFound(
+            f"no alias's latest rollout is a migration from {old} to {new}, and nothing changed: "
+            "see `litecanary status`"
+        )
     for row in found:
-        row.failed = row.serving == "unknown"
+        row.failed = row.serving == UNKNOWN
         if row.can_roll_back:
             _attempt(
                 row,
@@ -127,13 +145,13 @@ def _row(state: AliasState, old: RetiringModel, new: str) -> MigratingAlias | No
     held = sorted(
         {one.baseline.name for one in state.exclusions if old.is_behind(one.baseline.version.model)}
     )
-    if rollout and rollout.migration == old.name and rollout.candidate.version.model == new:
+    if rollout and _is_of_group(rollout, old, new):
         row.rollout, row.condition, row.detail = rollout.id, rollout_condition(rollout), rollout.reason
         row.condition += f" at {rollout.weight * 100:g}%" if rollout.phase.live else ""
         row.can_roll_back = rollout.phase is not Phase.ROLLED_BACK
     elif model == new and not is_on_old:
         row.condition, row.detail = (
-            "apart",
+            APART,
             f"it serves {new}, and its latest rollout is not one of this group",
         )
     elif not (is_on_old or held):
@@ -142,10 +160,14 @@ def _row(state: AliasState, old: RetiringModel, new: str) -> MigratingAlias | No
         if obstacle := old.obstacle(model):
             row.condition, row.detail, row.failed = "cannot start", obstacle, True
         row.can_start = not obstacle
-    if held:
-        stay = f"excluded callers stay on {', '.join(held)} until their exclusion is lifted"
-        row.detail = f"{row.detail}\n{stay}".strip()
+    row.excluded_on = held
     return row
+
+
+def _is_of_group(rollout: Rollout, old: RetiringModel, new: str) -> bool:
+    """The old model may go by another of its names today, or have left the config."""
+    is_from_old = rollout.migration == old.name or old.is_behind(rollout.baseline.version.model)
+    return bool(rollout.migration) and is_from_old and rollout.candidate.version.model == new
 
 
 def _attempt(row: MigratingAlias, done: str, not_done: str, send: Callable[[str], Reply]) -> None:

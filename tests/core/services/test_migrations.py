@@ -3,7 +3,8 @@ import pytest
 from litecanary.errors import InputError
 from litecanary.models.actor import Actor
 from litecanary.models.version import Deployment, ModelEntry
-from litecanary.services.migrations import MigrationRequest, migrate, migration_status
+from litecanary.services.migrations import MigrationRequest, migrate, migration_rollback, migration_status
+from litecanary.store import keys
 from tests.support.controller_harness import entry
 
 ADMIN = Actor("admin", verified=True)
@@ -45,7 +46,19 @@ def test_every_alias_that_serves_the_model_is_listed(store, old, startable, name
     rows = migration_status(store, ADMIN, old, "new")
 
     assert [row.alias for row in rows if row.can_start] == startable
-    assert [row.alias for row in rows if not row.can_start and row.detail] == named
+    assert [row.alias for row in rows if row.failed or row.excluded_on] == named
+
+
+def test_a_rollback_finds_its_group_by_any_name_of_the_model_and_spares_other_rollouts(store, real_harness):
+    real_harness.command("start", alias="azure", candidate="new")
+    with pytest.raises(InputError, match="nothing changed"):
+        migration_rollback(store, ADMIN, "old", "new")
+    real_harness.command("start", alias="direct", candidate="new", migration="openai/old")
+    store.redis.call("DEL", keys.LEADER)
+
+    migration_rollback(store, ADMIN, "old", "new")
+
+    assert [store.state(alias).rollout.phase for alias in ("direct", "azure")] == ["rolled_back", "running"]
 
 
 def test_a_limited_token_sees_only_its_own_aliases(store):
