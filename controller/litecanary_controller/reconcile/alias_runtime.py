@@ -159,10 +159,8 @@ class AliasRuntime:
         self.record([self.state.transition(Event.entering(phase), CONTROLLER, reason, now)])
 
     def review_health(self, now: float) -> None:
-        for event, reason in health_review.review(self.state, now):
-            self.record([self.state.transition(event, CONTROLLER, reason, now)])
-        if transition := health.review(self.state, CONTROLLER, now):
-            self.record([transition])
+        if transitions := health_review.review(self.state, CONTROLLER, now):
+            self.record(transitions)
 
     def record(self, transitions: Iterable[Transition]) -> None:
         self.transitions += transitions

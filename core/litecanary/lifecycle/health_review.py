@@ -5,11 +5,12 @@ from shlex import quote
 
 from litecanary.lifecycle import drift
 from litecanary.lifecycle.health import NOTICE_SECONDS, commonest
+from litecanary.lifecycle.health import review as review_outage
 from litecanary.models.alias import AliasState
 from litecanary.models.answers import BEHAVIOUR
 from litecanary.models.drift import Departure, Series
 from litecanary.models.health import ERRORS, MEASURE_WORDS, CallResult, ModelChange
-from litecanary.models.history import Event
+from litecanary.models.history import Event, Transition
 
 Notice = tuple[Event, str]
 
@@ -26,16 +27,20 @@ def follow_baseline(state: AliasState) -> None:
     health.version, health.rollout = state.baseline.name, rollout
 
 
-def review(state: AliasState, now: float) -> list[Notice]:
+def review(state: AliasState, by: str, now: float) -> list[Transition]:
     follow_baseline(state)
-    health = state.health
+    health, was_down = state.health, state.health.outage
+    of_outage = review_outage(state, by, now)
+    if (was_down or health.outage) and ERRORS in health.series:
+        drift.set_aside_outage(health.series[ERRORS])
     notices = [notice for check in health.series for notice in _review_check(state, check, now)]
     if (change := health.model_change) and not change.is_announced:
         change.is_announced = True
         notices.append((Event.MODEL_CHANGED, _model_warning(state, change)))
     elif change and now - change.at > drift.DAY:
         health.model_change = None
-    return notices if state.ownership != "released" else []
+    found = [of_outage] if of_outage else []
+    return found + [state.transition(event, by, reason, now) for event, reason in notices]
 
 
 def warnings(state: AliasState) -> list[str]:
@@ -50,8 +55,6 @@ def warnings(state: AliasState) -> list[str]:
 
 def _review_check(state: AliasState, check: str, now: float) -> Iterator[Notice]:
     series = state.health.series[check]
-    if check == ERRORS and state.health.outage:
-        drift.set_aside_outage(series)
     if (departure := series.departure) is None:
         return
     if drift.is_over(departure, check):
