@@ -54,7 +54,7 @@ class Fleet:
         conversations.learn(self.shared)
         return conversations, HeavySessions()
 
-    def send(self, messages, *, reasons=False, **data):
+    def send(self, messages, *, reasons=False, says="Answer {}", **data):
         """Appends the answer to `messages`: a tool call and its result if there are tools."""
         conversations, sessions = self._random.choice(self.workers)
         request = Request(Api.CHAT, {"messages": list(messages), **data}, "key")
@@ -65,7 +65,7 @@ class Fleet:
         turn = Turn(request, self.route, conversation, drawn, conversations)
         turn.begin()
         number = next(self._ids)
-        call_id, text = (f"call_{number:024}", "") if "tools" in data else ("", f"Answer {number}")
+        call_id, text = (f"call_{number:024}", "") if "tools" in data else ("", says.format(number))
         answer = SimpleNamespace(id="", call_id=call_id, text=text)
         turn.end(SimpleNamespace(answer=answer, first_content=0.1, fallback_model="", version=drawn.version))
         added = tool_use(call_id, "ok") if call_id else [assistant(text), user("Go on.")]
@@ -139,6 +139,34 @@ def test_a_chat_whose_system_prompt_changes_with_each_turn_stays_on_its_version(
 
         assert len({draw.version.name for draw in draws}) == 1
         assert all(draw.is_evidence for draw in draws)
+
+
+SENTENCE = "Your order number {} is on its way."
+
+
+@pytest.mark.parametrize("reasons", [False, True])
+@pytest.mark.parametrize("kept", [2, 3, 5])
+def test_a_chat_that_sends_only_its_latest_turns_stays_on_its_version(kept, reasons):
+    fleet, units = Fleet(0.5), set()
+    for number in range(40):
+        history, draws = [user(f"Question {number}")], []
+        for _ in range(8):
+            draws.append(fleet.send(history, reasons=reasons, says=SENTENCE))
+            history = history[-kept:]
+        units.add(draws[-1].unit)
+
+        assert len({draw.version.name for draw in draws}) == 1
+        assert all(draw.is_evidence for draw in draws)
+    assert len(units) == 40
+
+
+def test_an_answer_that_everyone_gets_or_that_becomes_an_example_joins_no_conversations():
+    fleet, given = Fleet(0.25), [user("Where is it?")]
+    fleet.send(given, says=SENTENCE)
+    for example in (given[1], assistant(SENTENCE.format("one"))):
+        prompts = ([user(f"Example {number}"), example, user(f"{number}?")] for number in range(500))
+
+        assert has_share([fleet.send(prompt, says=SENTENCE.format("one")) for prompt in prompts], 0.25)
 
 
 def test_examples_with_reasoning_are_a_template_under_a_changing_system_prompt():

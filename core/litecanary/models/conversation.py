@@ -19,6 +19,7 @@ class Origin(Struct, array_like=True, frozen=True, gc=False):
     must_stay: bool = False  # another version has rejected its history
     is_follow_up: bool = False
     is_bound: bool = False  # the turns before it hold reasoning that only their provider can read
+    text_key: Unit = 0  # a hash of its answer alone, for a history whose earlier turns were cut or rewritten
 
 
 class Origins(Stored, kw_only=True):

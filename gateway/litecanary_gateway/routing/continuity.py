@@ -15,7 +15,13 @@ from litecanary.models.version import Version
 from litecanary_gateway.protocols import history
 from litecanary_gateway.protocols.request import Data, Request
 from litecanary_gateway.routing.assignment import Assignment
-from litecanary_gateway.routing.conversations import UNITS, Conversation, Conversations, response_key
+from litecanary_gateway.routing.conversations import (
+    UNITS,
+    Conversation,
+    Conversations,
+    response_key,
+    text_key,
+)
 
 if TYPE_CHECKING:  # these load LiteLLM
     from litecanary_gateway.serving.attempt import Attempt, Dispatch
@@ -76,7 +82,8 @@ class Turn:
         model = attempt.fallback_model or attempt.version.model
         if conversation.origin and conversation.origin.model != model:
             self._foreign_turns = len(self._request.turns)
-        self._remember(conversation.answer_key(answer.call_id, answer.text), attempt.version, model)
+        key = conversation.answer_key(answer.call_id, answer.text)
+        self._remember(key, attempt.version, model, text_key(conversation.caller, answer.text))
         if answer.id and self._request.data.get("store") is not False:
             self._remember(response_key(conversation.caller, answer.id), attempt.version, model)
 
@@ -124,7 +131,7 @@ class Turn:
             assignment.is_evidence, assignment.weight = False, 0.0
             assignment.left_out = LeftOut.OPEN_CONVERSATION
 
-    def _remember(self, key: int, version: Version, model: str) -> None:
+    def _remember(self, key: int, version: Version, model: str, by_text: int = 0) -> None:
         assignment, is_follow_up = (
             self._assignment,
             self._conversation.is_follow_up or self._request.has_tools,
@@ -143,5 +150,6 @@ class Turn:
                 must_stay=self._must_stay,
                 is_follow_up=is_follow_up,
                 is_bound=self._conversation.is_bound,
+                text_key=by_text,
             )
         )

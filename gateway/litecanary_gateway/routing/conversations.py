@@ -20,6 +20,7 @@ UNITS = 2**63
 TEMPLATE_USES = 5  # one conversation gives a node two, and an SDK's retries two more
 KEPT = 30_000  # entries in each table
 _UNIQUE_ID = 16  # characters; some providers only number their tool calls
+_UNIQUE_TEXT = 24  # characters, spaces aside; a label or a number is shorter
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -66,6 +67,7 @@ class Conversations:
         # Apart, so that a flood of single requests cannot push conversations out.
         self._origins: tuple[Recent[int, Origin], ...] = (Recent(), Recent())  # by `is_follow_up`
         self._conversing: Recent[int, bool] = Recent()
+        self._by_text: Recent[int, Origin | None] = Recent()  # None if several conversations got that answer
         self._branches: Recent[int, int] = Recent()  # how many separate histories began with each name
 
     def recognize(self, request: Request) -> Conversation:
@@ -79,6 +81,8 @@ class Conversations:
         nodes = list(_nodes(request, caller, self._last_known_call(request, caller)))
         known = ((at, self._recall(nodes[at].hash)) for at in reversed(range(len(nodes) - 1)))
         seen, origin = next((found for found in known if found[1]), (-1, None))
+        if not origin and (origin := self._recall_by_text(request, caller)):
+            seen = max(len(nodes) - 2, 0)
         ended = [] if origin else [node for node in nodes if 0 in self._uses.get(node.hash, ())]
         start = self._after_template(nodes, seen, is_answered=bool(origin) and seen == len(nodes) - 2)
         if origin and seen < start and not (origin.is_bound or nodes[seen].is_bound):
@@ -113,9 +117,21 @@ class Conversations:
         for origin in origins:
             self._origins[not origin.is_follow_up].pop(origin.key, None)
             self._origins[origin.is_follow_up].put(origin.key, origin)
+            if origin.text_key:
+                other = self._by_text.get(origin.text_key, origin)
+                self._by_text.put(origin.text_key, origin if other and other.unit == origin.unit else None)
 
     def _recall(self, key: int) -> Origin | None:
         return self._origins[True].get(key) or self._origins[False].get(key)
+
+    def _recall_by_text(self, request: Request, caller: int) -> Origin | None:
+        """For an application that sends only the latest turns, or rewrites earlier ones."""
+        runs = groupby(reversed(request.turns), history.is_answer)
+        last = next((list(run) for is_answer, run in runs if is_answer), [])
+        key = text_key(caller, "".join(map(history.turn_text, reversed(last))))
+        origin = self._by_text.get(key)
+        # An answer that turns up in many histories has become an example.
+        return origin if origin and not self._is_shared(key, is_new=True) else None
 
     def _last_known_call(self, request: Request, caller: int) -> int:
         """Where the last answer starts if it is a tool call that we remember, or else 0.
@@ -157,6 +173,12 @@ def hash_of(*parts: object) -> int:
 
 def response_key(caller: int, response_id: str) -> int:
     return hash_of(caller, response_id)
+
+
+def text_key(caller: int, answer: str) -> int:
+    """0 for an answer too short to tell a conversation by."""
+    text = "".join(answer.split())
+    return hash_of(caller, "text", text) if len(text) >= _UNIQUE_TEXT else 0
 
 
 def _answer_key(caller: int, question: int, call_id: str, text: str) -> int:

@@ -3,17 +3,15 @@
 from collections import deque
 from math import inf
 
+from litecanary.config.parameters import LENGTH_LIMITS, REASONING
 from litecanary_gateway.protocols.request import Data, Request
 from litecanary_gateway.serving.attempt import Attempt
 from litecanary_gateway.serving.deadline import AdaptiveTimeout
 
-_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_REASONING = ("reasoning_effort", "reasoning", "thinking")
-
 
 def kind_of(request: Request) -> tuple[bool, bool]:
     """Requests of different kinds wait very different times for their first content."""
-    return request.streamed, any(map(request.data.get, _REASONING))
+    return request.streamed, any(map(request.data.get, REASONING))
 
 
 class CallHistory:
@@ -54,4 +52,4 @@ class CallHistory:
 
 
 def _token_limit(data: Data) -> float:
-    return next((limit for name in _TOKEN_LIMITS if isinstance(limit := data.get(name), int)), inf)
+    return next((limit for name in LENGTH_LIMITS if isinstance(limit := data.get(name), int)), inf)
