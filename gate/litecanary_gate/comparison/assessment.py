@@ -24,13 +24,13 @@ from litecanary.models.answers import BEHAVIOUR, TRAITS
 from litecanary.models.check_result import CheckResult, Verdict
 from litecanary_gate.comparison.measures import (
     AllOf,
-    Behaviour,
     LatencyRatio,
     Length,
     MeanRatio,
     Measure,
     Quality,
     Rate,
+    TraitShares,
     Unprovable,
 )
 
@@ -216,7 +216,9 @@ class Assessment:
         names = [UNSEEN, *(n for n in new_traits(bits, []) if TRAITS[n].aspect not in settings.expected)]
         test = self._test(settings.margin, SHARE / (2 * len(names)), 0.0)
         losses = trait_losses(names, bits, np.array(True))
-        return Behaviour(BEHAVIOUR, [Rate(n, test, v, clusters) for n, v in zip(names, losses, strict=True)])
+        return TraitShares(
+            BEHAVIOUR, [Rate(n, test, v, clusters) for n, v in zip(names, losses, strict=True)]
+        )
 
 
 def _parts(measure: Measure) -> list[Measure]:

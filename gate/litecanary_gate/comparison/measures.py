@@ -268,7 +268,7 @@ class Length(AllOf):
 
 
 @dataclass
-class Behaviour(Measure):
+class TraitShares(Measure):
     """Each trait's share, in both directions. A change may be harmless, so it never blocks."""
 
     traits: list[Rate]

@@ -28,7 +28,7 @@ RECONNECT_WAITS = (0.2, 1.0)
 RATE_LIMIT_WAITS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # in all, longer than a limit counted by the minute
 
 
-class CallResult(msgspec.Struct, frozen=True, kw_only=True):
+class GatewayReply(msgspec.Struct, frozen=True, kw_only=True):
     """An answer, or the error in its place."""
 
     answer: GradedAnswer | None = None
@@ -97,7 +97,9 @@ class HttpConnection:
         if alias not in names:
             raise InputError(f"the gateway has no alias {alias!r}; it has {some(sorted(names), 10)}")
 
-    async def ask(self, alias: str, version: str, request: Mapping[str, Any], path: str = CHAT) -> CallResult:
+    async def ask(
+        self, alias: str, version: str, request: Mapping[str, Any], path: str = CHAT
+    ) -> GatewayReply:
         body = msgspec.json.encode({**request, "model": alias})
         reconnects, slowdowns = list(RECONNECT_WAITS), list(RATE_LIMIT_WAITS)
         while True:
@@ -108,7 +110,7 @@ class HttpConnection:
                         path, content=body, headers={VERSION.encode(): version.encode()}
                     )
             except TimeoutError:
-                return CallResult(error=f"no answer in {self.timeout:g} s")
+                return GatewayReply(error=f"no answer in {self.timeout:g} s")
             except httpx.RequestError as error:
                 address = self.client.base_url.netloc.decode()
                 await _wait(reconnects, f"cannot reach the gateway at {address}: {str(error) or 'cut off'}")
@@ -126,10 +128,10 @@ async def _wait(waits: list[float], otherwise: str) -> None:
     await asyncio.sleep(waits.pop(0) * random.uniform(1, 1.25))
 
 
-def _reply(response: httpx.Response, path: str, version: str, latency: float) -> CallResult:
+def _reply(response: httpx.Response, path: str, version: str, latency: float) -> GatewayReply:
     version_hash = response.headers.get(VERSION_HASH)
     if response.status_code in (400, 413, 422) and not (version_hash or _refuses_key(response)):
-        return CallResult(error=_cause(response), turned_away=True)
+        return GatewayReply(error=_cause(response), turned_away=True)
     if response.status_code in (401, 402, 404) or not version_hash:
         raise InputError(_not_served(response, version))
     answer, completion, error = None, None, None
@@ -147,7 +149,7 @@ def _reply(response: httpx.Response, path: str, version: str, latency: float) ->
     else:
         error = _cause(response)
     tokens, output_tokens = token_counts(usage)
-    return CallResult(
+    return GatewayReply(
         answer=None if error else answer,
         completion=None if error else completion,
         error=error,

@@ -11,7 +11,7 @@ from litecanary.config.base import Settings
 from litecanary.config.parameters import check_parameters
 from litecanary.errors import InputError
 from litecanary.grading.judge import JudgeSettings, read_both_orders, read_score
-from litecanary_gate.evaluation.client import CallResult, HttpConnection
+from litecanary_gate.evaluation.client import GatewayReply, HttpConnection
 from litecanary_gate.evaluation.dataset import Example
 from litecanary_gate.text import brief
 
@@ -92,6 +92,6 @@ class JudgeClient:
 
 async def _ask(
     connection: HttpConnection, settings: JudgeSettings, messages: list[dict[str, str]]
-) -> CallResult:
+) -> GatewayReply:
     # Named as a version, so that a judge which is also an alias is neither split nor counted as traffic.
     return await connection.ask(settings.model, settings.model, {**settings.params, "messages": messages})

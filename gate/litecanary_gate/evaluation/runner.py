@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from litecanary.errors import InputError
 from litecanary.grading.judge import JudgeSettings
 from litecanary.models.command import check_name
-from litecanary_gate.evaluation.client import CallResult, GatewayClient, HttpConnection
+from litecanary_gate.evaluation.client import GatewayClient, GatewayReply, HttpConnection
 from litecanary_gate.evaluation.dataset import EvaluationSet, Example
 from litecanary_gate.evaluation.graders import JUDGE, grader
 from litecanary_gate.evaluation.judge import JudgeClient
@@ -102,7 +102,7 @@ class Evaluation:
             )
             self._files.append(file)
 
-    async def _trial(self, connection: HttpConnection, version: str) -> CallResult:
+    async def _trial(self, connection: HttpConnection, version: str) -> GatewayReply:
         """An unscored call learns the version's hash, and takes the cold start out of its latency."""
         for example in self.dataset.examples[:: 1 + len(self.dataset.examples) // MAX_TRIALS]:
             reply = await connection.ask(self.alias, version, _request(example))
@@ -163,13 +163,13 @@ def _request(example: Example) -> dict[str, Any]:
     return {"messages": example.messages, **({"tools": example.tools} if example.tools else {})}
 
 
-def _is_own_judge(judge: JudgeClient, trial: CallResult) -> bool:
+def _is_own_judge(judge: JudgeClient, trial: GatewayReply) -> bool:
     # Without the provider's prefix: azure/gpt-4o and openai/gpt-4o are one model.
     names = [(model or "").rpartition("/")[2] for model in (judge.model, trial.model)]
     return judge.version_hash == trial.version_hash or names[0] == names[1] != ""
 
 
-def _row(example: Example, repeat: int, reply: CallResult) -> Row:
+def _row(example: Example, repeat: int, reply: GatewayReply) -> Row:
     score: float | None = 0.0
     if reply.turned_away or (reply.answer and example.grader == JUDGE):
         score = None
