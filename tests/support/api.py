@@ -26,8 +26,12 @@ class Api:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         return http.post(f"{self.url}/api/v1/{route}", json=body, headers=headers)
 
-    def environment(self, token):
-        return {"LITECANARY_URL": self.url, "LITECANARY_TOKEN": token, "no_proxy": "127.0.0.1"}
+
+def use_token(monkeypatch, url, token):
+    """From here on, the CLI and the client know no Redis."""
+    monkeypatch.delenv("LITECANARY_REDIS_URL", raising=False)
+    for name, value in {"LITECANARY_URL": url, "LITECANARY_TOKEN": token, "no_proxy": "127.0.0.1"}.items():
+        monkeypatch.setenv(name, value)
 
 
 @contextmanager

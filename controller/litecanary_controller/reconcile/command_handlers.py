@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from litecanary.analysis.canary import Canary
 from litecanary.config.audience import rules_of
 from litecanary.config.base import overlay
+from litecanary.config.loosening import loosened
 from litecanary.config.parameters import check_judge_parameters
 from litecanary.config.policy import Policy
 from litecanary.errors import Conflict, InputError
@@ -142,6 +143,8 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     command = with_access_notes(command, access)
     differences += access_notes(access)
     notes = differences + start_summary(admission, policy, rates, *entries)
+    looser = loosened(applied, policy)
+    notes += [f"loosened {line}" for line in looser]
     canary = Canary(policy, now, labelled=had_labels(rates))
 
     if command.dry_run:
@@ -152,6 +155,7 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     rollout.policy_json, rollout.differences = policy.model_dump(mode="json"), differences
     rollout.stated_policy, rollout.entry_models = command.policy, entry_models(*entries)
     rollout.migration = command.migration
+    rollout.loosened = looser
     rollout.judge = JudgeSettings(judge.model, judge.rubric, judge.params).hash if judge else None
     exclusions.add(state, rules_of(applied))
     exclusions.add(state, [replace(rule, rollout=rollout.id) for rule in added])

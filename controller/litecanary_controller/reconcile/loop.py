@@ -13,11 +13,12 @@ from litecanary.errors import InputError, StoreError
 from litecanary.lifecycle.health import with_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.command import PROTECTIVE, Action, Reply
+from litecanary.models.history import Transition
 from litecanary.models.route import HEARTBEAT_SECONDS
 from litecanary.reporting.rollback_window import with_window_note
 from litecanary.reporting.status import old_workers
 from litecanary.store import Store
-from litecanary.store.command_queue import answer, command_in
+from litecanary.store.command_queue import answer, command_in, is_verified
 from litecanary.store.commit import Commit
 from litecanary.store.connection import Entry, Refused
 from litecanary.store.feedback_dedup import Labels
@@ -143,9 +144,11 @@ class LeaderLoop:
     def _handle_command(self, entry: Entry, now: float) -> Reply:
         try:
             command = command_in(entry, now, self._clock_offset)
+            verified = is_verified(self._store.redis, entry.id)
             if unreadable := self._unreadable.get(command.alias):
                 rebuilt = self._runtimes[command.alias] = unreadable.rebuild(command, now)
                 del self._unreadable[command.alias]
+                _attribute(rebuilt.transitions, verified)
                 if command.action is Action.ROLLBACK:
                     message = f"{command.alias}: {rebuilt.transitions[-1].reason}"
                     return Reply(True, message, rebuilt.state.revision)
@@ -155,7 +158,9 @@ class LeaderLoop:
                 self._supervise(now)
             runtime = self._runtimes.get(command.alias) or AliasRuntime(AliasState.new(command.alias))
             promoted = runtime.state.rollout if runtime.state.window else None
+            earlier = len(runtime.transitions)
             message = execute(command, runtime, self._store, self._fleet, now)
+            _attribute([step for step in runtime.transitions[earlier:] if step.by == command.by], verified)
         except InputError as error:
             log.info("refused a command", command=entry.id, cause=str(error))
             return Reply.refusal(error)
@@ -206,3 +211,8 @@ class LeaderLoop:
             self._leadership.forget_workers(now)
             if not self._lag:
                 forget_senders(self._cursor.senders, {worker.id for worker in self._fleet.workers}, now)
+
+
+def _attribute(steps: list[Transition], verified: bool) -> None:
+    for step in steps:
+        step.verified = verified

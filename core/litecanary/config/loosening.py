@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from pydantic import ValidationError
 
 from litecanary.config.policy import Policy
 
@@ -20,9 +21,13 @@ _STRICTER_IF_LONGER = {"approval_before", "names", "patterns"}
 _NEUTRAL = {"sticky", "background", "max_duration", "sample_rate", "exclude", "only"}
 
 
-def loosened(own: Policy, used: Policy) -> list[str]:
+def loosened(own: dict[str, Any], used: Policy) -> list[str]:
     """Such as `checks.cost.mode: enforce to off`. Any change that is not known to be stricter is listed."""
-    return list(_compare((), own.model_dump(mode="json"), used.model_dump(mode="json")))
+    try:
+        before = Policy.model_validate(own)
+    except ValidationError:  # a later release refuses what was stored, and `start` has fixed that
+        return ["the alias's own policy is not valid, and could not be compared"]
+    return list(_compare((), before.model_dump(mode="json"), used.model_dump(mode="json")))
 
 
 def _compare(path: tuple[str, ...], before: Any, after: Any) -> Iterator[str]:

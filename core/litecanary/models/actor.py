@@ -27,6 +27,11 @@ class Actor(Struct, frozen=True):
             raise Forbidden(f"{self.name}'s token is limited to {', '.join(self.aliases or ())}")
 
     @property
+    def is_proved(self) -> bool:
+        """Whether a login proved the name that the history shows."""
+        return self.verified and not self.person
+
+    @property
     def login(self) -> str:
         """The name that records and approvals keep."""
         return self.name if self.verified else self.name + UNVERIFIED

@@ -85,6 +85,7 @@ class Transition(Stored, kw_only=True):
     baseline: ResolvedVersion  # what the alias serves afterwards
     rollout: Rollout | None = None
     hashes: dict[str, str] = field(default_factory=dict)  # by version
+    verified: bool | None = None  # whether a login proved `by`; None for an automatic step, or one of 0.1.0
 
     def headline(self) -> str:
         rollout = None if self.event in HEALTH_EVENTS else self.rollout

@@ -85,6 +85,9 @@ class Rollout(Struct, kw_only=True):
     provider_models: dict[str, list[str]] = field(default_factory=dict)  # as answers named them, by role
     forced: bool = False  # a person promoted it, whatever the evidence
     differences: list[str] = field(default_factory=list)  # between the versions, as `start` listed them
+    loosened: list[str] = field(
+        default_factory=list
+    )  # in what `start` asked for less than the alias's policy
     entry_models: dict[str, list[str]] = field(default_factory=dict)  # by role, as LiteLLM's config had them
     stated_policy: dict[str, Any] = field(default_factory=dict)  # as its `start` gave it
 

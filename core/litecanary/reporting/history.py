@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from litecanary.models.actor import UNVERIFIED
 from litecanary.models.history import Event, Transition, who
 from litecanary.models.rollout import Rollout
 
@@ -48,7 +49,9 @@ def deed(step: Transition) -> str:
 
 
 def sender(step: Transition) -> str:
-    return who(step.by)
+    name = who(" ".join(step.by.removesuffix(UNVERIFIED).split()))  # one line, so that the mark stays with it
+    is_claimed = step.by.endswith(UNVERIFIED) or (step.verified is False and step.by != "unknown")
+    return name + UNVERIFIED if is_claimed else name
 
 
 def reason(step: Transition) -> str:

@@ -19,14 +19,16 @@ from litecanary.models.policy import GatewayPolicy
 from litecanary.models.version import Version
 from litecanary.reporting.audience import lifted
 from litecanary.services.use_cases import use_case
+from litecanary.services.visibility import judge_in, require_own_names, require_visible
 from litecanary.store import keys
 from litecanary.store.commit import Commit
 from litecanary.store.store import Store
+from litecanary.store.version_owners import add_owners
 
 ATTEMPTS = 20
 
 
-@use_case(Permission.ADMINISTER)
+@use_case(Permission.ADMINISTER, filters=True)
 def apply(store: Store, actor: Actor, manifest: dict[str, Any]) -> list[str]:
     """Register versions and the aliases' settings, given the content of the file, and say what changed."""
     return apply_manifest(store, actor, Manifest.parse(manifest, "manifest"))
@@ -34,7 +36,12 @@ def apply(store: Store, actor: Actor, manifest: dict[str, Any]) -> list[str]:
 
 def apply_manifest(store: Store, actor: Actor, manifest: Manifest) -> list[str]:
     """Stores all of it or none of it, and says what changed."""
-    versions, aliases, by, now = manifest.all_versions(), manifest.alias_settings(), actor.label, time.time()
+    versions, aliases, now = manifest.all_versions(), manifest.alias_settings(), time.time()
+    for alias, settings in aliases.items():
+        actor.require(alias)
+        require_visible(store, actor, *judge_in(settings.get("policy", {})))
+    require_own_names(store, actor, manifest.versions)
+    require_visible(store, actor, *{version.model for version in versions})
     ahead = {route.alias for worker in store.fleet().workers for route in worker.ahead}
     if lost := ahead & aliases.keys():
         raise Conflict(f"Redis has lost what {min(lost)} serves: first let a controller put it back")
@@ -46,9 +53,10 @@ def apply_manifest(store: Store, actor: Actor, manifest: Manifest) -> list[str]:
         changes += [
             change
             for alias, settings in aliases.items()
-            for change in _configure(commit, store, alias, settings, by, now)
+            for change in _configure(commit, store, alias, settings, actor, now)
         ]
-        if not changes or commit.apply(store.redis):
+        owned = [add_owners(commit, store, version.name, aliases) for version in versions]
+        if not (changes or any(owned)) or commit.apply(store.redis):
             return changes
     raise Conflict("the aliases kept changing meanwhile; nothing was applied, so try again")
 
@@ -64,7 +72,7 @@ def _add(commit: Commit, store: Store, version: Version) -> bool:
 
 
 def _configure(
-    commit: Commit, store: Store, alias: str, stated: Mapping[str, Any], by: str, now: float
+    commit: Commit, store: Store, alias: str, stated: Mapping[str, Any], actor: Actor, now: float
 ) -> list[str]:
     stored = store.field(keys.SETTINGS, alias, AliasSettings)
     settings = convert({**to_builtins(stored or AliasSettings()), **stated}, AliasSettings)
@@ -78,6 +86,8 @@ def _configure(
         exclusions.set_applied(state, rules_of(settings.policy))
     state.capture, state.applied, state.awaits_apply = settings.capture, True, False
     commit.write("HSET", keys.SETTINGS, alias, encode(settings))
-    commit.record(state.transition(Event.CONFIGURED, by, encode(settings).decode(), now))
+    step = state.transition(Event.CONFIGURED, actor.label, encode(settings).decode(), now)
+    step.verified = actor.is_proved
+    commit.record(step)
     commit.save(state, read_at=read_at)
     return [f"alias {alias} configured", *lifted(state, rules)]

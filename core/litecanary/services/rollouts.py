@@ -21,6 +21,7 @@ from litecanary.models.history import Event, Transition
 from litecanary.reporting.diagnostics import no_leader
 from litecanary.services.overrides import override
 from litecanary.services.use_cases import use_case
+from litecanary.services.visibility import judge_in, require_visible
 from litecanary.store import Store, command_queue
 from litecanary.store.commit import Commit
 from litecanary.store.connection import NotPermitted, WrongType
@@ -109,14 +110,20 @@ def _lists(**lists: Sequence[str]) -> dict[str, str]:
 def _send(store: Store, actor: Actor, action: Action, alias: str, reason: str, **own: str) -> Reply:
     fields = {"action": action.value, "alias": alias, "by": actor.label, "reason": reason, **own}
     command = Command.parse(fields, time.time())
+    if command.version:
+        require_visible(store, actor, command.version, *judge_in(command.policy))
     if action in OVERRIDES:
         reply = _with_or_without_controller(store, actor, command, fields)
     elif store.has_leader():
-        reply = _await_reply(store, command_queue.queue(store.redis, fields))
+        reply = _await_reply(store, _queue(store, actor, fields))
     else:
         raise Conflict(no_leader(store.info()))
     reply.raise_if_refused()
     return reply
+
+
+def _queue(store: Store, actor: Actor, fields: dict[str, str]) -> str:
+    return command_queue.queue(store.redis, fields, verified=actor.role is not None)
 
 
 def _await_reply(store: Store, command_id: str, advice: str = "check the status later") -> Reply:
@@ -131,17 +138,17 @@ def _with_or_without_controller(
     command_id = None
     with suppress(StoreError):  # a full Redis takes no command, but still takes the commit script
         if store.has_leader():
-            command_id = command_queue.queue(store.redis, fields)
+            command_id = _queue(store, actor, fields)
             if reply := command_queue.reply_to(store.redis, command_id, EMERGENCY_REPLY_SECONDS):
                 return reply
     if actor.may(Permission.OVERRIDE):
         with suppress(NotPermitted):
-            return _without_controller(store, command, command_id)
+            return _without_controller(store, actor, command, command_id)
     advice = "your role cannot act without one, and the on-call role can"
-    return _await_reply(store, command_id or command_queue.queue(store.redis, fields), advice)
+    return _await_reply(store, command_id or _queue(store, actor, fields), advice)
 
 
-def _without_controller(store: Store, command: Command, command_id: str | None) -> Reply:
+def _without_controller(store: Store, actor: Actor, command: Command, command_id: str | None) -> Reply:
     for _ in range(ATTEMPTS):
         commit = Commit()
         state = store.state_to_change(command.alias, commit)
@@ -155,6 +162,7 @@ def _without_controller(store: Store, command: Command, command_id: str | None) 
         state.revise(time.time())
         commit.save(state, read_at=read_at)
         for transition in effect.transitions:
+            transition.verified = actor.is_proved
             commit.record(transition)
         if commit.apply(store.redis):
             return (

@@ -3,7 +3,8 @@
 Versions have one namespace, and starting another team's version would show its prompt.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from litecanary.errors import Forbidden, NotFound
 from litecanary.models.actor import Actor
@@ -46,6 +47,12 @@ def require_own_names(store: Store, actor: Actor, versions: Iterable[str]) -> No
                 f"{actor.name}'s token cannot register {name!r}: name a version after its alias, as in "
                 f"{actor.aliases[0]}-v2, and unlike any model_name; nothing was applied"
             )
+
+
+def judge_in(policy: Mapping[str, Any]) -> list[str]:
+    """The judge's model, if this policy names one. The policy may not have been validated yet."""
+    model = judge.get("model") if isinstance(judge := policy.get("judge"), dict) else None
+    return [model] if isinstance(model, str) else []
 
 
 def _named_after(version: str, aliases: Collection[str]) -> set[str]:
