@@ -36,6 +36,7 @@ COMMANDS = {
     "include": "rollouts",
     "migrate": "migrate",
     "history": "history",
+    "report": "report",
     "gate": "gate",
     "eval": "evaluate",
     "records": "records",

@@ -1,13 +1,11 @@
 """A status, drawn for a terminal."""
 
 from litecanary.reporting import checks
-from litecanary.reporting.next_steps import next_steps, serving_now
+from litecanary.reporting.next_steps import next_steps
 from litecanary.reporting.stages import TrackStep, condition, stage_track, urgency
-from litecanary.reporting.status import ending, headline, needing_person
+from litecanary.reporting.status import explanation, headline, needing_person, serving
 from litecanary.services.status import AliasStatus
-from litecanary_cli.output.formatting import check_cells, columns
-
-HEADER = ["check", "counts", "candidate vs baseline", "difference [interval]", "limit", "verdict"]
+from litecanary_cli.output.formatting import columns
 
 
 def status_text(statuses: list[AliasStatus]) -> str:
@@ -17,6 +15,8 @@ def status_text(statuses: list[AliasStatus]) -> str:
     if waiting and len(statuses) > 1:
         names = ", ".join(f"{state.alias} ({condition(state)})" for state in waiting)
         blocks.insert(0, f"{needing_person(len(waiting), len(statuses))}: {names}")
+    if any(check.is_widened for one in statuses if one.state.rollout for check in one.state.rollout.checks):
+        blocks.append(checks.WHY_TWO_LIMITS)
     return "\n\n".join(blocks) or "no aliases yet: `litecanary start ALIAS CANDIDATE` begins a rollout"
 
 
@@ -24,21 +24,18 @@ def _lines(alias_status: AliasStatus) -> list[str]:
     state, rollout = alias_status.state, alias_status.state.rollout
     lines = [headline(state)]
     if rollout:
-        served = "requests {candidate:,} / {baseline:,}".format_map(rollout.exposure)
+        served = "requests served: candidate {candidate:,}, baseline {baseline:,}".format_map(
+            rollout.exposure
+        )
         track = " > ".join(map(_stage, stage_track(rollout)))
         lines.append(f"stages {track}; {served}" if track else served)
         if alias_status.forecast:
             lines.append(str(alias_status.forecast))
         if rollout.checks:
-            lines += columns([HEADER, *map(check_cells, rollout.checks)])
-        if any(check.is_widened for check in rollout.checks):
-            lines.append(checks.WHY_TWO_LIMITS)
-        lines += f"{rollout.reason}\n{ending(rollout)}".strip().splitlines()
+            lines += columns([checks.HEADER, *map(checks.cells, rollout.checks)])
+        lines += explanation(rollout).splitlines()
     if steps := next_steps(state.alias, rollout):
-        lines += [
-            serving_now(state.serving.name, rollout, controlled=alias_status.controlled),
-            *map(str, steps),
-        ]
+        lines += [serving(state, alias_status.controlled), *map(str, steps)]
     return lines + [f"note: {note}" for note in alias_status.notes]
 
 

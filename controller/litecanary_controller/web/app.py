@@ -1,6 +1,7 @@
 """The addresses beside the API, and who may read them: the probe, /metrics and the status page."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from litecanary.errors import Forbidden, StoreError, Unauthenticated
 from litecanary.services.tokens import authenticate, has_limited_token
 from litecanary.store import Store
 from litecanary_controller.web.api import token_in
+from litecanary_controller.web.page.rendering import render
 
 LOGIN = {"WWW-Authenticate": 'Basic realm="litecanary: any user name, and a token as the password"'}
 
@@ -26,6 +28,14 @@ class Response(NamedTuple):
 
 
 View = Callable[[Mapping[str, str]], Response]  # given the query
+
+
+def html(text: str, status: HTTPStatus = HTTPStatus.OK) -> Response:
+    return Response(text.encode(), "text/html; charset=utf-8", status)
+
+
+def redis_unavailable(error: StoreError) -> Response:
+    return html(render("error.html", cause=str(error), is_outage=True), HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 def probe_route(path: str, probe: Callable[[], Response]) -> Route:
@@ -56,10 +66,17 @@ def page_routes(store: Store, views_of: Callable[[Store], Mapping[str, View]]) -
             return store
         return store.seen_by(authenticate(store, token_in(request, basic=True)))
 
+    def view_for(path: str, request: Request) -> View:
+        try:
+            return views_of(visible(request))[path]
+        except StoreError as error:
+            page = redis_unavailable(error)
+            return lambda query: page
+
     def route(path: str) -> Route:
         if path.endswith((".css", ".js", ".svg")):
             return view_route(path, views_of(store)[path])
-        return _route(path, lambda request: views_of(visible(request))[path])
+        return _route(path, partial(view_for, path))
 
     return [route(path) for path in views_of(store)]
 

@@ -7,6 +7,7 @@ from litecanary.models.check_result import CheckResult, Verdict
 from litecanary.models.rollout import Rollout
 from litecanary.reporting.stages import percent
 
+HEADER = ["check", "counts", "candidate vs baseline", "difference [interval]", "limit", "verdict"]
 WHY_TWO_LIMITS = (
     "An early stage exposes only a share of traffic, so the next step needs proof of a wider limit (now). "
     "The policy's own limit (final) decides the step to 100%, and a rollback at any stage."
@@ -54,6 +55,18 @@ def counts(check: CheckResult) -> str:
     return " / ".join(f"{check.counts[arm]:,}" for arm in ("candidate", "baseline") if arm in check.counts)
 
 
+def cells(check: CheckResult) -> list[str]:
+    """A row under HEADER."""
+    return [
+        check.title,
+        counts(check),
+        check.arms_text(),
+        check.estimate_text(),
+        limits(check),
+        verdict(check),
+    ]
+
+
 def remarks(check: CheckResult, rollout: Rollout) -> list[str]:
     """What the numbers do not show."""
     found = [check.detail] if check.detail else []
@@ -69,5 +82,9 @@ def remarks(check: CheckResult, rollout: Rollout) -> list[str]:
 
 
 def by_importance(rollout: Rollout) -> list[CheckResult]:
-    """Those that block, then those that promotion waits for; otherwise in their usual order."""
-    return sorted(rollout.checks, key=lambda check: (check.verdict is not Verdict.BLOCK, not check.enforced))
+    """Those that block, then those that promotion waits for. At full traffic there is no split to show."""
+    shown = (check for check in rollout.checks if not (check.name == "split" and check.limit == 1))
+    return sorted(
+        shown,
+        key=lambda check: (check.verdict is not Verdict.BLOCK, not check.enforced, check.estimate is None),
+    )

@@ -15,7 +15,7 @@ from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.audience import audience_notes
 from litecanary.reporting.diagnostics import listed
 from litecanary.reporting.left_out import left_out_notes
-from litecanary.reporting.next_steps import command, next_steps
+from litecanary.reporting.next_steps import command, next_steps, serving_now
 from litecanary.reporting.stages import condition, rollout_condition
 
 
@@ -73,6 +73,15 @@ def headline(state: AliasState) -> str:
     return f"{state.alias}: {trial}"
 
 
+def serving(state: AliasState, controlled: bool) -> str:
+    """A sentence on who answers the alias's requests now."""
+    if state.ownership == "released":
+        return f"The LiteLLM config decides what {state.alias} serves."
+    sentence = serving_now(state.serving.name, state.rollout, controlled=controlled)
+    is_split = any(one.baseline != state.baseline or state.live for one in state.exclusions)
+    return sentence + (" Excluded callers stay on their version." if is_split else "")
+
+
 def without_rollout(state: AliasState) -> str:
     """Why there is none to show."""
     if not state.revision:
@@ -83,8 +92,16 @@ def without_rollout(state: AliasState) -> str:
     return f"Redis lost its record of rollouts at {when}, and any rollout that was live has ended"
 
 
-def ending(rollout: Rollout) -> str:
-    """What the reason for a person's promotion leaves out."""
+def explanation(rollout: Rollout) -> str:
+    """Its reason, after whatever matters more."""
+    return f"{_preface(rollout)}\n{rollout.reason}".strip()
+
+
+def _preface(rollout: Rollout) -> str:
+    if rollout.phase.live and rollout.is_starved:
+        return (
+            "The judge and the shadow stage have reached their cap, so no more of their evidence will come."
+        )
     if not rollout.is_forced:
         return ""
     unproved = [check.name for check in rollout.checks if check.enforced and check.verdict != "PASS"]
@@ -93,12 +110,16 @@ def ending(rollout: Rollout) -> str:
     )
 
 
+def alarms(state: AliasState) -> list[str]:
+    """The notes that matter more than the rollout."""
+    return [warning] if (warning := outage_warning(state)) else []
+
+
 def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
     """What a person should know beside the checks."""
     found = _background_notes(state.rollout) if state.rollout else []
     found += audience_notes(state, fleet) + left_out_notes(state)
-    if warning := outage_warning(state):
-        found.insert(0, warning)
+    found[:0] = alarms(state)
     if state.awaits_apply:
         found.append("Redis lost data: run `litecanary apply` again before the next start")
     if state.live and not controlled:
@@ -158,5 +179,7 @@ def _background_notes(rollout: Rollout) -> list[str]:
 
 
 def needing_person(count: int, total: int) -> str:
+    if not count:
+        return "No alias needs a person"
     aliases, need = "alias" if total == 1 else "aliases", "needs" if count == 1 else "need"
     return f"{count:,} of {total:,} {aliases} {need} a person"

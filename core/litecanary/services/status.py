@@ -1,5 +1,6 @@
 """What an alias serves now, and what has happened to it."""
 
+import heapq
 import time
 from contextlib import suppress
 from itertools import islice
@@ -72,13 +73,14 @@ def _as_routed(store: Store, alias: str) -> AliasState:
     return state
 
 
-@use_case(Permission.READ, "history")
+@use_case(Permission.READ, "history", filters=True)
 def transitions(
-    store: Store, alias: str, last: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    store: Store, alias: str | None = None, last: Annotated[int, Meta(ge=1, le=10**9)] | None = None
 ) -> list[Transition]:
-    """The newest `last` of the history, oldest first."""
-    known_state(store, alias)
-    return list(islice(store.history(alias), last))[::-1]
+    """The newest `last` of an alias's history, or of all that the caller may see, oldest first."""
+    states, unreadable = store.read_states() if alias is None else ([known_state(store, alias)], {})
+    histories = map(store.history, [*(state.alias for state in states), *unreadable])
+    return list(islice(heapq.merge(*histories, key=lambda step: step.at, reverse=True), last))[::-1]
 
 
 @use_case(Permission.READ)

@@ -8,11 +8,11 @@ import numpy as np
 
 from litecanary.models.check_result import CheckResult
 from litecanary.models.rollout import Rollout
-from litecanary.models.timeline import Estimate, Timeline
-from litecanary_controller.ingest.columns import Floats
-from litecanary_controller.web.page.formatting import share
+from litecanary.models.timeline import Timeline
+from litecanary.reporting.plots import Values, axis_label, readings_of
+from litecanary.reporting.stages import percent
 
-LEFT, RIGHT, TOP, BOTTOM = 44, 354, 16, 126  # of the drawing, in a view box of 360 by 144
+LEFT, RIGHT, TOP, BOTTOM = 48, 354, 16, 126  # of the drawing, in a view box of 360 by 144
 LABEL_WIDTH, LABEL_HEIGHT = 34, 11
 
 
@@ -40,22 +40,14 @@ class Plot(NamedTuple):
 
 def plot_of(check: CheckResult, rollout: Rollout, timeline: Timeline, now: float) -> Plot | None:
     """None until the check has an estimate."""
-    if check.estimate is None:
+    if not (readings := readings_of(check, rollout, timeline, now)):
         return None
-    start = rollout.started_at
-    end = max(rollout.ended_at or now, start + 1e-3)
-    points = [point for point in timeline.points if timeline.rollout == rollout.id and point.at < end]
-    readings = [(point.at, point.checks[check.name]) for point in points if check.name in point.checks]
-    readings.append((end, Estimate.of(check)))
-    moments, estimate, low, high, limit = np.array(
-        [(at, one.estimate, one.low, one.high, one.limit) for at, one in readings], np.float64
-    ).T
-    bottom, top = _extent(estimate, low, high, limit)
+    start, end, points, moments, estimate, low, high, limit, bottom, top = readings
 
-    def across(times: Floats) -> Floats:
+    def across(times: Values) -> Values:
         return np.interp(times, (start, end), (LEFT, RIGHT))
 
-    def up(values: Floats) -> Floats:
+    def up(values: Values) -> Values:
         return np.interp(values, (bottom, top), (BOTTOM, TOP))
 
     x = across(moments)
@@ -66,24 +58,17 @@ def plot_of(check: CheckResult, rollout: Rollout, timeline: Timeline, now: float
         estimate=_points(x, up(estimate)),
         limits=list(_limits(x, up(limit), np.sign(limit))),
         latest=(RIGHT, round(up(estimate)[-1], 1)),
-        levels=_spaced(up(levels), [_level(value, check) for value in levels], LABEL_HEIGHT),
+        levels=_spaced(up(levels), [axis_label(value, check) for value in levels], LABEL_HEIGHT),
         weights=_spaced(
-            across(np.array([step.at for step in steps])), [share(step.weight) for step in steps], LABEL_WIDTH
+            across(np.array([step.at for step in steps])),
+            [percent(step.weight) for step in steps],
+            LABEL_WIDTH,
         ),
         seconds=end - start,
     )
 
 
-def _extent(estimate: Floats, low: Floats, high: Floats, limit: Floats) -> tuple[float, float]:
-    """Room for the limit, zero and the later readings: the first intervals would dwarf the rest."""
-    later = [values[len(values) // 2 :] for values in (estimate, low, high)]
-    shown = np.concatenate([*later, limit, np.zeros(1)])
-    shown = shown[np.isfinite(shown)]
-    padding = 0.15 * np.ptp(shown) or 0.01
-    return shown.min() - padding, shown.max() + padding
-
-
-def _limits(x: Floats, y: Floats, signs: Floats) -> Iterator[Limit]:
+def _limits(x: Values, y: Values, signs: Values) -> Iterator[Limit]:
     """One for each stretch on one side of zero: a check with two limits reports the nearer."""
     step_x, step_y = np.append(np.repeat(x, 2)[1:], RIGHT), np.repeat(y, 2)
     known = np.flatnonzero(~np.isnan(y)).tolist()
@@ -95,23 +80,15 @@ def _limits(x: Floats, y: Floats, signs: Floats) -> Iterator[Limit]:
         yield Limit(line, f"{line} {edge}")
 
 
-def _points(x: Floats, y: Floats) -> str:
+def _points(x: Values, y: Values) -> str:
     known = ~np.isnan(y)
     return " ".join(map("{:.1f},{:.1f}".format, x[known].tolist(), y[known].tolist()))
 
 
-def _spaced(places: Floats, texts: list[str], room: float) -> list[Label]:
+def _spaced(places: Values, texts: list[str], room: float) -> list[Label]:
     """Where labels would overlap, the earlier in the list stays."""
     kept: list[Label] = []
     for place, text in zip(places.round(1).tolist(), texts, strict=True):
         if text and all(abs(place - label.at) >= room for label in kept):
             kept.append(Label(place, text))
     return kept
-
-
-def _level(value: float, check: CheckResult) -> str:
-    if value == 0 or check.scale == "count":
-        return f"{value:.0f}"
-    if check.scale == "level":
-        return f"{value:.0%}" if 0 < value <= 1 else ""
-    return f"{value:+.0%}" if check.scale == "relative" else f"{value * 100:+.1f}"

@@ -1,0 +1,72 @@
+"""Fills the templates. What people typed is escaped there, and stays text."""
+
+import re
+import time
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from litecanary.common.durations import format_duration, format_time
+from litecanary.models.history import who
+from litecanary.reporting import checks, history, next_steps, report, stages, status
+from litecanary_controller.web.page.plot import plot_of
+
+LONG_WORD = 20  # characters
+STATIC_FOLDER = Path(__file__).parent / "static"
+
+
+def _breakable(text: str) -> Markup:
+    """A long name in it may wrap after its separators."""
+    words = (
+        Markup("<wbr>").join(re.split(r"(?<=[_/.:@])(?=[^\W\d])", word)) if len(word) > LONG_WORD else word
+        for word in text.split(" ")
+    )
+    return Markup(" ").join(words)
+
+
+def _with_code(sentence: str) -> Markup:
+    parts = enumerate(map(_breakable, re.split(r"`(litecanary [^`]*)`", sentence)))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts
+    )
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(
+    checks=checks,
+    history=history,
+    advice=next_steps,
+    reports=report,
+    stages=stages,
+    status=status,
+    plot_of=plot_of,
+)
+_templates.filters.update(
+    date=format_time,
+    duration=format_duration,
+    count="{:,}".format,
+    percent=stages.percent,
+    who=who,
+    sentence=lambda text: text[:1].upper() + text[1:],
+    name=_breakable,
+    with_code=_with_code,
+)
+
+
+def render(template: str, **content: object) -> str:
+    defaults = {"now": time.time(), "controlled": True, "inline_style": None}
+    return _templates.get_template(template).render(defaults | content)
+
+
+def html_report(content: report.Report) -> str:
+    """One file, with no script and nothing to load."""
+    style = Markup((STATIC_FOLDER / "page.css").read_text(encoding="utf-8"))
+    return render("rollout.html", report=content, now=content.written_at, inline_style=style)
