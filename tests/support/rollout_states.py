@@ -39,7 +39,7 @@ def until(harness, done, alias="support", **changes):
 
 
 def awaiting_approval(harness, alias="support"):
-    start(harness, alias, approval_before=[25], max_duration=600)
+    start(harness, alias, approval_before=[25], max_duration=100)
     until(harness, lambda rollout: rollout.awaits_approval, alias)
 
 
