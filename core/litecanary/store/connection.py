@@ -24,7 +24,7 @@ from litecanary.reporting.diagnostics import DISK_FAULT
 from litecanary.store import keys
 from litecanary.store.url import TIMEOUT_SECONDS as TIMEOUT_SECONDS
 from litecanary.store.url import URL_VARIABLE as URL_VARIABLE
-from litecanary.store.url import RedisClient, open_client
+from litecanary.store.url import RedisDriver, open_client
 
 LONGEST_BLOCK_SECONDS = 1.0
 
@@ -75,7 +75,7 @@ class Connection:
 
     def __init__(self, url: str | None = None) -> None:
         self._url = url or find_url()
-        self._client: RedisClient | None = None
+        self._client: RedisDriver | None = None
 
     def call(self, *command: str | bytes | float, **options: Any) -> Any:
         try:

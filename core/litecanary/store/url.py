@@ -22,12 +22,12 @@ _SENTINEL_OPTIONS = ("sentinel_username", "sentinel_password")
 Address = tuple[str, int]
 
 
-class RedisClient(NamedTuple):
+class RedisDriver(NamedTuple):
     execute: Callable[..., Any]
     close: Callable[[], None]
 
 
-def open_client(url: str) -> RedisClient:
+def open_client(url: str) -> RedisDriver:
     """No refusal quotes the URL, since any part of a mistyped one may be a password."""
     try:
         parts = urlsplit(url.strip())
@@ -66,13 +66,13 @@ def open_client(url: str) -> RedisClient:
     return _plain(redis.Redis(*addresses[0], db=database, **options))
 
 
-def _plain(client: Any) -> RedisClient:
-    return RedisClient(client.execute_command, client.close)
+def _plain(client: Any) -> RedisDriver:
+    return RedisDriver(client.execute_command, client.close)
 
 
 def _through_sentinels(
     addresses: list[Address], group: str, query: dict[str, str], options: dict[str, Any]
-) -> RedisClient:
+) -> RedisDriver:
     if not group:
         raise _refusal("name the group that the sentinels watch, as in redis+sentinel://host/group")
     login = {name: query.get(f"sentinel_{name}") for name in ("username", "password")}
@@ -81,7 +81,7 @@ def _through_sentinels(
     return _plain(sentinels.master_for(group, db=_database(query.get("db"))))
 
 
-def _in_cluster(addresses: list[Address], database: int, options: dict[str, Any]) -> RedisClient:
+def _in_cluster(addresses: list[Address], database: int, options: dict[str, Any]) -> RedisDriver:
     if database:
         raise _refusal("a Cluster has only database 0")
     nodes = [ClusterNode(*address) for address in addresses]  # type: ignore[no-untyped-call]
@@ -92,7 +92,7 @@ def _in_cluster(addresses: list[Address], database: int, options: dict[str, Any]
         node = cluster.get_node_from_key(keys.PREFIX)  # type: ignore[no-untyped-call]
         return cluster.execute_command(*command, target_nodes=node, **more)  # type: ignore[no-untyped-call]
 
-    return RedisClient(execute, cluster.close)
+    return RedisDriver(execute, cluster.close)
 
 
 def _tls(query: dict[str, str]) -> dict[str, Any]:
