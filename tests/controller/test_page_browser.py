@@ -73,7 +73,8 @@ def test_typed_text_stays_text_and_the_page_follows_changes_by_itself(harness, b
     assert browser.text(".stages").splitlines() == ["5%", "25%", "50%", "100% on approval"]
     assert browser.text("[aria-current='step']") == "25%"
     assert MARKUP in browser.text(".reason")
-    assert " ".join(browser.text(".steps li:last-child").split()).endswith(f"{NAME} at 5% by {NAME} {MARKUP}")
+    started = browser.text(".steps li:last-child")
+    assert f"started {NAME} at 5% by {NAME} (unverified)" in started and started.endswith(MARKUP)
     assert browser.run("document.querySelectorAll('main script, main img').length") == 0
     assert browser.run("document.querySelector('[data-check=errors] polygon.interval').points.length") >= 4
     loaded = browser.run("performance.getEntriesByType('resource').map((one) => one.name)")

@@ -217,3 +217,13 @@ def test_each_rollout_has_its_own_page_and_an_actor_that_reads_as_one(harness):
         "rolled back support-v2",
     ]
     assert "rolled back by the Redis user 'default'" in earlier.texts("main")[0]
+
+
+def test_a_change_of_health_needs_a_person(harness):
+    states.failing_after_a_good_record(harness)
+
+    assert page_of(harness).texts("p[@id='count']") == ["1 of 1 alias needs a person."]
+    assert (
+        page_of(harness, alias="support").texts("li[@class='changed']")[0].startswith("errors 50.0% (usually")
+    )
+    assert "health of support-v2, in its last" in shown(harness)[1]

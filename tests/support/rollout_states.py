@@ -83,6 +83,19 @@ def over_the_ceiling(harness, alias="support"):
     harness.step()
 
 
+def failing_after_a_good_record(harness, alias="support"):
+    assert harness.command("pin", alias=alias, version="support-v2", reason="tested").ok
+    for turn in range(60):
+        rows = harness.worker.outcomes(200, harness.worker.routes()[alias], started=harness.now())
+        failure = "provider_error" if turn >= 40 else ""
+        harness.worker.emit(
+            outcomes=[replace(row, failure=failure) if n % 2 else row for n, row in enumerate(rows)]
+        )
+        harness.ahead += 10
+        harness.worker.report()
+        harness.step()
+
+
 def quality_watched(harness, alias="support"):
     start(harness, alias, stages=[50, 100], min_stage_time=600, checks={"quality": "watch"})
     for _ in range(3):

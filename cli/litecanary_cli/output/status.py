@@ -1,6 +1,9 @@
 """A status, drawn for a terminal."""
 
+import time
+
 from litecanary.reporting import checks
+from litecanary.reporting.health import present_health
 from litecanary.reporting.next_steps import next_steps
 from litecanary.reporting.stages import TrackStep, condition, stage_track, urgency
 from litecanary.reporting.status import explanation, headline, needing_person, serving
@@ -23,6 +26,8 @@ def status_text(statuses: list[AliasStatus]) -> str:
 def _lines(alias_status: AliasStatus) -> list[str]:
     state, rollout = alias_status.state, alias_status.state.rollout
     lines = [headline(state)]
+    if state.ownership != "released":
+        lines.append(present_health(state).line(time.time()))
     if rollout:
         served = "requests served: candidate {candidate:,}, baseline {baseline:,}".format_map(
             rollout.exposure

@@ -54,13 +54,22 @@ def sender(step: Transition) -> str:
     return name + UNVERIFIED if is_claimed else name
 
 
+def starter(rollout: Rollout, steps: Iterable[Transition]) -> str:
+    """Only the step says whether the name was verified."""
+    first = (step for step in steps if step.event in (Event.STARTED, Event.PINNED))
+    own = (sender(step) for step in first if step.rollout and step.rollout.id == rollout.id)
+    return next(own, who(rollout.by))
+
+
 def reason(step: Transition) -> str:
-    """`apply` records the settings as JSON."""
+    """With what a start loosened, and the settings that `apply` recorded as JSON in plain lines."""
     if step.event == Event.CONFIGURED:
         with suppress(msgspec.DecodeError):
             stated = msgspec.json.decode(step.reason, type=dict)
             said = {name: value for name, value in stated.items() if value and name != "format"}
             return "; ".join(f"{name}: {value}" for name, value in settings(said)) or "the default settings"
+    if step.rollout and step.event == Event.STARTED:
+        return "\n".join([*(f"loosened {line}" for line in step.rollout.loosened), step.reason]).strip()
     return step.reason
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
+from litecanary.models.rollback_window import RESCUE
 from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.stages import Condition, percent, rollout_condition
@@ -31,6 +32,8 @@ def command(verb: str, alias: str, *arguments: str, **options: str) -> str:
 
 def serving_now(serving: str, rollout: Rollout | None, *, controlled: bool = True) -> str:
     """`serving` is the alias's baseline."""
+    if rollout and rollout.phase is Phase.PROMOTED and controlled and (kept := _holdback(rollout)):
+        return f"{serving} serves {percent(1 - kept)} of traffic, and {rollout.baseline.name} the holdback."
     if not rollout or not rollout.phase.live:
         return f"{serving} serves all traffic."
     candidate = rollout.candidate.name
@@ -75,6 +78,11 @@ def advice(step: Transition) -> list[str]:
     if step.event not in _STOPS:
         return []
     return [serving_now(step.baseline.name, step.rollout), *map(str, next_steps(step.alias, step.rollout))]
+
+
+def _holdback(rollout: Rollout) -> float:
+    window = rollout.window
+    return window.holdback if window and window.use == RESCUE else 0.0
 
 
 def _next_stage(rollout: Rollout) -> float:

@@ -8,7 +8,7 @@ from litecanary.common.durations import format_duration, format_time
 from litecanary.common.serialization import Stored
 from litecanary.lifecycle.differences import describe_change
 from litecanary.lifecycle.release_records import Approval, Record, Waiver
-from litecanary.models.history import Event, Transition, who
+from litecanary.models.history import Transition, who
 from litecanary.models.rollout import Rollout
 from litecanary.models.timeline import Timeline
 from litecanary.models.version import ModelEntry, ResolvedVersion
@@ -48,7 +48,9 @@ def outcome(report: Report) -> Section:
         ("State", str(rollout_condition(rollout))),
         ("Reason", explanation(rollout)),
     ]
-    rows.append(("Started", f"{format_time(rollout.started_at)} by {_starter(report)}"))
+    rows.append(
+        ("Started", f"{format_time(rollout.started_at)} by {history.starter(report.rollout, report.steps)}")
+    )
     if rollout.ended_at is not None:
         lasted = format_duration(max(rollout.ended_at - rollout.started_at, 0))
         rows.append(("Ended", f"{format_time(rollout.ended_at)}, after {lasted}"))
@@ -76,11 +78,6 @@ def whole_policy(report: Report) -> Section:
     return Section("The whole policy", list(history.settings(report.rollout.policy_json)))
 
 
-def _starter(report: Report) -> str:
-    first = (step for step in report.steps if step.event in (Event.STARTED, Event.PINNED))
-    return next(map(history.sender, first), who(report.rollout.by))
-
-
 def _version(report: Report, role: str, arm: ResolvedVersion) -> Section:
     rollout = report.rollout
     return Section(
@@ -90,6 +87,7 @@ def _version(report: Report, role: str, arm: ResolvedVersion) -> Section:
             ("Requests served", f"{report.served[role]:,}, of which {rollout.requests[role]:,} are evidence"),
             ("LiteLLM model_name", arm.version.model),
             ("Configured model", ", ".join(rollout.entry_models.get(role, ())) or NOT_RECORDED),
+            ("Model that answered", ", ".join(rollout.provider_models.get(role, ())) or NOT_RECORDED),
             ("Hash", arm.hash),
         ],
     )
@@ -132,7 +130,10 @@ def _signed(by: str, at: float, reason: str) -> str:
 
 
 def _policy_changes(report: Report) -> Section:
-    return Section("Policy", [("Given at the start", _stated(report.rollout))])
+    loosened = "\n".join(report.rollout.loosened)
+    starter = history.starter(report.rollout, report.steps)
+    rows = [("Loosened", f"by {starter}:\n{loosened}" if loosened else "nothing on record")]
+    return Section("Policy", [*rows, ("Given at the start", _stated(report.rollout))])
 
 
 def _stated(rollout: Rollout) -> str:

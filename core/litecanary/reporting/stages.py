@@ -8,6 +8,7 @@ from litecanary.models.alias import AliasState
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
+from litecanary.reporting.health import present_health
 
 Progress = Literal["passed", "current", "stopped", "cut short", "skipped", "ahead"]
 
@@ -17,7 +18,9 @@ class Condition(StrEnum):
 
     BASELINE_DOWN = "baseline down"
     BASELINE_MISSING = "baseline missing"
+    ROLLBACK_BLOCKED = "rollback blocked"
     FAILING = "failing"
+    UNHEALTHY = "health changed"
     UNREADABLE = "unreadable"
     HELD = "held"
     CAPPED = "capped"
@@ -69,6 +72,8 @@ def condition(state: AliasState) -> Condition:
     troubles = {
         Condition.BASELINE_DOWN: outage_warning(state),
         Condition.BASELINE_MISSING: state.missing_baseline,
+        Condition.ROLLBACK_BLOCKED: state.window and state.window.obstacle,
+        Condition.UNHEALTHY: present_health(state).warnings,
         Condition.UNREADABLE: not state.revision,  # it stands in for a stored state
         Condition.AWAITING_APPLY: state.awaits_apply,
     }

@@ -1,5 +1,6 @@
 """An alias's status, as the CLI and the status page show it."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,14 +9,17 @@ import msgspec
 from litecanary.common.durations import format_time
 from litecanary.lifecycle import missing_baseline
 from litecanary.lifecycle.health import outage_warning
+from litecanary.lifecycle.rollback_window import blocked_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.audience import audience_notes
 from litecanary.reporting.diagnostics import listed
+from litecanary.reporting.health import present_health
 from litecanary.reporting.left_out import left_out_notes
 from litecanary.reporting.next_steps import command, next_steps, serving_now
+from litecanary.reporting.rollback_window import window_note
 from litecanary.reporting.stages import condition, rollout_condition
 
 
@@ -36,6 +40,7 @@ def summary(state: AliasState, notes: Sequence[str]) -> dict[str, Any]:
         "left_out": state.left_out,
         "exclusions": msgspec.to_builtins(state.rules, order="deterministic"),
         "notes": notes,
+        "health": msgspec.to_builtins(present_health(state)),
         "condition": condition(state),
         "needs_person": condition(state).needs_person,
         "next_steps": [step._asdict() for step in next_steps(state.alias, rollout)],
@@ -112,14 +117,15 @@ def _preface(rollout: Rollout) -> str:
 
 def alarms(state: AliasState) -> list[str]:
     """The notes that matter more than the rollout."""
-    return [warning] if (warning := outage_warning(state)) else []
+    found = [blocked_warning(state), outage_warning(state), *present_health(state).warnings]
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
     """What a person should know beside the checks."""
     found = _background_notes(state.rollout) if state.rollout else []
     found += audience_notes(state, fleet) + left_out_notes(state)
-    found[:0] = alarms(state)
+    found[:0] = dict.fromkeys(filter(None, [*alarms(state), window_note(state, time.time())]))
     if state.awaits_apply:
         found.append("Redis lost data: run `litecanary apply` again before the next start")
     if state.live and not controlled:

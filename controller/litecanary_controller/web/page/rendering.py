@@ -8,8 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from litecanary.common.durations import format_duration, format_time
-from litecanary.models.history import who
 from litecanary.reporting import checks, history, next_steps, report, stages, status
+from litecanary.reporting.health import STALE_SECONDS, present_health
 from litecanary_controller.web.page.plot import plot_of
 
 LONG_WORD = 20  # characters
@@ -48,13 +48,14 @@ _templates.globals.update(
     stages=stages,
     status=status,
     plot_of=plot_of,
+    present_health=present_health,
+    stale_seconds=STALE_SECONDS,
 )
 _templates.filters.update(
     date=format_time,
     duration=format_duration,
     count="{:,}".format,
     percent=stages.percent,
-    who=who,
     sentence=lambda text: text[:1].upper() + text[1:],
     name=_breakable,
     with_code=_with_code,
