@@ -7,12 +7,12 @@ from litecanary.common.durations import format_time
 from litecanary.models.check_result import CheckResult
 from litecanary.reporting import checks, history
 from litecanary.reporting.plots import TEXT_LEGEND, readings_of, text_plot
-from litecanary.reporting.report import Report, Section, background, outcome, whole_policy
+from litecanary.reporting.report import RolloutReport, Section, background, outcome, whole_policy
 
 _MARKUP = re.compile(r"[\\`*\[\]<|#&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def markdown_report(report: Report) -> str:
+def markdown_report(report: RolloutReport) -> str:
     blocks = [f"# {_text(report.title)}", *_section(outcome(report)), *_checks(report)]
     for section in background(report):
         blocks += _section(section)
@@ -26,7 +26,7 @@ def markdown_report(report: Report) -> str:
     return "\n\n".join([*blocks, f"Written by litecanary at {format_time(report.written_at)}."])
 
 
-def _checks(report: Report) -> list[str]:
+def _checks(report: RolloutReport) -> list[str]:
     rollout = report.rollout
     if not (results := checks.by_importance(rollout)):
         return ["## Checks", "None ran."]
@@ -38,7 +38,7 @@ def _checks(report: Report) -> list[str]:
     return blocks + (_folded("Plots", [TEXT_LEGEND, *plots]) if plots else [])
 
 
-def _plot(check: CheckResult, report: Report) -> list[str]:
+def _plot(check: CheckResult, report: RolloutReport) -> list[str]:
     if not (readings := readings_of(check, report.rollout, report.timeline, report.written_at)):
         return []
     return [f"### {_text(check.title)}", "\n".join(["```text", *text_plot(check, readings), "```"])]

@@ -19,7 +19,7 @@ from litecanary.reporting.status import explanation
 NOT_RECORDED = "not recorded"
 
 
-class Report(Stored, kw_only=True):
+class RolloutReport(Stored, kw_only=True):
     alias: str
     written_at: float
     rollout: Rollout
@@ -42,7 +42,7 @@ class Section(NamedTuple):
     rows: list[tuple[str, str]]  # a label and its text
 
 
-def outcome(report: Report) -> Section:
+def outcome(report: RolloutReport) -> Section:
     rollout = report.rollout
     rows = [
         ("State", str(rollout_condition(rollout))),
@@ -62,7 +62,7 @@ def outcome(report: Report) -> Section:
     return Section("Outcome", [*rows, ("Rollout", rollout.id)])
 
 
-def background(report: Report) -> list[Section]:
+def background(report: RolloutReport) -> list[Section]:
     """What was tried, under which rules, and on whose word."""
     rollout = report.rollout
     return [
@@ -74,11 +74,11 @@ def background(report: Report) -> list[Section]:
     ]
 
 
-def whole_policy(report: Report) -> Section:
+def whole_policy(report: RolloutReport) -> Section:
     return Section("The whole policy", list(history.settings(report.rollout.policy_json)))
 
 
-def _version(report: Report, role: str, arm: ResolvedVersion) -> Section:
+def _version(report: RolloutReport, role: str, arm: ResolvedVersion) -> Section:
     rollout = report.rollout
     return Section(
         role.title(),
@@ -106,7 +106,7 @@ def _differences(rollout: Rollout) -> Section:
     return Section("What differed", rows or [("Settings", NOT_RECORDED)])
 
 
-def _admission(report: Report) -> Section:
+def _admission(report: RolloutReport) -> Section:
     rollout, record = report.rollout, report.record
     rows = [("Admission", history.admission(rollout))]
     if rollout.admission.note:
@@ -129,7 +129,7 @@ def _signed(by: str, at: float, reason: str) -> str:
     return f"{by}, {format_time(at)}: {reason}"
 
 
-def _policy_changes(report: Report) -> Section:
+def _policy_changes(report: RolloutReport) -> Section:
     loosened = "\n".join(report.rollout.loosened)
     starter = history.starter(report.rollout, report.steps)
     rows = [("Loosened", f"by {starter}:\n{loosened}" if loosened else "nothing on record")]

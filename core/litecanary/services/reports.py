@@ -9,7 +9,7 @@ from litecanary.errors import InputError, NotFound
 from litecanary.models.access import Permission
 from litecanary.models.history import Event, Transition
 from litecanary.reporting.next_steps import command
-from litecanary.reporting.report import Report
+from litecanary.reporting.report import RolloutReport
 from litecanary.services.status import known_state
 from litecanary.services.use_cases import use_case
 from litecanary.store import release_records
@@ -18,14 +18,14 @@ from litecanary.store.store import Store
 
 
 @use_case(Permission.READ, "report")
-def rollout_report(store: Store, alias: str, rollout: str | None = None) -> Report:
+def rollout_report(store: Store, alias: str, rollout: str | None = None) -> RolloutReport:
     """One rollout of an alias, by its id; the latest if none is given."""
     state = known_state(store, alias)
     found = read_rollout(store, state, rollout) if rollout else state.rollout
     if found is None:
         which = f"with the id {rollout[:40]!r}" if rollout else "on record"
         raise NotFound(f"{alias} has no rollout {which}: `{command('history', alias)}` lists what it has")
-    report = Report(
+    report = RolloutReport(
         alias=alias,
         written_at=time.time(),
         rollout=found,
@@ -44,7 +44,7 @@ def _steps(store: Store, alias: str, rollout_id: str) -> Iterator[Transition]:
                 return
 
 
-def _with_record(store: Store, report: Report) -> Report:
+def _with_record(store: Store, report: RolloutReport) -> RolloutReport:
     try:
         published = release_records.find(store, report.alias, report.rollout.admission.record)
         return replace(

@@ -67,7 +67,7 @@ def render(template: str, **content: object) -> str:
     return _templates.get_template(template).render(defaults | content)
 
 
-def html_report(content: report.Report) -> str:
+def html_report(content: report.RolloutReport) -> str:
     """One file, with no script and nothing to load."""
     style = Markup((STATIC_FOLDER / "page.css").read_text(encoding="utf-8"))
     return render("rollout.html", report=content, now=content.written_at, inline_style=style)
