@@ -5,6 +5,7 @@ import pytest
 from litecanary.config.policy import RefusalsConfig
 from litecanary.errors import InputError
 from litecanary.services.doctor import examine
+from litecanary.services.status import overview
 
 CHECKS = {"refusals": {"patterns": ["^(?!gern)leider"]}}
 
@@ -19,7 +20,7 @@ def test_start_and_apply_name_the_pattern(harness):
         harness.apply(aliases={"support": {"policy": {"checks": CHECKS}}})
 
 
-def test_a_rollout_that_has_one_goes_on_and_doctor_names_it(harness, monkeypatch):
+def test_a_rollout_that_has_one_goes_on_and_status_and_doctor_name_it(harness, monkeypatch):
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr(RefusalsConfig, "check_linear", lambda self: None)
         harness.start(checks=CHECKS)
@@ -28,4 +29,5 @@ def test_a_rollout_that_has_one_goes_on_and_doctor_names_it(harness, monkeypatch
 
     assert harness.route().weight > 0
     assert any("'^(?!gern)leider'" in found.text for found in examine(harness.store))
+    assert any("'^(?!gern)leider'" in note for note in overview(harness.store)[0].notes)
     assert harness.command("rollback").ok

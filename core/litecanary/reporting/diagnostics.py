@@ -143,10 +143,17 @@ def of_aliases(fleet: Fleet, states: Sequence[AliasState]) -> Iterator[Diagnosti
         yield Diagnostic("warning", "aliases", text)
 
 
+def skipped_pattern_notes(state: AliasState) -> list[str]:
+    """For `status`, which loads the engine only for a pattern with look-around or a backreference."""
+    patterns = state.gateway_policy().checks.refusals.patterns
+    is_suspect = any(re.search(r"\(\?(<?[=!]|P=)|\\[1-9]", pattern) for pattern in patterns)
+    return [found.text for found in _skipped_patterns(state)] if is_suspect else []
+
+
 def _skipped_patterns(state: AliasState) -> Iterator[Diagnostic]:
     """Only a policy that 0.1.0 stored can have one."""
     for pattern in state.gateway_policy().checks.refusals.patterns:
-        from litecanary.common.patterns import matcher  # loads pydantic's core, which `status` must not
+        from litecanary.common.patterns import matcher  # loads pydantic's core, which is slow
 
         try:
             matcher(pattern, ignore_case=True)

@@ -15,7 +15,7 @@ from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.audience import audience_notes
-from litecanary.reporting.diagnostics import listed
+from litecanary.reporting.diagnostics import listed, skipped_pattern_notes
 from litecanary.reporting.health import present_health
 from litecanary.reporting.left_out import left_out_notes
 from litecanary.reporting.next_steps import command, next_steps, serving_now
@@ -124,7 +124,7 @@ def alarms(state: AliasState) -> list[str]:
 def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
     """What a person should know beside the checks."""
     found = _background_notes(state.rollout) if state.rollout else []
-    found += audience_notes(state, fleet) + left_out_notes(state)
+    found += audience_notes(state, fleet) + left_out_notes(state) + skipped_pattern_notes(state)
     found[:0] = dict.fromkeys(filter(None, [*alarms(state), window_note(state, time.time())]))
     if state.awaits_apply:
         found.append("Redis lost data: run `litecanary apply` again before the next start")
