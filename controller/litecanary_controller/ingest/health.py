@@ -28,12 +28,16 @@ def note_health(state: AliasState, rows: Sequence[OutcomeRow], served: OutcomeCo
     if health.version not in served.versions:
         return
     own = np.flatnonzero(served.version == served.versions.index(health.version))[::step]
-    table, health.heard_at = served.table[own], now
+    malformed = served.flags[MALFORMED][own] if MALFORMED in served.flags else np.zeros(0)
+    count_calls(health, served.table[own], malformed, now)
+
+
+def count_calls(health: Health, table: np.ndarray, malformed: np.ndarray, now: float) -> None:
+    """`table` has columns of `OutcomeColumns.table`. NaN stands for an answer that was not read."""
+    health.heard_at = now
     _count(health, ERRORS, [ERRORS], table["failed"][:, None], now)
     _count(health, REFUSALS, [REFUSALS], table["refused"][~table["failed"], None], now)
-    if MALFORMED in served.flags:
-        flags = served.flags[MALFORMED][own]
-        _count(health, MALFORMED, [MALFORMED], flags[flags >= 0, None] == 1, now)
+    _count(health, MALFORMED, [MALFORMED], malformed[malformed >= 0, None] == 1, now)
     described = table[table["traits"] >= 0]
     traits = described["traits"].astype(np.int64)[:, None] & _BITS != 0
     _count(health, BEHAVIOUR, _TRAITS, np.hstack((traits, described["characters"][:, None] > _LENGTHS)), now)
