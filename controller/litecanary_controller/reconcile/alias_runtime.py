@@ -102,6 +102,15 @@ class AliasRuntime:
             self.refresh_status(now)
             rollout.window.verdict, self.canary = canary.reason + _failures_behind(rollout), None
 
+    def open_window(self, now: float) -> None:
+        """For a rollout that has just been promoted, by its checks or by a person."""
+        if canary := self.canary:
+            with self.isolate_faults(now):
+                if canary.phase.live:
+                    canary.promote(now)
+                if canary.window_ends_at is not None:
+                    rollback_window.begin(self.state, canary.window_ends_at, canary.policy.holdback / 100)
+
     def review_window(self, fleet: Fleet, now: float) -> None:
         if transition := rollback_window.review(self.state, fleet, CONTROLLER, now):
             self.record([transition])
@@ -135,6 +144,8 @@ class AliasRuntime:
         failures = _failures_behind(rollout) if canary.phase is Phase.ROLLED_BACK else ""
         if not canary.phase.live:
             actions.end(self.state, canary.phase, canary.reason + failures, now)
+        if canary.phase is Phase.PROMOTED:
+            self.open_window(now)
         transition = self.state.transition(event, by, (reason or canary.reason) + failures, now)
         self.record([transition])
         return transition
@@ -196,7 +207,7 @@ class AliasRuntime:
         before = {check.name: check for check in rollout.checks}
 
         def has_news(check: CheckResult) -> bool:
-            if check.name not in before or check.verdict is Verdict.BLOCK:
+            if check.name not in before or canary.policy.holdback or check.verdict is Verdict.BLOCK:
                 return True
             return check.name in canary.policy.signals and check.counts != before[check.name].counts
 

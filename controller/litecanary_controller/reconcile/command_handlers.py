@@ -46,6 +46,8 @@ def execute(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet,
         with runtime.isolate_faults(now):
             runtime.refresh_status(now)  # the history keeps the evidence that the person overrode
     effect = _change(command, state, store, fleet)
+    if command.action is Action.PROMOTE:
+        runtime.open_window(now)
     runtime.record(effect.transitions)
     if command.action is Action.PAUSE and effect.transitions and runtime.canary:
         runtime.canary.pause(now)

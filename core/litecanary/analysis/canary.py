@@ -110,6 +110,12 @@ class Canary:
         return OUTAGE if in_outage(context) else OVER_CEILING if rate_over_ceiling(context) else ""
 
     @property
+    def window_ends_at(self) -> float | None:
+        """Until when a promotion can be rolled back. None before it, and once it is final or undone."""
+        promoted_at = self._state.promoted_at
+        return None if promoted_at is None else promoted_at + self.policy.rollback_window
+
+    @property
     def changes(self) -> list[Change]:
         """The changes of the answers for which the rollout is held, if it is."""
         return list(self._state.changes)
@@ -173,7 +179,7 @@ class Canary:
             raise InputError(
                 f"{stream!r} is not one of the policy's signals: {', '.join(self.policy.signals)}"
             )
-        if not state.phase.live or not (rows := len(batch)):
+        if not state.takes_evidence or not (rows := len(batch)):
             return
         self._results = None
         if isinstance(batch, Pairs):
@@ -195,13 +201,23 @@ class Canary:
     def decide(self, now: float, *, may_promote: bool = True) -> None:
         """Acts on what has been observed. It may change the weight, the stage and the phase.
 
-        A promotion ends the checks, so a caller with evidence still unread can put it off.
+        A caller with evidence still unread can put a promotion off. One that goes on calling after a
+        promotion may see it rolled back, until `window_ends_at`.
         """
         state = self._state
-        if now > state.now and state.phase.live:
+        if now > state.now and state.takes_evidence:
             state.now = float(now)
         if now >= state.schedule.due and state.phase.live:
             self._evaluate(may_promote)
+        elif (ends_at := self.window_ends_at) is not None and now >= min(state.schedule.due, ends_at):
+            self._review_promotion(ends_at)
+
+    def promote(self, now: float) -> None:
+        """A person's word, whatever the evidence. What comes later can still roll it back."""
+        state = self._interrupt(now)
+        state.permit("promote", Phase.RUNNING, Phase.PAUSED, Phase.HELD)
+        state.cleared = []
+        state.promote(self.policy, "Promoted by a person")
 
     def pause(self, now: float) -> None:
         """Keeps the weight and stops the deadline's clock. A BLOCK still rolls back."""
@@ -297,10 +313,9 @@ class Canary:
         context, self._results = self._context(), None
         state.in_outage, state.awaits_approval = in_outage(context), False
         state.known_signals = factory.known_signals(context, state.known_signals)
-        for check in self._checks:
-            if check.mode == "enforce" and check.rolls_back and check.block_reason(context):
-                state.end(Phase.ROLLED_BACK, explain.rolled_back(context, check, state.requests[1]))
-                return
+        if check := self._blocking(context):
+            state.end(Phase.ROLLED_BACK, explain.rolled_back(context, check, state.requests[1]))
+            return
         if not state.changes and (changes := self._changes_in(context)):
             found = [Change(one.trait, one.gap > 0) for one in changes]
             state.hold_for(found, explain.changed(context, changes, state.requests[1]))
@@ -309,6 +324,24 @@ class Canary:
             due = min(due, context.outcomes.next_settling())
         schedule.done(state.now, due, close_call=context.close_call)
         self._results = None
+
+    def _blocking(self, context: CheckContext) -> Check | None:
+        armed = (check for check in self._checks if check.mode == "enforce" and check.rolls_back)
+        return next((check for check in armed if check.block_reason(context)), None)
+
+    def _review_promotion(self, ends_at: float) -> None:
+        """The same tests go on, and they may be read at any time, so the error rate covers this time too."""
+        state = self._state
+        self._flush()
+        state.evidence.pull_back(state.now)
+        context, self._results = self._context(), None
+        if check := self._blocking(context):
+            since = state.now - ends_at + self.policy.rollback_window
+            state.end(Phase.ROLLED_BACK, explain.promotion_undone(context, check, since))
+        elif state.now >= ends_at:
+            state.end(Phase.PROMOTED, state.cause)
+        due = context.outcomes.next_settling() if context.close_call else math.inf
+        state.schedule.done(state.now, due, close_call=context.close_call)
 
     def _time_from_batch(self) -> None:
         """Where traffic comes in batches, the last stage's time runs from the start of one."""
@@ -395,4 +428,4 @@ class Canary:
             state.enter(self.policy, state.stage + 1)
         if not promotes:
             return
-        state.end(Phase.PROMOTED, explain.promoted(state.requests[1], state.now - state.began))
+        state.promote(self.policy, explain.promoted(state.requests[1], state.now - state.began))

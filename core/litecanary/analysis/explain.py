@@ -45,6 +45,13 @@ def rolled_back(context: CheckContext, check: Check, exposed: int) -> str:
     return f"Rolled back {_where(context, exposed)}: {_statistics_text(result)}; {result.detail}"
 
 
+def promotion_undone(context: CheckContext, check: Check, seconds: float) -> str:
+    result = check.result(context)
+    # The comparison of errors ended with the split, and would show none.
+    shown = result.title if check.name == ERRORS else _statistics_text(result)
+    return f"Rolled back {format_duration(seconds)} after its promotion: {shown}; {result.detail}"
+
+
 def promoted(requests: int, seconds: float) -> str:
     after = f"{requests:,} candidate requests in {format_duration(seconds)}"
     return f"Promoted after {after}: every check in force passed"

@@ -40,6 +40,7 @@ class CanaryState(Struct, kw_only=True):
     accepted: list[Aspect] = field(default_factory=list)  # by a person, besides those that the policy expects
     held_by: str = ""  # the check on the bill that holds the rollout
     accepted_costs: list[str] = field(default_factory=list)
+    promoted_at: float | None = None  # while that promotion can still be rolled back
     first_stage: int | None = (
         None  # an index into the policy's first stages, until the others join at stage 0
     )
@@ -65,6 +66,10 @@ class CanaryState(Struct, kw_only=True):
     def current_stage(self) -> Stage:
         """The one that requests were last assigned under, also after the rollout has ended."""
         return Stage.of(self.evidence.weight)
+
+    @property
+    def takes_evidence(self) -> bool:
+        return self.phase.live or self.promoted_at is not None
 
     def permit(self, action: str, *phases: Phase) -> None:
         if self.phase not in phases:
@@ -143,7 +148,17 @@ class CanaryState(Struct, kw_only=True):
 
     def end(self, phase: Phase, cause: str) -> None:
         self.phase, self.cause, self.weight = phase, cause, float(phase is Phase.PROMOTED)
+        self.promoted_at = None
         self.changes, self.held_by = [], ""
+
+    def promote(self, policy: Policy, cause: str) -> None:
+        self.end(Phase.PROMOTED, cause)
+        if not policy.rollback_window:
+            return
+        self.promoted_at, self.stage, self.first_stage = self.now, len(policy.stages) - 1, None
+        if (weight := 1 - policy.holdback / 100) < 1 or self.evidence.weight < 1:
+            self._shift(weight)
+        self.evidence.forget_recent()
 
     def _shift(self, weight: float) -> None:
         self.weight = weight

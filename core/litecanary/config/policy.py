@@ -184,6 +184,8 @@ class Policy(Settings):
     min_stage_time: Duration = 300.0
     min_stage_requests: Count = 50
     max_duration: Annotated[Duration, Field(gt=0)] = 72 * 3600.0
+    rollback_window: Annotated[Duration, Field(le=30 * 24 * 3600.0)] = 24 * 3600.0  # after a promotion
+    holdback: Annotated[Number, Field(ge=0, le=50)] = 0.0  # percent, on the previous version meanwhile
     feedback_delay: Annotated[Duration, Field(le=FEEDBACK_WINDOW)] = 0.0
     false_promotion: ErrorRate = 0.05
     false_rollback: ErrorRate = 0.01
@@ -216,6 +218,8 @@ class Policy(Settings):
     def _can_finish(self) -> Self:
         if strays := set(self.approval_before) - set(self.stages[1:]):
             raise InputError(f"approval_before: {min(strays):g} is not one of the stages after the first")
+        if self.holdback and not self.rollback_window:
+            raise InputError("holdback: lasts for the rollback_window, which is 0")
         if self.min_stage_time * len(self.first_stages + self.stages) > self.max_duration:
             raise InputError("max_duration: shorter than min_stage_time for every stage")
         return self

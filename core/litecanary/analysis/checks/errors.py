@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from litecanary.analysis.checks.base import CheckContext
+from litecanary.analysis.checks.promoted import failing_since_promotion
 from litecanary.analysis.checks.rates import RateCheck
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.sequential_tests import HIGHER, level_evidence
@@ -20,11 +21,11 @@ class ErrorsCheck(RateCheck):
         return None
 
     def block_reason(self, context: CheckContext) -> str | None:
-        return (
-            super().block_reason(context)
-            or _failing_session(context)
-            or (self._ceiling_reason(context) if context.stage.kind == "full" else None)
-        )
+        if reason := super().block_reason(context) or _failing_session(context):
+            return reason
+        if context.evidence.is_promoted:
+            return failing_since_promotion(context, context.policy.false_rollback * self.share)
+        return self._ceiling_reason(context) if context.stage.kind == "full" else None
 
     def _ceiling_reason(self, context: CheckContext) -> str | None:
         view, ceiling = context.outcomes, context.policy.checks.errors.ceiling

@@ -10,6 +10,7 @@ from litecanary.analysis.evidence.names import reindex
 
 BUCKETS = 32
 SMALLEST = 20  # rows in a bucket
+AT_FULL_TRAFFIC = 8  # buckets; more would take the room of those in which the arms can be compared
 NO_SLICE = -1
 LEVELS = 5
 _START, _NEWEST, _WEIGHT, _EPOCH, _LOST, _LEVELS = range(6)
@@ -136,6 +137,8 @@ class Buckets(Struct):
         cost = (rows[:-1] + rows[1:] + 1) / np.sqrt(rows.cumsum()[:-1] - rows[:-1] + SMALLEST)
         kind = self.lost + 2 * apart
         cost *= np.where(self.epoch[:-1] != self.epoch[1:], 1e18, np.where(kind[:-1] != kind[1:], 1e6, 1))
+        if np.count_nonzero(self.weight == 1) > AT_FULL_TRAFFIC:
+            cost[self.weight[:-1] < 1] *= 1e9
         return int(cost[:-1].argmin())
 
     def merge(self, first: int) -> bool:

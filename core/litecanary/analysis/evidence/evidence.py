@@ -14,6 +14,7 @@ from litecanary.analysis.evidence.losses import (
     BaselineLevels,
 )
 from litecanary.analysis.evidence.pairs import PairSums
+from litecanary.analysis.evidence.recent_window import RecentWindow
 from litecanary.analysis.evidence.request_window import RequestWindow
 from litecanary.analysis.evidence.session_totals import SessionTotals
 from litecanary.analysis.evidence.stream import Rows, StreamStats
@@ -45,6 +46,7 @@ class Evidence(Struct):
     paired_traits: PairedTraits = field(default_factory=PairedTraits)
     session_totals: SessionTotals = field(default_factory=SessionTotals)
     closed_at: float | None = None  # since then the candidate gets no traffic, so nothing is randomised
+    is_promoted: bool = False
     opened_at: float | None = None  # requests before then were the first audience's
 
     @classmethod
@@ -69,6 +71,8 @@ class Evidence(Struct):
             if self.closed_at is not None and not (rows := rows[rows.columns["started"] < self.closed_at]):
                 continue
             if self.opened_at is not None and not (rows := rows[rows.columns["started"] >= self.opened_at]):
+                continue
+            if self.is_promoted and stream != OUTCOMES and not (rows := self._comparable(stream, rows)):
                 continue
             if rows.slice is not None:
                 self._note("slice" if stream == OUTCOMES else f"slice of {stream}")
@@ -97,11 +101,23 @@ class Evidence(Struct):
         for stats in self.streams.values():
             stats.open_bucket(now, weight, stats.buckets.epoch.max() + 1)
 
+    def forget_recent(self) -> None:
+        """At a promotion. Late results of the baseline are no match for the candidate's prompt ones."""
+        self.requests = RequestWindow(baseline_fails_sessions=self.requests.baseline_fails_sessions)
+        self.is_promoted = True
+        for stats in self.streams.values():
+            stats.recent = RecentWindow.empty(stats.buckets.sliced)
+
     def pull_back(self, now: float) -> None:
         """A worker whose clock is ahead must not put evidence in the future."""
         self.activity.pull_back(now)
         for stats in self.streams.values():
             stats.buckets.pull_back(now)
+
+    def _comparable(self, stream: str, rows: Rows) -> Rows:
+        """A day of labels with no baseline beside them would crowd out the sessions that late ones revise."""
+        stats = self.streams[stream]
+        return rows[stats.buckets.weight[stats.locate(rows)] < 1]
 
     def _note(self, *columns: str) -> None:
         self.supplied += [name for name in columns if name not in self.supplied]

@@ -81,7 +81,7 @@ class RecentWindow(Struct):
         ]
         n_base = count - n_cand
         cand, base = sum_cand / np.maximum(n_cand, 1), (total - sum_cand) / np.maximum(n_base, 1)
-        pooled, needed = total / np.maximum(count, 1), _needed(chance, seen)
+        pooled, needed = total / np.maximum(count, 1), needed_evidence(chance, seen)
         # The chi-squared distance bounds the divergence, and is cheaper.
         distance = (cand - base) ** 2 * np.minimum(n_cand, n_base)
         if not np.count_nonzero((cand - base > gap) & (distance > needed * pooled * (1 - pooled))):
@@ -115,11 +115,11 @@ class RecentWindow(Struct):
         best = int(evidence.argmax())
         return (
             ChangePoint(int(count[best]), float(mean[best]), level)
-            if evidence[best] > _needed(chance, seen)
+            if evidence[best] > needed_evidence(chance, seen)
             else None
         )
 
 
-def _needed(chance: float, seen: int) -> float:
+def needed_evidence(chance: float, seen: int) -> float:
     # The chance is spread over every window at every moment: the sum of t ** -1.1 is under 11.
     return math.log(len(_WINDOWS) * 11 * max(seen, 1) ** 1.1 / chance)

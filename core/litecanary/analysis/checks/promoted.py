@@ -1,0 +1,43 @@
+"""Errors after a promotion, when the previous version is known mostly by the calls that it rescues."""
+
+import numpy as np
+
+from litecanary.analysis.checks.base import CheckContext
+from litecanary.analysis.evidence.losses import ERRORS
+from litecanary.analysis.evidence.recent_window import needed_evidence
+from litecanary.analysis.evidence.request_window import ANSWERED, LENGTH, OWN, SHARED, UNEXPLAINED
+from litecanary.analysis.sequential_tests import divergence
+
+_SPANS = np.array([16, 24, 32, 48, 64, 96, 128, 256, 512, LENGTH])
+MOST_OWN = 0.25  # of requests can fail on one of two equal versions and not on the other
+
+
+def failing_since_promotion(context: CheckContext, chance: float) -> str | None:
+    """Whether the latest calls fail more often than they would on the previous version, by over the ceiling.
+
+    Both rates come from the same calls, so an outage of both counts neither while it lasts nor afterwards.
+    """
+    window, ceiling = context.evidence.requests, context.policy.checks.errors.ceiling
+    results, units = window.results[window.candidate][::-1].copy(), window.units[window.candidate][::-1]
+    if np.count_nonzero(results) < _SPANS[0] / 2:
+        return None
+    # One caller can repeat a request that would fail anywhere.
+    doubtful = np.flatnonzero((results == UNEXPLAINED) & (units != 0))
+    results[np.delete(doubtful, np.unique(units[doubtful], return_index=True)[1])] = ANSWERED
+    calls = np.minimum(_SPANS, len(results))
+    own, shared, unexplained = ((results == kind).cumsum()[calls - 1] for kind in (OWN, SHARED, UNEXPLAINED))
+
+    usual = context.outcomes.levels(ERRORS)[0]
+    outage = np.maximum(shared - usual * calls, 0)
+    previous = (outage + 2 * np.sqrt(outage)) / np.maximum(own + outage, 1)  # the most that it may be failing
+    allowed = np.minimum(np.maximum(usual - shared / calls, 0), MOST_OWN + unexplained / calls)
+    rate, level = (own + outage + unexplained) / calls, ceiling + allowed + previous
+    evidence = calls * divergence(rate, level) * (rate > level)
+    best = int(evidence.argmax())
+    if evidence[best] <= needed_evidence(chance, context.outcomes.stats.seen):
+        return None
+    rescued = f", and the previous version answered {own[best]} of them" if own[best] else ""
+    return (
+        f"{np.count_nonzero(results[: calls[best]])} of its last {calls[best]} calls failed{rescued}; "
+        f"the ceiling is {ceiling:.0%}"
+    )
