@@ -1,4 +1,4 @@
-"""How often an alias's health raises a false notice, and how soon a true one: `python -m benchmarks.health`."""
+"""False notices about an alias's health, and how soon true ones come: `python -m benchmarks.health`."""
 
 import sys
 from copy import deepcopy

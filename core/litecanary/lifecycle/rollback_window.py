@@ -35,7 +35,7 @@ def review(state: AliasState, fleet: Fleet, by: str, now: float) -> Transition |
     previous, is_sound = rollout.baseline.name, _is_sound(window, now)
     window.has_failed = window.has_failed if is_sound is None else not is_sound
     is_gone = fleet.has_changed(rollout.baseline)
-    if window.verdict and fleet.catalogs and not is_gone and (is_sound or _cannot_tell(window, now)):
+    if window.verdict and not is_gone and (is_sound or (fleet.catalogs and _cannot_tell(window, now))):
         actions.end(state, Phase.ROLLED_BACK, window.verdict, now)
         return state.transition(Event.ROLLED_BACK, by, window.verdict, now)
     if now >= window.ends_at:
@@ -60,8 +60,8 @@ def blocked_warning(state: AliasState) -> str | None:
     if not (window and window.obstacle and rollout):
         return None
     return (
-        f"{rollout.candidate.name} should be rolled back, but is still served: {state.alias} cannot go back "
-        f"to {rollout.baseline.name}, because {window.obstacle}. It will once that is fixed. "
+        f"{rollout.candidate.name} should be rolled back, but is still served: there is no going back to "
+        f"{rollout.baseline.name}, because {window.obstacle}. The rollback follows once that is fixed. "
         f"To choose another version: `litecanary pin {quote(state.alias)} VERSION --reason ...`. "
         f"{window.verdict.replace('Rolled back', 'This was found', 1)}"
     )
