@@ -113,6 +113,16 @@ def test_nobody_stays_on_a_promotion_that_is_rolled_back(harness):
     assert version_of(harness, "acme") == "support"
 
 
+def test_the_previous_version_neither_rescues_nor_holds_back_an_excluded_caller(harness):
+    harness.start("v1")
+    harness.serve_until(lambda rollout: rollout.phase == "promoted")
+    apply(harness, ACME)
+    route = harness.route()
+    held = route.held_on(route.exclusions[0])
+
+    assert route.fallback and (held.baseline.name, held.fallback) == ("v1", None)
+
+
 def test_an_exclusion_outlasts_a_release_that_moves_nobody(harness):
     promote(harness, "v1")
     apply(harness, ACME)

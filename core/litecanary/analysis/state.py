@@ -41,9 +41,8 @@ class CanaryState(Struct, kw_only=True):
     held_by: str = ""  # the check on the bill that holds the rollout
     accepted_costs: list[str] = field(default_factory=list)
     promoted_at: float | None = None  # while that promotion can still be rolled back
-    first_stage: int | None = (
-        None  # an index into the policy's first stages, until the others join at stage 0
-    )
+    first_stage: int | None = None  # an index into the policy's first stages, until the others join
+    labelled: bool = False  # the alias had labels before the rollout began
 
     @classmethod
     def start(cls, policy: Policy, now: float, *, labelled: bool) -> Self:
@@ -59,6 +58,7 @@ class CanaryState(Struct, kw_only=True):
             stage=stage,
             weight=weight,
             known_signals=known_at_start(labelled),
+            labelled=labelled,
             first_stage=0 if policy.first_stages else None,
         )
 
@@ -131,6 +131,7 @@ class CanaryState(Struct, kw_only=True):
             return
         self.first_stage, self.entered, self.weight = None, self.now, Stage.at(0, policy.stages).weight
         self.evidence = Evidence.empty(policy, self.weight, self.now)
+        self.known_signals = known_at_start(self.labelled)  # the first audience may be alone in rating
         self.evidence.opened_at, self.deadline = self.now, self.now + policy.max_duration
 
     def hold(self, policy: Policy, cause: str) -> None:

@@ -71,6 +71,7 @@ class Trials:
             "max_duration": policy.max_duration - skipped * len(policy.stages),
             "approval_before": [],
             "shadow": None,
+            "audience": None,
         }
         usual_rates = {metric.column: metric.usual_rate for metric in RATES}
         arm = VersionProfile(

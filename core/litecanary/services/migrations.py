@@ -154,8 +154,10 @@ def _row(state: AliasState, old: RetiringModel, new: str) -> MigratingAlias | No
             APART,
             f"it serves {new}, and its latest rollout is not one of this group",
         )
-    elif not (is_on_old or held):
-        return None
+    elif not is_on_old:
+        if not held:
+            return None
+        row.condition = "not needed"
     if is_on_old and not row.can_roll_back:
         if obstacle := old.obstacle(model):
             row.condition, row.detail, row.failed = "cannot start", obstacle, True

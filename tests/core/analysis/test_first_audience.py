@@ -8,8 +8,8 @@ from tests.support.canary_traffic import Drive
 FIRST = {"first": {"teams": ["staff"]}}
 
 
-def opened(**traffic):
-    drive = Drive(audience=FIRST, min_stage_time=3000)
+def opened(labelled=False, **traffic):
+    drive = Drive(labelled, audience=FIRST, min_stage_time=3000)
     drive.run(until=lambda canary: canary.first_stage is None, **traffic)
     assert (drive.canary.phase, drive.canary.stage, drive.canary.weight) == ("running", 0, 0.05)
     return drive
@@ -22,7 +22,7 @@ def test_a_candidate_that_fails_the_first_audience_reaches_nobody_else():
 
 
 def test_evidence_from_the_first_audience_proves_nothing_about_the_others():
-    drive = opened(labels={"quality": (0.8, 0.9)})
+    drive = opened(labelled=True, labels={"quality": (0.8, 0.9)})
     late = np.arange(2000) % 2 == 1
     drive.canary.observe(Feedback(np.full(2000, drive.now - 5), late, late))
     drive.wait(1)
@@ -35,8 +35,8 @@ def test_evidence_from_the_first_audience_proves_nothing_about_the_others():
     assert drive.run(labels={"quality": (0.8, 0.6)}).phase == "rolled_back"
 
 
-def test_a_good_candidate_goes_on_to_promotion():
-    assert opened().run(most=200_000, count=2000).phase == "promoted"
+def test_a_good_candidate_is_promoted_though_only_the_first_audience_rates_answers():
+    assert opened(labels={"quality": (0.8, 0.8)}).run(most=200_000, count=2000).phase == "promoted"
 
 
 def test_a_hold_never_gives_the_others_the_first_audiences_weight():
