@@ -68,7 +68,8 @@ services:
       LITECANARY_REDIS_URL: redis://controller:${REDIS_CONTROLLER_PASSWORD:-}@redis:6379
       LITECANARY_WEBHOOKS:
       LITECANARY_SLACK_WEBHOOKS:
-    ports: ["127.0.0.1:9464:9464"]
+      LITECANARY_PRIVATE_METRICS:  # give Prometheus a token first; see docs/api.md
+    ports: ["127.0.0.1:9464:9464"]  # the API, the status page and /metrics
     depends_on: *after-redis
     healthcheck:
       <<: *often
@@ -108,6 +109,7 @@ services:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
 
   # docker compose run --rm cli status
+  # docker compose run --rm -T cli token create NAME --role ROLE
   cli:
     <<: *confined
     profiles: [cli]

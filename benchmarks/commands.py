@@ -3,15 +3,21 @@
 import statistics
 import sys
 import time
+from collections import defaultdict
+from itertools import product
 
 import numpy as np
 
 from benchmarks.rows import Row
 from benchmarks.usage import usage
 from benchmarks.workload import LITECANARY, controller_process, outcomes, scratch_redis, start
+from litecanary.models.access import Role
+from litecanary.models.actor import Actor
+from litecanary.services.tokens import create_token
 from litecanary.store import connect
 from litecanary.store.commit import Commit
 from tests.support.controller_harness import FakeWorker
+from tests.support.controller_process import await_role, service
 
 
 def run(url, *command):
@@ -27,8 +33,29 @@ def plan():
     yield Row("`plan` with its defaults", f"{seconds:.1f} s", "", "< 15 s", seconds < 15)
 
 
+def over_http():
+    """The two ways take turns, so that both meet the same load."""
+    commands = (("start", "support", "support-v2"), ("status", "support"), ("rollback", "support"))
+    with scratch_redis() as (url, folder), service(folder, LITECANARY_REDIS_URL=url) as controller:
+        await_role(controller, "leading")
+        token = create_token(connect(url), Actor("admin", True), "ci", Role.RELEASE_MANAGER, ["support"])
+        ways = (
+            {"LITECANARY_REDIS_URL": url},
+            {"LITECANARY_URL": controller.url, "LITECANARY_TOKEN": token.secret},
+        )
+        worker, seconds = FakeWorker(url), defaultdict(list)
+        for _, way, command in product(range(15), range(2), commands):
+            worker.report(revisions={"support": 2**62})
+            seconds[command, way].append(usage(LITECANARY, *command, env=ways[way])[0])
+    for command in commands:
+        redis, http = (statistics.median(seconds[command, way]) for way in range(2))
+        measured, compared = f"{http * 1000:.0f} ms ({http / redis:.2f})", f"over Redis {redis * 1000:.0f} ms"
+        yield Row(f"`litecanary {command[0]}` over HTTP", measured, compared, "≤ 1.5", http <= 1.5 * redis)
+
+
 def rows():
     yield from plan()
+    yield from over_http()
     with scratch_redis() as (url, folder), controller_process(url, folder):
         store, worker, rounds = connect(url), FakeWorker(url), []
         for _ in range(15):

@@ -22,6 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w-]+\.\w+)\n")
 RUNNERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
+CONTROLLER_PORT = free_port()
 RUNNABLE = [page for page in PAGES if RUNNERS.keys() & dict(BLOCK.findall(page.read_text()))]
 
 
@@ -37,7 +38,7 @@ def environment(tmp_path_factory):
             "LITECANARY_GATEWAY_URL": stack.url,
             "LITELLM_MASTER_KEY": ADMIN_KEY,
         }
-        command = [LITECANARY, "controller", "--port", str(free_port())]
+        command = [LITECANARY, "controller", "--port", str(CONTROLLER_PORT)]
         ready = connect(stack.redis_url).has_leader
         with running("controller", command, ready=ready, env=env, log=stack.folder / "controller.log"):
             yield env
@@ -50,7 +51,7 @@ def shell(environment):
     subprocess.run([LITECANARY, "rollback", "support"], env=environment, capture_output=True)
     redis = connect(environment["LITECANARY_REDIS_URL"]).redis
     kept = [key for prefix in (keys.RECORDS, keys.APPROVALS) for key in redis.call("KEYS", f"{prefix}*")]
-    redis.call("DEL", keys.SETTINGS, *kept)
+    redis.call("DEL", keys.SETTINGS, keys.TOKENS, *kept)
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
@@ -59,7 +60,9 @@ def test_its_commands_run(page, shell, tmp_path):
     for language, text in BLOCK.findall(page.read_text()):
         if language in RUNNERS:
             options = {"cwd": tmp_path, "env": shell, "capture_output": True, "text": True, "timeout": 120}
-            done = subprocess.run([*RUNNERS[language], text], **options)
+            done = subprocess.run(
+                [*RUNNERS[language], text.replace(":9464", f":{CONTROLLER_PORT}")], **options
+            )
             assert done.returncode == 0, text + done.stdout + done.stderr
         elif named := FILE_NAME.match(text):
             (tmp_path / named[1]).write_text(text[named.end() :])
