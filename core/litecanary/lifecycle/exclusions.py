@@ -1,7 +1,6 @@
 """Keeps each excluded caller on the version that it had when it was excluded.
 
-Each function changes the state in place. Rules are kept with their past, so that a change to them moves
-only the callers that it lets in.
+Rules are kept with their past, so that a change to them moves only the callers that it lets in.
 """
 
 from litecanary.models.alias import AliasState
@@ -38,6 +37,11 @@ def add(state: AliasState, rules: list[Rule]) -> None:
     """A command can only exclude more callers."""
     known = {(rule.callers, rule.only) for rule in state.rules}
     set_rules(state, state.rules + [rule for rule in rules if (rule.callers, rule.only) not in known])
+
+
+def excludes_more(rules: list[Rule], before: list[Rule]) -> bool:
+    """Whether these rules may exclude a caller that those before let in."""
+    return not all(any(old.covers(rule) for old in before) for rule in rules)
 
 
 def holds_back(state: AliasState) -> bool:

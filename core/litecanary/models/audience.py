@@ -53,6 +53,11 @@ class Rule(Struct, frozen=True):
     only: bool = False
     rollout: str = ""  # the one whose `start` gave it; empty if `apply` did
 
+    def covers(self, other: "Rule") -> bool:
+        """Whether it is sure to exclude every caller that the other does."""
+        own, others = set(self.callers.each()), set(other.callers.each())
+        return self.only == other.only and (own <= others if self.only else own >= others)
+
     def excludes(self, caller: Caller) -> bool:
         if self.only:
             return not caller.is_among(self.callers)

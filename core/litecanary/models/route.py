@@ -47,6 +47,7 @@ class Route(Stored, kw_only=True):
     exclusions: list[Exclusion] = field(default_factory=list)  # oldest first; the last is in force
     first_audience: FirstAudience | None = None
     withheld: list[str] = field(default_factory=list)  # more model_names that no fallback may reach
+    capture: Capture | None = None
     by_audience: "Route | None" = None  # the whole route, for a worker that can tell callers apart
 
     @property
@@ -76,8 +77,6 @@ class Route(Stored, kw_only=True):
             pinned=True,
             withheld=withheld,
         )
-
-    capture: Capture | None = None
 
     def published(self) -> "Route":
         """As Redis holds it: a worker that has never heard of `needs` finds no traffic for the candidate.

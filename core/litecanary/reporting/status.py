@@ -8,6 +8,7 @@ import msgspec
 
 from litecanary.common.durations import format_time
 from litecanary.lifecycle import missing_baseline
+from litecanary.lifecycle.exclusions import holds_back
 from litecanary.lifecycle.health import outage_warning
 from litecanary.lifecycle.rollback_window import blocked_warning
 from litecanary.models.alias import AliasState
@@ -146,7 +147,7 @@ def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
         found.append("being released: waiting for every worker to have the new model_list")
     elif state.ownership == "released":
         found.append("released: the LiteLLM config decides what it serves")
-    elif state.differs_from_config:
+    elif state.differs_from_config and not holds_back(state):  # then `release` is refused
         found.append(
             f"Redis says {state.baseline.name} and the LiteLLM config does not: "
             f"`{command('release', state.alias)}` prints the change"

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec import convert, to_builtins
@@ -14,14 +15,16 @@ from litecanary.lifecycle import exclusions
 from litecanary.models.access import Permission
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasSettings
+from litecanary.models.audience import Rule
 from litecanary.models.history import Event
 from litecanary.models.policy import GatewayPolicy
 from litecanary.models.version import Version
 from litecanary.reporting.audience import lifted
 from litecanary.services.use_cases import use_case
 from litecanary.services.visibility import judge_in, require_own_names, require_visible
-from litecanary.store import keys
+from litecanary.store import capture, keys
 from litecanary.store.commit import Commit
+from litecanary.store.connection import NotPermitted
 from litecanary.store.store import Store
 from litecanary.store.version_owners import add_owners
 
@@ -46,7 +49,7 @@ def apply_manifest(store: Store, actor: Actor, manifest: Manifest) -> list[str]:
     if lost := ahead & aliases.keys():
         raise Conflict(f"Redis has lost what {min(lost)} serves: first let a controller put it back")
     for _ in range(ATTEMPTS):
-        commit = Commit()
+        commit, rules = Commit(), {alias: _rules(store, alias) for alias in aliases}
         changes = [
             f"version {version.name} registered" for version in versions if _add(commit, store, version)
         ]
@@ -57,8 +60,24 @@ def apply_manifest(store: Store, actor: Actor, manifest: Manifest) -> list[str]:
         ]
         owned = [add_owners(commit, store, version.name, aliases) for version in versions]
         if not (changes or any(owned)) or commit.apply(store.redis):
-            return changes
+            return changes + _erase_captures(store, rules)
     raise Conflict("the aliases kept changing meanwhile; nothing was applied, so try again")
+
+
+def _rules(store: Store, alias: str) -> list[Rule]:
+    return state.rules if (state := store.state(alias)) else []
+
+
+def _erase_captures(store: Store, rules_before: Mapping[str, list[Rule]]) -> list[str]:
+    """A captured request does not say who sent it, and `compare` would send it to a candidate."""
+    erased = []
+    for alias, before in rules_before.items():
+        if exclusions.excludes_more(_rules(store, alias), before):
+            with suppress(NotPermitted):  # roles from before capture, under which nothing was captured
+                erased += [alias] if capture.erase(store.redis, alias) else []
+    return [
+        f"{alias}: its captured requests are erased, as some may be excluded callers'" for alias in erased
+    ]
 
 
 def _add(commit: Commit, store: Store, version: Version) -> bool:

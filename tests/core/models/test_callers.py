@@ -20,3 +20,11 @@ def test_a_request_cannot_contradict_its_keys_record(recorded, claimed, is_exclu
 
     assert Rule(named).excludes(caller) is is_excluded
     assert Rule(named, only=True).excludes(caller) is not is_let_in
+
+
+def test_a_longer_exclude_and_a_shorter_only_exclude_more():
+    one, two = Callers(teams=frozenset("a")), Callers(teams=frozenset("ab"))
+
+    assert Rule(two).covers(Rule(one)) and not Rule(one).covers(Rule(two))
+    assert Rule(one, only=True).covers(Rule(two, only=True))
+    assert not Rule(two, only=True).covers(Rule(one, only=True))
