@@ -123,6 +123,15 @@ def test_the_time_left_is_withdrawn_when_traffic_stops(harness):
     assert overview(harness.store)[0].state.rollout.time_left is None
 
 
+@pytest.mark.parametrize(("later", "words"), [(300, "left"), (1, "fallen to under a quarter of its average")])
+def test_the_time_left_is_withdrawn_when_traffic_falls_to_a_trickle(harness, later, words):
+    harness.start(min_stage_time=600)
+    for requests in [300] * 6 + [later] * 20:
+        harness.ahead += 9
+        harness.serve(requests)
+    assert forecast(harness.state().rollout, harness.now()).words.endswith(words)
+
+
 @pytest.mark.parametrize(
     ("policy", "words"),
     [

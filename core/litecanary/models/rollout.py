@@ -1,5 +1,6 @@
 """One attempt to put a candidate in the baseline's place."""
 
+import math
 from typing import Any, Literal
 
 from msgspec import Struct, convert, field
@@ -16,6 +17,7 @@ from litecanary.models.stage import SHADOW_INDEX
 from litecanary.models.version import ResolvedVersion
 
 OUTAGE, OVER_CEILING = "outage", "over_ceiling"
+RECENT_SECONDS = 60.0
 MAX_PROVIDER_MODELS = 8
 
 
@@ -78,6 +80,7 @@ class Rollout(Struct, kw_only=True):
     first_stage: int | None = None  # an index into audience.first.stages, until the others join at stage 0
     served: dict[str, int] = field(default_factory=_no_requests)  # like `requests`, evidence or not
     last_request_at: float | None = None  # when the controller last counted one
+    recent_requests: float = 0.0  # until then, each fading over RECENT_SECONDS
     deadline: float | None = None  # while it is running
     approvals_ahead: list[float] = field(default_factory=list)  # the stages that still need one
     obstacle: str = ""  # OUTAGE or OVER_CEILING, while that keeps a running rollout from advancing
@@ -113,7 +116,11 @@ class Rollout(Struct, kw_only=True):
         served["candidate"] += by_version.get(self.candidate.name, 0)
         if self.phase is not Phase.ROLLED_BACK:
             served["baseline"] += by_version.get(self.baseline.name, 0)
+        self.recent_requests = self.recent_requests_at(now) + sum(by_version.values())
         self.served, self.last_request_at = served, now
+
+    def recent_requests_at(self, now: float) -> float:
+        return self.recent_requests * math.exp(min((self.last_request_at or now) - now, 0) / RECENT_SECONDS)
 
     @property
     def policy(self) -> RolloutPolicy:

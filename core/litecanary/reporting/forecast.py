@@ -1,10 +1,11 @@
 """How long a rollout has left, or why that cannot be said."""
 
+import math
 from typing import NamedTuple
 
 from litecanary.common.durations import format_duration, format_time
 from litecanary.models.phase import Phase
-from litecanary.models.rollout import OUTAGE, OVER_CEILING, Rollout
+from litecanary.models.rollout import OUTAGE, OVER_CEILING, RECENT_SECONDS, Rollout
 from litecanary.models.stage import SHADOW_INDEX
 
 SHORTEST_SILENCE = 15.0  # seconds
@@ -46,14 +47,25 @@ def _why_none(rollout: Rollout, now: float) -> str | None:
     if rollout.obstacle:
         causes = {OUTAGE: "both versions are failing", OVER_CEILING: "its errors are over the ceiling"}
         return causes.get(rollout.obstacle, rollout.obstacle)
-    if not (requests := sum(rollout.exposure.values())):
-        return "no request has come yet"
-    if (latest := rollout.last_request_at) is not None:
-        usual_gap = (latest - rollout.started_at) / requests
-        if now - latest > max(SHORTEST_SILENCE, SILENT_GAPS * usual_gap):
-            return f"no request for {format_duration(now - latest)}"
+    if lull := _lull(rollout, now):
+        return lull
     if rollout.stage == SHADOW_INDEX:
         return "it is still in shadow"
     if rollout.first_stage is not None:
         return "only the first audience takes part so far"
     return None if rollout.time_left is not None else "the evidence so far does not lead to a promotion"
+
+
+def _lull(rollout: Rollout, now: float) -> str | None:
+    """The estimate assumes the rollout's average traffic."""
+    if not (requests := sum(rollout.exposure.values())):
+        return "no request has come yet"
+    if (latest := rollout.last_request_at) is None:
+        return None
+    if now - latest > max(SHORTEST_SILENCE, SILENT_GAPS * (latest - rollout.started_at) / requests):
+        return f"no request for {format_duration(now - latest)}"
+    spans = max(now - rollout.started_at, 1.0) / RECENT_SECONDS
+    expected, recent = requests * -math.expm1(-spans) / spans, rollout.recent_requests_at(now)
+    if expected >= 2 * SILENT_GAPS and recent < expected / 4:
+        return "traffic has fallen to under a quarter of its average"
+    return None
