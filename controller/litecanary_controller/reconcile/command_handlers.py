@@ -88,7 +88,11 @@ def _continue(command: Command, runtime: AliasRuntime, fleet: Fleet, now: float)
     if edited := edited_entry(rollout, fleet):
         raise Conflict(edited)
     if command.action is Action.ACCEPT:
-        reason = f"The answers may differ in {' and '.join(canary.accept(now))}. {command.reason}".strip()
+        if canary.held_by and not canary.changes:
+            accepted = f"{canary.accept_cost(now)} may be over its limit"
+        else:
+            accepted = f"The answers may differ in {' and '.join(canary.accept(now))}"
+        reason = f"{accepted}. {command.reason}".strip()
         return f"{runtime.sync_route(Event.ACCEPTED, now, command.by, reason).headline()}\n{reason}"
     if command.action is Action.RESUME and rollout.phase is Phase.RUNNING:
         return f"{command.alias}: already running; nothing changed"

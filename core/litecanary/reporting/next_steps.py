@@ -4,6 +4,7 @@ import json
 from shlex import join
 from typing import NamedTuple
 
+from litecanary.config.metrics import BILL_CHECKS
 from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.rollback_window import RESCUE
@@ -60,6 +61,14 @@ def next_steps(alias: str, rollout: Rollout | None) -> list[NextStep]:
         case Condition.HELD if rollout.changed_aspects:
             accept = NextStep("If the change is meant", command("accept", alias))
             return [failures, accept, NextStep("If not", back.command)]
+        case Condition.HELD if any(
+            check.name in BILL_CHECKS and check.enforced and check.verdict == "BLOCK"
+            for check in rollout.checks
+        ):
+            return [
+                NextStep("If that cost is acceptable", command("accept", alias)),
+                NextStep("If not", back.command),
+            ]
         case Condition.AWAITING_APPROVAL:
             return [NextStep(f"To approve {_next_stage(rollout):g}%", command("advance", alias)), back]
         case Condition.CAPPED:
