@@ -38,6 +38,7 @@ COMMANDS = {
     "history": "history",
     "report": "report",
     "gate": "gate",
+    "capture": "capture",
     "eval": "evaluate",
     "records": "records",
     "publish": "records",

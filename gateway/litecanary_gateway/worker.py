@@ -29,10 +29,13 @@ from litecanary_gateway.routing.heavy_sessions import HeavySessions
 from litecanary_gateway.routing.rollback_window import assign_with_fallback
 from litecanary_gateway.routing.route_table import Routing
 from litecanary_gateway.scoring.background import BackgroundCalls
+from litecanary_gateway.scoring.capture import captured, is_sampled
+from litecanary_gateway.scoring.sessions import session_of
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
 from litecanary_gateway.serving.explicit_version import HEADER, serve_explicit_version
 from litecanary_gateway.serving.handler import RequestContext, RequestHandler
 from litecanary_gateway.serving.history import CallHistory, kind_of
+from litecanary_gateway.sync.capture_sync import CaptureSync
 from litecanary_gateway.sync.conversation_sync import ConversationSync
 from litecanary_gateway.sync.route_sync import RouteSync
 
@@ -50,6 +53,7 @@ class GatewayWorker:
     def __init__(self, url: str | None) -> None:
         self.sync = RouteSync(url, self._catalog) if url else None
         self._sharing = ConversationSync(self.sync.store, self.sync.id) if self.sync else None
+        self._capture = CaptureSync(self.sync) if self.sync else None
         self._conversations = Conversations(self._sharing.put) if self._sharing else Conversations()
         self._sessions: defaultdict[str, HeavySessions] = defaultdict(HeavySessions)
         self._entries = Entries()
@@ -68,14 +72,16 @@ class GatewayWorker:
         with suppress(RuntimeError):
             asyncio.get_running_loop().call_soon(self._tick, time.monotonic(), context=Context())
             self._has_started = True
-        if self.sync and self._sharing and self._has_started:
+        if self.sync and self._sharing and self._capture and self._has_started:
             self.sync.start()
             self._sharing.start()
+            self._capture.start()
 
     async def stop(self) -> None:
         self._background.cancel()
-        if self.sync and self._sharing:
+        if self.sync and self._sharing and self._capture:
             self._sharing.close()
+            self._capture.close()
             await asyncio.to_thread(self.sync.close)
 
     def on_request(self) -> None:
@@ -155,10 +161,18 @@ class GatewayWorker:
             prepare(attempt, route, models, is_last=True)
             return attempt.call(turn.wrap(dispatch))
 
+        def session() -> int:
+            # Before an alias's first rollout, no request is kept waiting to have its conversation recognized.
+            return session_of(
+                request, route, conversation if route.rollout else self._conversations.recognize(request)
+            )
+
         @never_raises
         def afterwards(handler: RequestHandler) -> None:
-            self._background.consider(handler)
+            self._background.consider(handler, session)
             turn.end(handler.last)
+            if self._capture and self._late_ticks < BUSY_TICKS and is_sampled(handler):
+                self._capture.put(alias, captured(handler, session()))
 
         context = RequestContext(routing, models, entry_call, sync, self._histories[alias, kind_of(request)])
         http.observer = handler = RequestHandler(request, assignment, context, http, afterwards)

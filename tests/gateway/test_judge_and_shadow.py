@@ -21,7 +21,8 @@ def test_the_judge_scores_an_answer_blind_to_its_version(stack, control, api):
     (label,) = control.take(1, "feedback")
     assert (label.name, label.score, label.request_id) == ("judge", 0.0, reply.request_id)
     assert (label.rollout, label.candidate, label.started) == (route.rollout, True, control.outcome().started)
-    asked = stack.provider_requests()[-1]
+    control.take(2, "calls")
+    _, asked, _ = stack.provider_requests()
     assert (asked["model"], asked["temperature"]) == ("judge", 0)
     assert all(text in str(asked) for text in (QUESTION, "Go away now.", "The answer is polite."))
     assert not any(text in str(asked) for text in ("Secret orders", "v2"))
@@ -45,7 +46,7 @@ def test_the_judge_is_not_charged_to_the_callers_key_nor_logged(stack, control):
     stack.provider.script({"judge": {**PASSES, "output_tokens": 200_000}})
     for _ in range(2):
         ask(stack, key="sk-other-budget")
-        (call,) = control.take(1, "calls")
+        call, _ = control.take(2, "calls")
 
     assert (call.purpose, call.result, call.cost) == ("judge", "done", pytest.approx(0.8, abs=0.001))
     assert "judge" not in (stack.folder / "calls.jsonl").read_text()
@@ -58,7 +59,7 @@ def test_calls_over_the_concurrency_cap_are_shed_and_no_request_waits(stack, con
         list(pool.map(lambda _: ask(stack), range(5)))
     answered_at = time.time()
 
-    assert sorted(call.result for call in control.take(5, "calls")) == ["done"] * 2 + ["shed"] * 3
+    assert sorted(call.result for call in control.take(7, "calls")) == ["done"] * 4 + ["shed"] * 3
     assert all(batch.sent_at > answered_at for batch in control.batches if batch.feedback)
 
 
@@ -103,6 +104,28 @@ def test_a_shadow_pair_has_the_judges_scores_or_the_failure(stack, control):
         (pair,) = control.take(1, "pairs")
         assert (pair.failed, pair.score) == (failed, score)
     assert not control.rest("feedback", wait=0)
+
+
+@pytest.mark.parametrize(("otherwise", "result"), [("FAIL", (True, False)), ("PASS", (False, True))])
+def test_the_judge_is_tested_with_a_known_bad_answer_that_gives_no_label(stack, control, otherwise, result):
+    control.start(policy={"judge": JUDGE})
+    script = {"answer": f"Verdict: {otherwise}", "when": {"This is support-v2": {"answer": "Verdict: PASS"}}}
+    stack.provider.script({"judge": script})
+    ask(stack, tools=[{"type": "function", "function": {"name": "find", "description": "Finds a parcel."}}])
+
+    assert [(call.caught, call.missed) for call in control.take(2, "calls")] == [(False, False), result]
+    assert [label.score for label in control.take(1, "feedback")] == [1.0]
+    assert "Finds a parcel." in str(stack.provider_requests()[-1]["messages"])
+
+
+def test_equal_answers_in_shadow_need_no_judge(stack, control):
+    control.start(**{**SHADOW, "policy": {"shadow": {"sample_rate": 1}, "judge": JUDGE}})
+    stack.provider.script({"support-v2": {"answer": "This is  support. "}})
+    ask(stack, extra_headers={"x-litellm-session-id": "visit-1"})
+
+    (pair,) = control.take(1, "pairs")
+    assert pair.equal and pair.unit
+    assert [call.purpose for call in control.rest("calls")] == ["shadow"]
 
 
 def test_a_request_that_acts_or_keeps_state_is_never_copied(stack, control):

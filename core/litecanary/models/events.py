@@ -93,6 +93,8 @@ class PairRow(Struct, array_like=True, gc=False):
     traits: tuple[Traits | None, Traits | None] = (None, None)
     characters: tuple[Tokens, Tokens] = (0, 0)
     billed_cost: tuple[Amount | None, Amount | None] = (None, None)
+    equal: bool = False  # the answers are, so no judge was asked
+    unit: Unit = 0
 
 
 class CallRow(Struct, array_like=True, gc=False):
@@ -103,6 +105,8 @@ class CallRow(Struct, array_like=True, gc=False):
     purpose: Literal["judge", "shadow"]
     result: Literal["done", "failed", "shed"]
     cost: Amount = 0.0
+    caught: bool = False  # the judge was tested with a known-bad answer, and told it from the real one
+    missed: bool = False
 
 
 class Batch(Stored, kw_only=True):

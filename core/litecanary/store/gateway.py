@@ -8,11 +8,12 @@ from litecanary.common.hashing import digest
 from litecanary.common.serialization import decode, encode
 from litecanary.config.capabilities import CAPABILITIES
 from litecanary.errors import InputError
+from litecanary.models.capture import Capture
 from litecanary.models.conversation import Origin, Origins
 from litecanary.models.fleet import Worker
 from litecanary.models.route import Route
 from litecanary.models.version import Catalog, Version
-from litecanary.store import keys
+from litecanary.store import capture, keys
 from litecanary.store.connection import Connection
 
 MAX_BATCHES = 50_000  # the controller trims what it has counted; this cap holds when none runs
@@ -51,6 +52,12 @@ class GatewayStore:
     def append(self, batch: bytes) -> None:
         """Adds an encoded Batch."""
         self._redis.call("XADD", keys.OUTCOMES, "MAXLEN", "~", MAX_BATCHES, "*", "batch", batch)
+
+    def capture(self, alias: str, settings: Capture, request: bytes) -> None:
+        capture.add_request(self._redis, alias, settings, request)
+
+    def expire_capture(self, alias: str, settings: Capture) -> None:
+        capture.drop_expired(self._redis, alias, settings)
 
     def share_origins(self, worker: str, origins: list[Origin]) -> None:
         entry = (worker, encode(Origins(rows=origins)))

@@ -13,7 +13,7 @@ from litellm.litellm_core_utils.litellm_logging import Logging
 from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
 from litellm.proxy import _types, common_request_processing, proxy_server
 
-from litecanary_gateway.litellm_adapter import billing, fallbacks, internals, router
+from litecanary_gateway.litellm_adapter import billing, fallbacks, internals, message_logging, router
 from litecanary_gateway.protocols.request import Api
 
 
@@ -40,6 +40,10 @@ def _check_proxy() -> None:
     _need(key, "team_spend", "team_max_budget", "organization_max_budget", "end_user_max_budget")
     _need(proxy_server, "get_current_spend")
     _need(proxy_server.proxy_logging_obj, "_process_guardrail_callback", "_execute_guardrail_hook")
+    _need(
+        message_logging, "redact_messages.should_redact_message_logging", "litellm.turn_off_message_logging"
+    )
+    _need(message_logging, "CustomGuardrail._event_hook_is_event_type")
     internals.is_admin(key)
     routing = inspect.signature(common_request_processing.route_request)
     routing.bind(data=0, llm_router=0, user_model=0, route_type=0, user_api_key_dict=0)

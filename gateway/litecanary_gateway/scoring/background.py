@@ -4,14 +4,16 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from contextvars import Context
+from functools import partial
 from typing import Any
 
 from litecanary.config.policy import judged_share
 from litecanary.models.events import CallRow
+from litecanary.models.route import Route
 from litecanary_gateway.logs import log_fault, never_raises
 from litecanary_gateway.routing.assignment import chance
 from litecanary_gateway.scoring.calls import Purpose
-from litecanary_gateway.scoring.judge import can_be_judged, judge_answer
+from litecanary_gateway.scoring.judge import OnlineJudge, can_be_judged
 from litecanary_gateway.scoring.shadow import compare_with_copy
 from litecanary_gateway.serving.handler import RequestHandler
 
@@ -21,9 +23,10 @@ class BackgroundCalls:
         self._is_busy = is_busy
         self._tasks: set[asyncio.Task[None]] = set()
         self._running: Counter[str] = Counter()  # by alias
+        self._judges: dict[str, OnlineJudge] = {}
 
     @never_raises
-    def consider(self, handler: RequestHandler) -> None:
+    def consider(self, handler: RequestHandler, session: Callable[[], int]) -> None:
         routing, assignment, first = handler.context.routing, handler.assignment, handler.first
         policy = routing.policy
         if not (policy.judge or policy.shadow) or first.duration is None or first.is_cached:
@@ -32,15 +35,22 @@ class BackgroundCalls:
         if assignment.shadow and policy.shadow:
             is_comparable = not (first.is_blocked or first.is_unreadable or first.failure == "abandoned")
             if is_comparable and chance.random() < policy.shadow.sample_rate:
-                self._start("shadow", handler, compare_with_copy)
+                self._start(
+                    "shadow", handler, partial(compare_with_copy, self._judge(routing.route), session())
+                )
         elif policy.judge and is_rated and can_be_judged(first):
             traffic = routing.route.weight if assignment.is_candidate else 1 - routing.route.weight
             if chance.random() < judged_share(policy.judge.sample_rate, traffic):
-                self._start("judge", handler, judge_answer)
+                self._start("judge", handler, self._judge(routing.route).label)
 
     def cancel(self) -> None:
         for task in self._tasks:
             task.cancel()
+
+    def _judge(self, route: Route) -> OnlineJudge:
+        if route.alias not in self._judges or self._judges[route.alias].rollout != route.rollout:
+            self._judges[route.alias] = OnlineJudge(route.rollout)
+        return self._judges[route.alias]
 
     def _start(
         self,

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from typing import Any, Literal
 
+from litecanary.grading.trust import JudgeTrust
 from litecanary.models.events import CallRow
 from litecanary.models.version import Version
 from litecanary_gateway.litellm_adapter import internals, router
@@ -49,9 +50,18 @@ async def call(handler: RequestHandler, request: Request, version: Version, dead
     return attempt
 
 
-def record_cost(purpose: Purpose, handler: RequestHandler, attempt: Attempt, *, is_done: bool) -> None:
+def record_cost(
+    purpose: Purpose,
+    handler: RequestHandler,
+    attempt: Attempt,
+    *,
+    is_done: bool,
+    test: JudgeTrust | None = None,
+) -> None:
     route = handler.context.routing.route
     # An answer that we could not use has still been paid for.
     cost = attempt.cost(handler.context.models) if attempt.last_chunk_at else None
     row = CallRow(route.alias, route.rollout, purpose, "done" if is_done else "failed", cost or 0.0)
+    if test:
+        row.caught, row.missed = bool(test.caught), bool(test.missed)
     handler.context.sync.outbox.put(row)

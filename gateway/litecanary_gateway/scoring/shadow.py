@@ -1,5 +1,6 @@
 """The shadow stage: the candidate answers a copy of a request, and no user sees it."""
 
+from litecanary.grading.equality import same_answer
 from litecanary.models.answers import MALFORMED
 from litecanary.models.events import PairRow
 from litecanary_gateway.litellm_adapter import internals
@@ -7,7 +8,7 @@ from litecanary_gateway.protocols.history import is_answer
 from litecanary_gateway.protocols.request import Api, Data, Request
 from litecanary_gateway.routing.continuity import lacks_own_reasoning
 from litecanary_gateway.scoring.calls import call, record_cost
-from litecanary_gateway.scoring.judge import ask_judge, can_be_judged
+from litecanary_gateway.scoring.judge import OnlineJudge, can_be_judged
 from litecanary_gateway.serving.attempt import Attempt
 from litecanary_gateway.serving.handler import RequestHandler
 
@@ -23,7 +24,7 @@ _NOT_COPIED = (
 )
 
 
-async def compare_with_copy(handler: RequestHandler) -> None:
+async def compare_with_copy(judge: OnlineJudge, session: int, handler: RequestHandler) -> None:
     original, context, candidate = handler.first, handler.context, handler.assignment.shadow
     assert candidate
     request = Request(
@@ -35,8 +36,11 @@ async def compare_with_copy(handler: RequestHandler) -> None:
     if copy.is_unreadable or (any(map(is_answer, request.turns)) and lacks_own_reasoning(copy.error)):
         return
     scores: tuple[float | None, float | None] = None, None
-    if can_be_judged(original) and can_be_judged(copy):
-        scores = await ask_judge(handler, original), await ask_judge(handler, copy)
+    is_answered = can_be_judged(original) and can_be_judged(copy)
+    if is_equal := is_answered and same_answer(original.answer.completion(), copy.answer.completion()):
+        scores = 1.0, 1.0  # a tie also to a controller that does not know `equal`
+    elif is_answered:
+        scores = await judge.score(handler, original), await judge.score(handler, copy)
     route, patterns = context.routing.route, context.routing.policy.checks.refusals.patterns
     ours, theirs = handler.inspection, handler.inspect(copy)
     is_inspected = ours.defect is not None and theirs.defect is not None
@@ -60,17 +64,26 @@ async def compare_with_copy(handler: RequestHandler) -> None:
             traits=(traits, copy_traits),
             characters=(characters, copy_characters),
             billed_cost=(_billed_cost(handler, original), _billed_cost(handler, copy)),
+            equal=is_equal,
+            unit=session,
         )
     )
+    if not is_equal:
+        await judge.test(handler, original, scores[0])
 
 
-def _copied(request: Request) -> Data:
+def without_own_settings(request: Request) -> Data:
     data = {
         name: value
         for name, value in request.data.items()
         if not (name in internals.OWN_SETTINGS or name.startswith(_NOT_COPIED))
     }
     data.pop("deployment", None)
+    return data
+
+
+def _copied(request: Request) -> Data:
+    data = without_own_settings(request)
     return {**data, "store": False} if request.api is Api.RESPONSES or data.get("store") else data
 
 

@@ -57,9 +57,9 @@ class RequestHandler:
         checks, secrets = context.routing.policy.checks, context.sync.table.secrets
         self._allowance = 1 + checks.latency.max_increase
         asked = http.header(b"x-litecanary-slice")
-        slice_name = asked if asked and asked in checks.slices.names else ""
+        self.slice = asked if asked and asked in checks.slices.names else ""
         secret = secrets[0] if secrets else None
-        self._identity = Identity(context.routing.route, secret, self.started, assignment.unit, slice_name)
+        self._identity = Identity(context.routing.route, secret, self.started, assignment.unit, self.slice)
         self._notes: dict[Attempt, Data] = {}
         self._schemas = copy_schemas(request) if context.routing.route.answer_checks else None
         self._rescue: Rescue | None = None

@@ -1,0 +1,67 @@
+"""Writes captured requests to Redis, apart from the outcomes, which must never wait for them."""
+
+import time
+from collections import deque
+from threading import Event, Thread
+
+from litecanary.errors import InputError, StoreError
+from litecanary.models.capture import Capture
+from litecanary.store.capture import MAX_BYTES
+from litecanary_gateway.logs import log
+from litecanary_gateway.sync.route_sync import RouteSync
+
+PAUSE_SECONDS = 0.2
+EXPIRY_SECONDS = 60.0
+MAX_WAITING = 16_000_000  # bytes; past them, new requests are left out of the sample
+
+
+class CaptureSync:
+    def __init__(self, sync: RouteSync) -> None:
+        self._sync = sync
+        self._waiting: deque[tuple[str, bytes]] = deque()
+        self._put = self._taken = 0  # bytes; each has one writer
+        self._stop = Event()
+        self._expired_at = 0.0
+        self._has_warned = False
+
+    def start(self) -> None:
+        Thread(target=self._run, name="litecanary-capture", daemon=True).start()
+
+    def close(self) -> None:
+        self._stop.set()
+
+    def put(self, alias: str, request: bytes) -> None:
+        if len(request) <= MAX_BYTES and self._put - self._taken < MAX_WAITING:
+            self._put += len(request)
+            self._waiting.append((alias, request))
+
+    def _run(self) -> None:
+        while not self._stop.wait(PAUSE_SECONDS):
+            try:
+                self._write()
+                self._expire()
+            except (StoreError, InputError) as error:
+                if not self._has_warned:
+                    log.warning("litecanary: not capturing requests (%s)", error)
+                self._has_warned = True
+
+    def _write(self) -> None:
+        while self._waiting:
+            alias, request = self._waiting.popleft()
+            self._taken += len(request)
+            if settings := self._settings(alias):
+                self._sync.store.capture(alias, settings, request)
+                self._has_warned = False
+
+    def _expire(self) -> None:
+        """The key's own expiry is that of its newest request."""
+        if time.monotonic() - self._expired_at < EXPIRY_SECONDS:
+            return
+        self._expired_at = time.monotonic()
+        for alias in list(self._sync.table.routings):
+            if settings := self._settings(alias):
+                self._sync.store.expire_capture(alias, settings)
+
+    def _settings(self, alias: str) -> Capture | None:
+        routing = self._sync.table.routings.get(alias)
+        return routing.route.capture if routing else None
