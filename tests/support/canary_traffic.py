@@ -3,13 +3,19 @@
 import numpy as np
 
 from litecanary import Canary, Feedback, Outcomes, Policy
+from litecanary.grading.trust import JudgeTrust
+
+TRUSTED = JudgeTrust(caught=100)
 
 
 class Drive:
     """Ten requests a second. A pair of values is the baseline's, then the candidate's."""
 
-    def __init__(self, labelled=False, seed=0, **policy):
-        self.canary = Canary(Policy.parse({"min_stage_time": 0, **policy}), 0.0, labelled=labelled)
+    def __init__(self, labelled=False, seed=0, trust=TRUSTED, settled=(), **policy):
+        self.canary = Canary(
+            Policy.parse({"min_stage_time": 0, **policy}), 0.0, labelled=labelled, settled=settled
+        )
+        self.canary.observe_judge(trust)
         self.random, self.now = np.random.default_rng(seed), 0.0
 
     def send(self, count=100, errors=(0, 0), labels=None, coverage=(1, 1), weight=None, **columns):

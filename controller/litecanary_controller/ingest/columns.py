@@ -117,6 +117,8 @@ def pairs_of(rows: Sequence[PairRow]) -> Pairs:
     return Pairs(
         started=[row.started for row in rows],
         failed=[row.failed for row in rows],
+        equal=[row.equal for row in rows],
+        unit=[row.unit for row in rows],
         refused=[row.refused for row in rows],
         score=_floats([row.score for row in rows]),
         latency=_floats([row.latency for row in rows]),

@@ -12,6 +12,7 @@ import numpy as np
 from litecanary.analysis.canary import Canary
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.config.policy import JUDGE_SIGNAL
+from litecanary.grading.trust import JudgeTrust
 from litecanary.lifecycle import health
 from litecanary.models.answers import DEFECTS
 from litecanary.models.events import CallRow, FeedbackRow, OutcomeRow, PairRow
@@ -162,7 +163,13 @@ class Ingestor:
         return None
 
     def _compare(self, row: FeedbackRow, previous: float | None, other_score: float) -> None:
-        if live := self._runtimes[row.alias].state.live:
+        runtime = self._runtimes[row.alias]
+        if runtime.canary:
+            results = _beside_person(row.name, row.score, other_score)
+            if previous is not None:
+                results -= _beside_person(row.name, previous, other_score)
+            runtime.canary.observe_judge(results)
+        if live := runtime.state.live:
             arm = live.candidate if row.candidate else live.baseline
             agreement = live.agreement.setdefault(arm.name, Agreement())
             agreement.agreed += _agree(row.score, other_score)
@@ -194,6 +201,10 @@ class Ingestor:
         self.delta.calls += rows
         if not canary or not runtime.state.measured:
             return
+        tests = JudgeTrust(sum(row.caught for row in rows), sum(row.missed for row in rows))
+        if tests != JudgeTrust():
+            canary.observe_judge(tests)
+            runtime.fresh_evidence, self._touched[runtime.state.alias] = True, runtime
         spending, caps = runtime.state.measured.spending, canary.policy.background
         shed = sum(row.result == "shed" for row in rows)
         spending.shed += shed
@@ -222,6 +233,11 @@ def _note_failures(runtime: AliasRuntime, failures: Iterable[CallResult]) -> Non
 
 def _agree(score: float, other: float) -> bool:
     return (score >= GOOD_SCORE) == (other >= GOOD_SCORE)
+
+
+def _beside_person(signal: str, score: float, other: float) -> JudgeTrust:
+    persons = other if signal == JUDGE_SIGNAL else score
+    return JudgeTrust.of_label(persons >= GOOD_SCORE, _agree(score, other))
 
 
 def _note_defects(runtime: AliasRuntime, defects: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """The decisions of one rollout. It has no I/O and no clock: the caller says what happened, and when."""
 
 import math
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -26,22 +27,29 @@ from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.analysis.state import CanaryState
 from litecanary.config.policy import Policy
 from litecanary.errors import InputError
+from litecanary.grading.trust import JudgeTrust
 from litecanary.models.answers import TRAIT_BITS, Aspect, Change
 from litecanary.models.check_result import CheckResult
 from litecanary.models.phase import Phase
-from litecanary.models.rollout import OUTAGE, OVER_CEILING
+from litecanary.models.rollout import OUTAGE, OVER_CEILING, UNTRUSTED_JUDGE
 from litecanary.models.stage import Stage
 
 MAX_PENDING = 4096  # rows that wait to be taken in together
 
 
 class Canary:
-    """Decides a rollout. `labelled` says that labels reached 1% of the alias's requests in the day before."""
+    """Decides a rollout. `labelled` says that labels reached 1% of the alias's requests in the day before.
 
-    def __init__(self, policy: Policy, now: float, *, labelled: bool = False) -> None:
+    `settled` names the checks that a comparison on pairs has passed. They need no proof, and can still block.
+    """
+
+    def __init__(
+        self, policy: Policy, now: float, *, labelled: bool = False, settled: Iterable[str] = ()
+    ) -> None:
         if not math.isfinite(now):
             raise InputError(f"now should be a time in seconds, not {now}")
         self._attach(policy, CanaryState.start(policy, float(now), labelled=labelled))
+        self._state.settled = list(settled)
 
     def _attach(self, policy: Policy, state: CanaryState) -> None:
         if policy.first_stages:  # two bodies of evidence can each roll back, so they share the error rate
@@ -198,6 +206,12 @@ class Canary:
         if self._pending_rows > MAX_PENDING:
             self._flush()
 
+    def observe_judge(self, results: JudgeTrust) -> None:
+        """Adds tests of the judge, and its agreement with people. Its labels support no PASS before."""
+        self._state.judge_trust += results
+        self._state.schedule.hurry()
+        self._results = None
+
     def decide(self, now: float, *, may_promote: bool = True) -> None:
         """Acts on what has been observed. It may change the weight, the stage and the phase.
 
@@ -296,6 +310,9 @@ class Canary:
             step,
             state.entered + self.policy.min_stage_time,
             cleared=state.cleared,
+            settled=state.settled,
+            is_settling=state.shadow_settles and state.current_stage.kind == "shadow",
+            judge_trust=state.judge_trust,
             accepted_costs=state.accepted_costs,
         )
         context.accepted = {*self.policy.checks.behaviour.expected, *state.accepted}
@@ -372,6 +389,9 @@ class Canary:
             state.hold(policy, cause)
             state.held_by = check.name
             return math.inf
+        if policy.judge and state.judge_trust.is_failed:
+            state.hold(policy, f"{UNTRUSTED_JUDGE}: {state.judge_trust.objection}")
+            return math.inf
         if state.now >= stage_ends and not self._inconclusive(context) and not traffic_obstacle(context):
             state.awaits_approval = state.needs_approval(policy)
             if not state.awaits_approval:
@@ -397,8 +417,10 @@ class Canary:
             return False
         # The check that held things up last time most likely does so again, and spares testing the others.
         for check in sorted(self._checks, key=lambda check: check is not self._slowest):
-            if check.is_enforced(context) and (
-                check.inconclusive_reason(context) or check.data_problem(context)
+            if (
+                check.is_enforced(context)
+                and not check.is_settled(context)
+                and (check.inconclusive_reason(context) or check.data_problem(context))
             ):
                 self._slowest = check
                 return True
@@ -420,6 +442,8 @@ class Canary:
 
     def _pass_stage(self, context: CheckContext) -> None:
         state, promotes = self._state, self._is_last_step
+        if context.is_settling:
+            state.settled = sorted({*state.settled, *factory.settled_in_shadow(context, self._checks)})
         if state.is_limited:
             state.pass_first_stage(self.policy)
             return

@@ -109,6 +109,8 @@ def time_left(
     elapsed = max(elapsed, 1e-9)
     enforced = [check for check in checks if check.is_enforced(context)]
     rate, served = outcomes.stats.seen / elapsed, context.stage_tally[0][1]
-    needs = [need for check in enforced if (need := check.need(context, elapsed))]
+    needs = [
+        need for check in enforced if not check.is_settled(context) and (need := check.need(context, elapsed))
+    ]
     seconds = seconds_to_promotion(context.policy, rate, needs, stage, waited, served)
     return seconds if seconds < math.inf else None

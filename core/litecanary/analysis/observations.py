@@ -135,10 +135,11 @@ class Feedback(ObservationBatch):
 class Pairs:
     """Requests that both versions answered in the shadow stage.
 
-    Each column but `started` has the shape (n, 2): the baseline, then the candidate. NaN is unknown.
+    `started`, `equal` (the answers are) and `unit` (the session, or 0) have one value for each. Any other
+    column has the shape (n, 2): the baseline, then the candidate. NaN is unknown.
     """
 
-    __slots__ = ("_columns", "started")
+    __slots__ = ("_columns", "equal", "started", "unit")
 
     def __init__(
         self,
@@ -151,9 +152,15 @@ class Pairs:
         traits: ArrayLike | None = None,
         characters: ArrayLike | None = None,
         billed_cost: ArrayLike | None = None,
+        equal: ArrayLike | None = None,
+        unit: ArrayLike | None = None,
         **flags: ArrayLike | None,
     ) -> None:
         self.started = _numbers("started", started).ravel()
+        self.equal = np.zeros(len(self), bool) if equal is None else _numbers("equal", equal).ravel() > 0
+        self.unit = np.zeros(len(self), np.int64) if unit is None else _units(unit)
+        if not len(self) == len(self.equal) == len(self.unit):
+            raise InputError(f"equal and unit should have one value for each of the {len(self)} pairs")
         _check_column("started", self.started)
         given = {"failed": failed, "refused": refused, "score": score, "latency": latency, "cost": cost}
         given |= {"traits": traits, "characters": characters, "billed_cost": billed_cost}

@@ -9,6 +9,7 @@ from litecanary.analysis.evidence.evidence import Evidence
 from litecanary.analysis.schedule import Schedule
 from litecanary.config.policy import Policy
 from litecanary.errors import InputError
+from litecanary.grading.trust import JudgeTrust
 from litecanary.models.answers import Aspect, Change
 from litecanary.models.phase import Phase
 from litecanary.models.stage import SHADOW_INDEX, Stage
@@ -43,6 +44,9 @@ class CanaryState(Struct, kw_only=True):
     promoted_at: float | None = None  # while that promotion can still be rolled back
     first_stage: int | None = None  # an index into the policy's first stages, until the others join
     labelled: bool = False  # the alias had labels before the rollout began
+    settled: list[str] = field(default_factory=list)  # the checks that pairs have passed
+    shadow_settles: bool = False  # a rollout that 0.1.0 began goes on with its wider margins there
+    judge_trust: JudgeTrust = JudgeTrust()
 
     @classmethod
     def start(cls, policy: Policy, now: float, *, labelled: bool) -> Self:
@@ -56,6 +60,7 @@ class CanaryState(Struct, kw_only=True):
             entered=now,
             deadline=now + policy.max_duration,
             stage=stage,
+            shadow_settles=True,
             weight=weight,
             known_signals=known_at_start(labelled),
             labelled=labelled,

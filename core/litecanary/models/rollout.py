@@ -19,6 +19,7 @@ from litecanary.models.version import ResolvedVersion
 OUTAGE, OVER_CEILING = "outage", "over_ceiling"
 RECENT_SECONDS = 60.0
 MAX_PROVIDER_MODELS = 8
+UNTRUSTED_JUDGE = "Held because the judge cannot be trusted"  # how that reason begins
 
 
 class Admission(Struct, frozen=True):

@@ -10,6 +10,7 @@ import pytest
 from litecanary import Canary
 from litecanary.planning.simulation import VersionProfile, Workload
 from litecanary.planning.simulation.workload import TrafficGenerator
+from tests.support.canary_traffic import TRUSTED
 
 STORED = json.loads((Path(__file__).parents[2] / "store" / "checkpoints-1.json").read_text())
 
@@ -26,10 +27,16 @@ def comparable(line, counts):
 @pytest.mark.parametrize("stage", STORED)
 def test_a_checkpoint_of_format_1_shows_the_same_checks(stage):
     for canary in (restore(stage), Canary.restore(restore(stage).checkpoint())):
+        canary.observe_judge(TRUSTED)
         shown = {check.name: [check.line(), check.counts] for check in canary.checks}
 
         for name, stored in STORED[stage]["checks"].items():
             assert comparable(*shown[name]) == comparable(*stored)
+
+
+def test_its_judge_has_yet_to_be_tested():
+    (judge,) = (check for check in restore("shadow").checks if check.name == "judge")
+    assert judge.verdict == "INCONCLUSIVE" and "known-bad" in judge.detail
 
 
 @pytest.mark.parametrize(("errors", "ending"), [(0.01, "promoted"), (0.2, "rolled_back")])

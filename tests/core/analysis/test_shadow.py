@@ -41,7 +41,7 @@ def test_latency_and_cost_are_only_reported():
     assert shadow(drive).weight == 0.05
 
 
-def test_shadow_results_are_no_evidence_for_later_stages():
+def test_the_shadow_stage_settles_what_it_passed_and_its_pairs_are_no_live_evidence():
     drive = Drive(shadow={}).send(500)
     shadow(drive)
 
@@ -49,7 +49,8 @@ def test_shadow_results_are_no_evidence_for_later_stages():
     drive.wait(1)
 
     assert (drive.canary.phase, drive.canary.stage) == ("running", 0)
-    assert (drive.check("errors").verdict, drive.check("errors").estimate) == ("INCONCLUSIVE", None)
+    assert (drive.check("errors").verdict, drive.check("errors").estimate) == ("PASS", None)
+    assert drive.check("errors").detail.startswith("settled on pairs")
     assert drive.run().phase == "promoted"
 
 

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -14,6 +14,7 @@ from litecanary.analysis.evidence.view import StreamView
 from litecanary.analysis.margins import widened_increase, widened_margin, with_final_limit
 from litecanary.analysis.sample_size import Need
 from litecanary.config.policy import Mode, Policy
+from litecanary.grading.trust import JudgeTrust
 from litecanary.models.answers import Aspect
 from litecanary.models.check_result import CheckResult, Verdict
 from litecanary.models.stage import Stage
@@ -24,6 +25,8 @@ SIGNALS_SHARE, SLICES_SHARE, GUARDRAIL_SHARE, CHANGE_POINT_SHARE = 0.8, 0.15, 0.
 SIGNAL_BEYOND, GUARDRAIL_BEYOND = 2.0, 0.5
 UNPROVED = "not yet shown to be within the limit"
 BASELINE_SILENT = "the baseline gives next to no answers, so errors alone decide"
+SETTLED = "settled on pairs; live traffic can still block"
+DOUBT = math.log(5)  # live evidence of a loss, at which a check no longer rests on pairs
 NO_DATA = "no data to compare yet"
 
 
@@ -41,6 +44,10 @@ class CheckContext:
     cleared: list[str] = field(default_factory=list)  # the checks that let the rollout reach 100%
     accepted: set[Aspect] = field(default_factory=set)  # changes of the answers that are meant
     accepted_costs: list[str] = field(default_factory=list)  # the checks on the bill that a person has waived
+    settled: list[str] = field(default_factory=list)  # the checks that pairs have passed
+    judge_trust: JudgeTrust = field(default_factory=JudgeTrust)
+    is_settling: bool = False  # a PASS now settles a check for good, so it is held to the final margin
+    seeks_doubt: bool = False  # then far weaker evidence gives a reason to block
     close_call: bool = False  # set by a check that is near BLOCK
     views: dict[str, StreamView] = field(default_factory=dict)
 
@@ -71,7 +78,7 @@ class CheckContext:
         return requests >= 20 and failures >= 0.9 * requests
 
     def margin(self, final: float) -> float:
-        return widened_margin(final, self.step)
+        return final if self.is_settling else widened_margin(final, self.step)
 
     def increase(self, final: float) -> float:
         return widened_increase(final, self.step)
@@ -82,6 +89,8 @@ class CheckContext:
 
     def to_block(self, share: float, stream: str = OUTCOMES) -> float:
         """The signals that have labels divide their share between them."""
+        if self.seeks_doubt:
+            return DOUBT
         return -math.log(self.policy.false_rollback * share / (1 if stream == OUTCOMES else self._signals))
 
     @cached_property
@@ -129,10 +138,15 @@ class Check(ABC):
             return self.name in context.cleared
         return self.mode == "enforce" and not self.skip_reason(context)
 
+    def is_settled(self, context: CheckContext) -> bool:
+        """Whether pairs have passed it, and live traffic gives no cause to doubt them."""
+        return self.name in context.settled and not self.block_reason(replace(context, seeks_doubt=True))
+
     def result(self, context: CheckContext) -> CheckResult:
         blocked, enforced = self.block_reason(context), self.is_enforced(context)
         # At 100% nothing new can be compared: a check that let the rollout get there stands.
-        stands = enforced and context.stage.kind == "full"
+        is_settled = enforced and self.is_settled(context)
+        stands = is_settled or (enforced and context.stage.kind == "full")
         waiting = (
             None if blocked or stands else self.data_problem(context) or self.inconclusive_reason(context)
         )
@@ -140,7 +154,10 @@ class Check(ABC):
             name=self.name,
             verdict=Verdict.BLOCK if blocked else Verdict.INCONCLUSIVE if waiting else Verdict.PASS,
             enforced=enforced or bool(blocked and self.mode == "enforce" and self.rolls_back),
-            detail=blocked or (None if enforced else self.skip_reason(context)) or waiting or "",
+            detail=blocked
+            or (None if enforced else self.skip_reason(context))
+            or waiting
+            or (SETTLED if is_settled else ""),
             **self.statistics(context),
         )
         return with_final_limit(result, context.policy)

@@ -13,7 +13,7 @@ from litecanary.analysis.evidence.traits import TRAIT_LOSSES, UNSEEN
 from litecanary.analysis.sample_size import BOTH_WAYS, Need
 from litecanary.analysis.sequential_tests import HIGHER, LOWER, Bets, Number, level_evidence
 from litecanary.config.metrics import RATES
-from litecanary.config.policy import Mode
+from litecanary.config.policy import JUDGE_SIGNAL, Mode
 from litecanary.models.answers import TRAITS, Aspect, Change
 
 # Of `false_rollback`. The check acts only where no quality signal is in force, whose share is then unused.
@@ -141,7 +141,8 @@ class BehaviourCheck(Check):
 
     def skip_reason(self, context: CheckContext) -> str | None:
         signals = context.policy.signals
-        if deciding := sorted(name for name in context.awaited if signals[name].mode == "enforce"):
+        trusted = context.awaited - ({JUDGE_SIGNAL} if context.judge_trust.is_failed else set())
+        if deciding := sorted(name for name in trusted if signals[name].mode == "enforce"):
             return f"only reported, because {deciding[0]} decides"
         if context.accepted >= set(Aspect):
             return "any change is expected"

@@ -115,10 +115,20 @@ def shadow_checks(policy: Policy) -> list[Check]:
     return [check for check in checks if check.mode != "off"]
 
 
+def settled_in_shadow(context: CheckContext, checks: list[Check]) -> list[str]:
+    """The live checks that a passed shadow stage has proved."""
+    names, signals = [check.name for check in checks if check.is_enforced(context)], context.policy.signals
+    quality = context.policy.checks.quality
+    if JUDGE_SIGNAL in names and signals[JUDGE_SIGNAL].margin <= quality.margin and not quality.required:
+        names.append("quality")
+    # Traits are counted by request, which overstates the evidence where there are sessions.
+    return [name for name in names if name != BEHAVIOUR or context.evidence.pairs.sessions is None]
+
+
 def awaited_signals(context: CheckContext, known: list[str]) -> set[str]:
     """The signals that promotion waits for. `known` ones have covered enough requests before."""
     requests, streams = context.evidence.streams[OUTCOMES].seen, context.evidence.streams
-    awaited = set(expected_signals(context.policy, known))
+    awaited = set(expected_signals(context.policy, [*known, *context.settled]))
     for name in {name for name, signal in context.policy.signals.items() if signal.mode != "off"} - awaited:
         if labels := streams[name].seen:
             # Requests whose labels are still on their way do not count against the signal.

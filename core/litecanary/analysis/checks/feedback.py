@@ -133,6 +133,8 @@ class SignalCheck(Check):
     def inconclusive_reason(self, context: CheckContext) -> str | None:
         if not context.evidence.streams[self.name].seen:
             return "the judge has scored no answers" if self.name == JUDGE_SIGNAL else NO_DATA
+        if self.name == JUDGE_SIGNAL and (objection := context.judge_trust.objection):
+            return objection
         return next(
             (why for test in self._tests(context) if (why := test.inconclusive_reason(context))), None
         )

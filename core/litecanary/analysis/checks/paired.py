@@ -17,6 +17,7 @@ from litecanary.analysis.checks.base import (
 from litecanary.analysis.checks.feedback import SILENCE
 from litecanary.analysis.checks.rates import BEYOND, WORSE
 from litecanary.analysis.evidence.losses import ERRORS
+from litecanary.analysis.evidence.pairs import DIFFERING
 from litecanary.analysis.sequential_tests import HIGHER, LOWER, Number, level_evidence
 from litecanary.config.metrics import BILLED_COST
 from litecanary.config.policy import JUDGE_SIGNAL, Mode
@@ -57,6 +58,10 @@ class PairedCheck(Check):
         if not count:
             return "the judge has scored no answers" if self.name == JUDGE_SIGNAL else NO_DATA
         if self.name == JUDGE_SIGNAL:
+            if level_evidence(pairs.moments_of(DIFFERING), LOWER, (self.margin + 1) / 2) >= context.to_pass:
+                return None  # enough ties, whatever the judge says of the rest
+            if objection := context.judge_trust.objection:
+                return objection
             if pairs.unjudged > SILENCE * max(pairs.seen - pairs.unjudged, 1) / count:
                 return f"labels have stopped: none for the last {pairs.unjudged:,} answers"
             if abs(pairs.half_judged[0] - pairs.half_judged[1]) > count:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from litecanary.analysis.canary import Canary
+from litecanary.grading.trust import JudgeTrust
 from litecanary.models.check_result import Verdict
 from litecanary.models.phase import Phase
 from litecanary.planning.simulation.workload import TrafficGenerator, Workload
@@ -35,6 +36,7 @@ def simulate(
     It decides after every `batch` requests, or after a `growth` share of all those so far if that is more.
     """
     traffic, entered = TrafficGenerator(workload, seed), 0
+    canary.observe_judge(JudgeTrust(caught=100))  # a simulated judge is always right
     while canary.phase is Phase.RUNNING and traffic.sent < max_requests:
         count = max(batch, int(growth * traffic.sent))
         # A coarse batch must not run on past the end of a stage's time, or of the rollout's.
