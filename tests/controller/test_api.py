@@ -170,6 +170,14 @@ def test_with_redis_down_a_call_is_unavailable_and_not_unauthenticated():
         assert api.post("lct_any", "status").status_code == 503
 
 
+def test_a_controller_whose_redis_role_is_too_old_says_so(api, redis_url):
+    token = api.token("root", "admin")
+    with logins(redis_url) as urls, serving_api(urls["ci"]) as limited:
+        assert limited.post(token, "status").status_code == 200
+        refusal = limited.post(token, "create_token", name="ci", role="viewer")
+    assert refusal.status_code == 503 and "roles.acl" in refusal.json()["message"]
+
+
 def test_status_and_rollback_over_http_import_nothing_heavy(api, real_harness, monkeypatch):
     real_harness.start()
     api.store.redis.call("DEL", keys.LEADER)

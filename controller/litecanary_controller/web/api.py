@@ -21,6 +21,7 @@ from litecanary.models.actor import Actor
 from litecanary.services.tokens import authenticate
 from litecanary.services.use_cases import API_PATH, MAX_BODY, UseCase
 from litecanary.store import Store
+from litecanary.store.connection import NotPermitted
 from litecanary_controller.web.openapi import STATUS_CODES, describe
 
 BODY_SECONDS = 30
@@ -88,6 +89,9 @@ def _answering(handler: Callable[[Request], Awaitable[bytes]]) -> Callable[[Requ
     async def endpoint(request: Request) -> Response:
         try:
             return _json(await handler(request))
+        except NotPermitted as error:  # it is not the caller's role that is lacking
+            advice = "make the controller's Redis user again from config/redis/roles.acl"
+            refusal = Refusal("unavailable", f"{advice} ({error})")
         except (InputError, StoreError) as error:
             refusal = Refusal(kind_of(error), str(error))
         except Exception:

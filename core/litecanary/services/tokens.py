@@ -81,8 +81,8 @@ def revoke_token(store: Store, name: str) -> list[Token]:
 @use_case(Permission.ADMINISTER)
 def expire_token(store: Store, name: str, expires_at: float) -> list[Token]:
     """Have the token with this id, or every token with this name, expire no later than this."""
-    if not 0 <= expires_at <= time.time() + MAX_LIFETIME:
-        raise InputError("a token's expiry should be within ten years")
+    if not 0 < expires_at <= time.time() + MAX_LIFETIME:
+        raise InputError("a token's expiry should be after 1970, and within ten years from now")
     return [
         _change(store, hashed, token, expires_at=min(expires_at, token.expires_at or expires_at))
         for hashed, token in _named(store, name).items()
