@@ -134,6 +134,27 @@ groups:
         annotations:
           summary: "Nearly all calls to the baseline of {{ $labels.alias }} fail"
 
+      - alert: LitecanaryHealthChanged
+        expr: max by (alias, check) (litecanary_alias_health_changed) == 1
+        keep_firing_for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.alias }} has left its own record of {{ $labels.check }}"
+
+      - alert: LitecanaryModelChanged
+        expr: max by (alias) (litecanary_alias_model_changed) == 1
+        keep_firing_for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The provider names another model behind {{ $labels.alias }}, with no rollout"
+
+      - alert: LitecanaryRollbackBlocked
+        expr: max by (alias) (litecanary_alias_rollback_blocked) == 1
+        keep_firing_for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.alias }} should be rolled back, but its previous version is failing or gone"
+
       - alert: LitecanaryRolledBack
         expr: |
           time() - max by (alias) (litecanary_rollout_ended_timestamp_seconds) < 3600

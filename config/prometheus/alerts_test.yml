@@ -358,3 +358,32 @@ tests:
           - exp_labels: {severity: critical, alias: support}
             exp_annotations: {summary: "Nearly all calls to the baseline of support fail"}
       - {alertname: LitecanaryBaselineDown, eval_time: 30m}
+
+  - name: an alias's health between rollouts
+    interval: 1m
+    input_series:
+      - {series: 'litecanary_alias_health_changed{alias="support", check="errors"}', values: '0x9 1x9 0x20'}
+      - {series: 'litecanary_alias_model_changed{alias="support"}', values: '0x9 1x9 0x20'}
+      - {series: 'litecanary_alias_rollback_blocked{alias="support"}', values: '0x9 1x9 0x20'}
+    alert_rule_test:
+      - {alertname: LitecanaryHealthChanged, eval_time: 9m}
+      - alertname: LitecanaryHealthChanged
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, check: errors, alias: support}
+            exp_annotations: {summary: "support has left its own record of errors"}
+      - {alertname: LitecanaryHealthChanged, eval_time: 30m}
+      - {alertname: LitecanaryModelChanged, eval_time: 9m}
+      - alertname: LitecanaryModelChanged
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, alias: support}
+            exp_annotations: {summary: "The provider names another model behind support, with no rollout"}
+      - {alertname: LitecanaryModelChanged, eval_time: 30m}
+      - {alertname: LitecanaryRollbackBlocked, eval_time: 9m}
+      - alertname: LitecanaryRollbackBlocked
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, alias: support}
+            exp_annotations: {summary: "support should be rolled back, but its previous version is failing or gone"}
+      - {alertname: LitecanaryRollbackBlocked, eval_time: 30m}

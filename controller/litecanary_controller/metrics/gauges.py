@@ -8,12 +8,13 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from litecanary.lifecycle.admission import OpenException
 from litecanary.lifecycle.health import outage_warning
 from litecanary.models.alias import AliasState
-from litecanary.models.answers import Aspect
+from litecanary.models.answers import BEHAVIOUR, Aspect
 from litecanary.models.check_result import Verdict
 from litecanary.models.fleet import Fleet
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
 from litecanary.reporting.diagnostics import retirements
+from litecanary.reporting.health import present_health
 from litecanary.reporting.status import observed_share
 
 MAX_NAMED_WORKERS = 100
@@ -36,6 +37,12 @@ MEANINGS = {
     "alias_differs_from_config": "1 while Redis and the LiteLLM config disagree on the baseline.",
     "alias_recovered_timestamp_seconds": "When state that Redis had lost was last put back.",
     "alias_baseline_down": "1 while nearly all of the baseline's calls fail.",
+    "alias_health_share": "The share of the baseline's latest calls that fail, are malformed or are refused.",
+    "alias_health_usual_share": "The same share in the alias's record.",
+    "alias_health_changed": "1 while a check has credibly left the alias's record.",
+    "alias_model_changed": "1 for a day after the provider named another model behind an unchanged entry.",
+    "alias_rollback_blocked": "1 while a promotion should be rolled back, and there is no version to go to.",
+    "rollout_window_end_timestamp_seconds": "Until when the promotion can be rolled back automatically.",
     "alias_unreadable": "1 while an alias's state cannot be read.",
     "obligations": "Waivers, expired waivers and owed evaluations.",
     "rollout_info": "The versions of an alias's latest rollout.",
@@ -89,11 +96,25 @@ def of_aliases(states: Sequence[AliasState], exceptions: Iterable[OpenException]
         yield "alias_baseline_missing", alias, state.missing_baseline is not None
         yield "alias_differs_from_config", alias, state.differs_from_config
         yield "alias_baseline_down", alias, outage_warning(state) is not None
+        yield from _of_health(state, alias)
         yield "alias_recovered_timestamp_seconds", alias, state.recovered_at
         if state.rollout:
             yield from _of_rollout(state.rollout, alias)
     for (name, kind), count in Counter((one.alias, one.kind) for one in exceptions).items():
         yield "obligations", {"alias": name, "kind": kind}, count
+
+
+def _of_health(state: AliasState, alias: dict[str, str]) -> Iterator[Reading]:
+    health, window = present_health(state), state.window
+    for check in health.checks:
+        labels = {**alias, "check": check.name}
+        yield "alias_health_changed", labels, check.has_changed
+        if check.name != BEHAVIOUR:
+            yield "alias_health_share", labels, check.share
+            yield "alias_health_usual_share", labels, check.usual
+    yield "alias_model_changed", alias, health.model_change is not None
+    yield "alias_rollback_blocked", alias, bool(window and window.obstacle)
+    yield "rollout_window_end_timestamp_seconds", alias, window.ends_at if window else None
 
 
 def _is_behind(revisions: dict[str, int], states: Sequence[AliasState]) -> bool:

@@ -26,13 +26,14 @@ class Tolerance(NamedTuple):
     margin: float
     young_margin: float
     calls: int  # that a departure must span: one agent's run can fill a few blocks with its own kind
+    blocks: int = 1
 
 
 TOLERANCES = {
     ERRORS: Tolerance(0.01, 0.05, 32),
     MALFORMED: Tolerance(0.01, 0.05, 64),
     REFUSALS: Tolerance(0.01, 0.05, 64),
-    BEHAVIOUR: Tolerance(0.05, 0.25, 128),
+    BEHAVIOUR: Tolerance(0.05, 0.25, 128, blocks=2),
 }
 
 
@@ -56,7 +57,8 @@ def add(series: Series, check: str, counts: Counts, now: float) -> None:
 
 
 def is_credible(departure: Departure, check: str) -> bool:
-    return departure.calls >= TOLERANCES[check].calls
+    tolerance = TOLERANCES[check]
+    return departure.calls >= max(tolerance.calls, tolerance.blocks * BLOCK_SIZES[departure.scale])
 
 
 def is_over(departure: Departure, check: str) -> bool:
@@ -64,11 +66,12 @@ def is_over(departure: Departure, check: str) -> bool:
 
 
 def end_departure(series: Series, check: str, now: float) -> None:
-    """It joins the record if it was brief, or may be part of a rhythm: on the first day, or as a repeat."""
+    """It joins the record if it may be part of a rhythm. A first incident after the first day does not."""
     departure = series.departure
     assert departure
     is_repeat = series.departed_at is not None and departure.since - series.departed_at < WEEK
-    is_kept = is_repeat or not departure.is_reported or _is_young(series, departure.since)
+    is_incident = departure.is_reported and check != BEHAVIOUR
+    is_kept = is_repeat or not is_incident or _is_young(series, departure.since)
     for index, scale in enumerate(series.scales):
         if is_kept:
             scale.this_week += scale.set_aside

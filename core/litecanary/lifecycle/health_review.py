@@ -12,6 +12,8 @@ from litecanary.models.drift import Departure, Series
 from litecanary.models.health import ERRORS, MEASURE_WORDS, CallResult, ModelChange
 from litecanary.models.history import Event, Transition
 
+MODEL = "model"
+
 Notice = tuple[Event, str]
 
 
@@ -43,14 +45,17 @@ def review(state: AliasState, by: str, now: float) -> list[Transition]:
     return found + [state.transition(event, by, reason, now) for event, reason in notices]
 
 
-def warnings(state: AliasState) -> list[str]:
-    found = [
-        _warning(state, check, series, departure)
+def warnings(state: AliasState) -> dict[str, str]:
+    """By check, or under MODEL."""
+    if state.health.version != state.baseline.name:
+        return {}
+    found = {
+        check: _warning(state, check, series, departure)
         for check, series in state.health.series.items()
         if (departure := series.departure) and departure.is_reported
-    ]
+    }
     change = state.health.model_change
-    return [*found, _model_warning(state, change)] if change else found
+    return found | {MODEL: _model_warning(state, change)} if change else found
 
 
 def _review_check(state: AliasState, check: str, now: float) -> Iterator[Notice]:

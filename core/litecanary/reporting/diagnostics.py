@@ -10,7 +10,11 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from litecanary.errors import InputError
+from litecanary.lifecycle import health_review
+from litecanary.lifecycle.health import outage_warning
+from litecanary.lifecycle.rollback_window import blocked_warning
 from litecanary.models.alias import AliasState
+from litecanary.models.answers import BEHAVIOUR
 from litecanary.models.fleet import Fleet
 from litecanary.models.version import ModelEntry, Version
 
@@ -27,12 +31,14 @@ DISK_FAULT = (
     "`CONFIG SET stop-writes-on-bgsave-error no` lets writes through meanwhile"
 )
 
+Level = Literal["ok", "warning", "fault"]
+
 _MOVING = re.compile(r"(?<![a-z])latest(?![a-z])", re.IGNORECASE)
 _TEXT_MODES = ("chat", "completion", "responses")
 
 
 class Diagnostic(Struct, frozen=True):
-    level: Literal["ok", "warning", "fault"]
+    level: Level
     topic: str
     text: str
 
@@ -138,6 +144,7 @@ def of_aliases(fleet: Fleet, states: Sequence[AliasState]) -> Iterator[Diagnosti
                 "fault", "aliases", f"{state.alias} serves {model}, which a worker does not have"
             )
         yield from _skipped_patterns(state)
+        yield from _of_health(state)
     if differing := [state.alias for state in states if state.differs_from_config]:
         text = f"Redis and the LiteLLM config disagree on {listed(differing)}: see `litecanary release`"
         yield Diagnostic("warning", "aliases", text)
@@ -148,6 +155,17 @@ def skipped_pattern_notes(state: AliasState) -> list[str]:
     patterns = state.gateway_policy().checks.refusals.patterns
     is_suspect = any(re.search(r"\(\?(<?[=!]|P=)|\\[1-9]", pattern) for pattern in patterns)
     return [found.text for found in _skipped_patterns(state)] if is_suspect else []
+
+
+def _of_health(state: AliasState) -> Iterator[Diagnostic]:
+    """Other answers, or another model, may be harmless. More faults are not."""
+    if state.ownership == "released":
+        return
+    for text in filter(None, (blocked_warning(state), outage_warning(state))):
+        yield Diagnostic("fault", "health", f"{state.alias}: {text}")
+    for check, text in health_review.warnings(state).items():
+        level: Level = "warning" if check in (BEHAVIOUR, health_review.MODEL) else "fault"
+        yield Diagnostic(level, "health", f"{state.alias}: {text}")
 
 
 def _skipped_patterns(state: AliasState) -> Iterator[Diagnostic]:

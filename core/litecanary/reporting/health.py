@@ -53,7 +53,7 @@ def present_health(state: AliasState) -> PresentHealth:
         return PresentHealth(name, None, [], [], None, [])
     checks = [_check(check, health.series[check]) for check in HEALTH_CHECKS if check in health.series]
     warnings = [outage] if (outage := outage_warning(state)) else []
-    warnings += health_review.warnings(state)
+    warnings += health_review.warnings(state).values()
     return PresentHealth(
         name,
         health.heard_at,
