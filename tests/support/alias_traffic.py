@@ -44,7 +44,7 @@ class AliasTraffic:
         busy = (1 - np.cos((hour - 3) / 12 * np.pi)) / 2  # 0 at 03:00, and 1 at 15:00
         is_batch = self.nightly_batch and 2 <= hour < 2.5
         volume = 5 if is_batch else (0.2 + 1.6 * busy) * (0.6 if self.now // DAY % 7 >= 5 else 1.15)
-        self.now += random.gamma(READ) * 60 / (self.per_minute * volume)
+        self.now += float(random.gamma(READ) * 60 / (self.per_minute * volume))
         self.calls += READ
 
         def happens(name, share):
@@ -66,6 +66,6 @@ class AliasTraffic:
         malformed = np.where(table["failed"], np.nan, happens("malformed", 0.002 + 0.03 * is_json))
         count_calls(self.state.health, table, malformed, self.now)
         # The controller also reviews every second.
-        for now in (self.now, self.now + min(4, READ * 60 / (self.per_minute * volume))):
+        for now in (self.now, self.now + float(min(4, READ * 60 / (self.per_minute * volume)))):
             steps = health_review.review(self.state, "controller", now)
             self.notices += [step for step in steps if step.event == Event.HEALTH_CHANGED]

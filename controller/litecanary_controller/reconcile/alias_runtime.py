@@ -170,8 +170,10 @@ class AliasRuntime:
         self.record([self.state.transition(Event.entering(phase), CONTROLLER, reason, now)])
 
     def review_health(self, now: float) -> None:
+        model_change = self.state.health.model_change
         if transitions := health_review.review(self.state, CONTROLLER, now):
             self.record(transitions)
+        self.changed |= model_change is not self.state.health.model_change  # it lapses with no notice
 
     def record(self, transitions: Iterable[Transition]) -> None:
         self.transitions += transitions

@@ -39,7 +39,8 @@ class PresentHealth(Struct, frozen=True):
 
     def line(self, now: float) -> str:
         if not self.checks or self.heard_at is None:
-            return f"health of {self.version}: no calls yet"
+            lack = "no calls yet" if self.heard_at is None else "it has no calls of its own at present"
+            return f"health of {self.version}: {lack}"
         silence = now - self.heard_at
         age = f", {format_duration(silence)} ago" if silence > STALE_SECONDS else ""
         named = f"; the provider names {', '.join(self.provider_models)}" if self.provider_models else ""
@@ -52,6 +53,8 @@ def present_health(state: AliasState) -> PresentHealth:
     if health.version != name or state.ownership == "released":
         return PresentHealth(name, None, [], [], None, [])
     checks = [_check(check, health.series[check]) for check in HEALTH_CHECKS if check in health.series]
+    if state.live and state.live.weight == 1 and state.live.first_stage is None:
+        checks = []  # it gets only rescues, and its last own calls say nothing of those
     warnings = [outage] if (outage := outage_warning(state)) else []
     warnings += health_review.warnings(state).values()
     return PresentHealth(
