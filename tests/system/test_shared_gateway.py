@@ -9,11 +9,14 @@ import openai
 import pytest
 import yaml
 
+from litecanary.models.capture import Capture
 from litecanary.store import connect
+from litecanary.store.capture import newest_requests
+from tests.support.api import serving_api, use_token
 from tests.support.cli_in_process import cli  # noqa: F401
 from tests.support.fault_injection import Controller
 from tests.support.gateway_stack import gateway_stack
-from tests.support.sdk_clients import APIS, ask
+from tests.support.sdk_clients import APIS, QUESTION, ask
 from tests.support.servers import eventually
 
 pytestmark = pytest.mark.xdist_group("shared_gateway")
@@ -85,6 +88,10 @@ def is_current(gateway):
     return fleet.workers and not any(fleet.behind(one.alias, one.revision) for one in gateway.store.states())
 
 
+def captured(gateway):
+    return str(list(newest_requests(gateway.redis, "sampled", Capture())))
+
+
 def answers(gateway, alias, callers, apis=("chat",)):
     return {ask(gateway, api, model=alias, **caller).text for caller in callers for api in apis}
 
@@ -122,7 +129,11 @@ def test_an_excluded_caller_stays_on_its_version_until_the_exclusion_is_lifted(g
 def test_an_excluded_caller_is_never_copied_judged_or_captured(gateway, run, stage):
     judge = {"model": "judge", "rubric": "Is it polite?", "sample_rate": 1}
     policy = PATIENT | stage | {"judge": judge, "audience": {"exclude": EXCLUDE}}
-    run("apply", {"aliases": {"sampled": {"policy": policy}}})
+    run("apply", {"aliases": {"sampled": {"policy": {}, "capture": {"sample_rate": 1}}}})
+    ask(gateway, model="sampled", key="sk-acme", question="confidential")
+    eventually(lambda: "confidential" in captured(gateway))
+    assert "captured requests are erased" in run("apply", {"aliases": {"sampled": {"policy": policy}}})
+    assert "erased" not in run("apply", {"aliases": {"sampled": {"policy": policy | {"max_duration": "9h"}}}})
     run("start", "sampled", "v2")
     gateway.provider_requests()
     answers(gateway, "sampled", [caller | {"question": "confidential"} for caller in EXCLUDED])
@@ -134,6 +145,8 @@ def test_an_excluded_caller_is_never_copied_judged_or_captured(gateway, run, sta
         return sum(body["model"] == "judge" for body in sent) > 3
 
     eventually(has_judged_another)
+    eventually(lambda: QUESTION in captured(gateway))
+    assert "confidential" not in captured(gateway)
     run("rollback", "sampled")
 
     assert [body["model"] for body in sent if "confidential" in str(body)] == ["sampled"] * len(EXCLUDED)
@@ -162,7 +175,7 @@ def test_staff_go_first_and_their_traffic_alone_promotes_nothing(gateway, run):
     eventually(lambda: ask(gateway, model="staged", **customer).version == "v2")
 
 
-def test_migrate_moves_each_alias_with_what_is_its_own_and_rolls_back_as_one(gateway, run):
+def test_migrate_moves_each_alias_with_what_is_its_own_and_rolls_back_as_one(gateway, run, cli, monkeypatch):  # noqa: F811
     def migrate(*options, code=0):
         printed = run("migrate", "retiring", "successor", "--json", *options, code=code)
         return {row["alias"]: row for row in json.JSONDecoder().raw_decode(printed)[0]}
@@ -182,6 +195,11 @@ def test_migrate_moves_each_alias_with_what_is_its_own_and_rolls_back_as_one(gat
     assert {row["retires"] for row in planned.values()} == {"2031-03-01"} and len(planned) == 4
     assert "requires the gate" in planned["search"]["detail"] and "region" in planned["european"]["detail"]
     assert {state.alias: state.revision for state in gateway.store.states()} == before
+
+    with serving_api(gateway.redis_url) as api, monkeypatch.context() as patch:
+        use_token(patch, api.url, api.token("lawyers", "release-manager", "legal"))
+        own = json.loads(cli("migrate", "retiring", "successor", "--dry-run", "--json"))
+    assert own == [planned["legal"]]
 
     rises = "--accept-cost", "30%", "--accept-latency", "40%"
     printed = run("migrate", "retiring", "successor", *rises, "--accept-access", "region", code=2)
