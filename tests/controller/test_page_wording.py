@@ -236,3 +236,13 @@ def test_a_change_of_health_needs_a_person(harness):
         page_of(harness, alias="support").texts("li[@class='changed']")[0].startswith("errors 50.0% (usually")
     )
     assert "health of support-v2, in its last" in shown(harness)[1]
+
+
+def test_after_a_promotion_the_holdback_and_the_window_are_shown(harness):
+    harness.start(holdback=10)
+    harness.serve_until(lambda rollout: rollout.phase == "promoted")
+
+    serving = page_of(harness, alias="support").texts("p[@class='serving']")
+    assert serving == ["support-v2 serves 90% of traffic, and support the holdback."]
+    for text in shown(harness):
+        assert "can be rolled back automatically for 24h more" in text

@@ -8,11 +8,14 @@ from pathlib import Path
 import pytest
 
 from litecanary.models import request_id
+from litecanary.reporting.markdown import markdown_report
+from litecanary.services.reports import rollout_report
 from litecanary.store import connect, keys
 from litecanary.store.failed_requests import read_failures
 from litecanary.store.gateway import GatewayStore
 from litecanary.store.release_records import published_records, read_open_exceptions
 from litecanary.store.rollouts import read_rollout, read_timeline
+from litecanary_controller.web.page.rendering import html_report
 from tests.support.controller_harness import ControllerHarness
 
 SNAPSHOTS = sorted((Path(__file__).parents[2] / "store").glob("format-*.json"))
@@ -74,3 +77,11 @@ def test_rollouts_and_their_plots_are_carried_over(snapshot, redis_url):
     assert read_rollout(store, state, pinned.id) == pinned
     assert read_rollout(store, state, started.id).phase == "rolled_back"
     assert read_timeline(store, "support", started.id).points[0] == plot.points[0]
+
+
+def test_a_stored_rollout_has_a_report(snapshot):
+    report = rollout_report(connect(), "support")
+
+    for text in (markdown_report(report), html_report(report)):
+        assert "Be brief." in text and "reviewer" in text and report.record.short in text
+    assert report.served == report.rollout.requests and sum(report.served.values())
