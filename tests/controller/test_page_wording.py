@@ -9,6 +9,7 @@ import pytest
 from litecanary.reporting.forecast import forecast
 from litecanary.reporting.next_steps import command
 from litecanary.services.status import overview
+from litecanary.store import keys
 from litecanary_cli.output.status import status_text
 from litecanary_controller.webhooks import payloads
 from tests.support import rollout_states as states
@@ -246,3 +247,11 @@ def test_after_a_promotion_the_holdback_and_the_window_are_shown(harness):
     assert serving == ["support-v2 serves 90% of traffic, and support the holdback."]
     for text in shown(harness):
         assert "can be rolled back automatically for 24h more" in text
+
+
+def test_an_unreadable_state_is_not_called_lost(harness):
+    harness.start()
+    harness.store.redis.call("HSET", keys.STATES, "support", "{")
+
+    assert page_of(harness).texts("span[@class='badge']") == ["unreadable"]
+    assert "cannot be read" in page_of(harness, alias="support").texts("div[@id='banner']")[0]

@@ -118,7 +118,9 @@ def _preface(rollout: Rollout) -> str:
 
 def alarms(state: AliasState) -> list[str]:
     """The notes that matter more than the rollout."""
-    found = [blocked_warning(state), outage_warning(state), *present_health(state).warnings]
+    if blocked := blocked_warning(state):
+        return [blocked]  # the others would advise the rollback that cannot be made
+    found = [outage_warning(state), *present_health(state).warnings]
     return list(dict.fromkeys(filter(None, found)))
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from http import HTTPStatus
 from itertools import islice
 
-from litecanary.errors import InputError, StoreError
+from litecanary.errors import InputError, NotFound, StoreError
 from litecanary.reporting.history import episodes
 from litecanary.reporting.stages import condition, urgency
 from litecanary.services.reports import rollout_report
@@ -36,7 +36,8 @@ def _page(store: Store, query: Mapping[str, str]) -> Response:
     except StoreError as error:
         return redis_unavailable(error)
     except InputError as error:
-        return html(render("error.html", cause=str(error), is_outage=False), HTTPStatus.NOT_FOUND)
+        page = render("error.html", cause=str(error), is_outage=False, is_unknown=isinstance(error, NotFound))
+        return html(page, HTTPStatus.NOT_FOUND)
 
 
 def _aliases(store: Store) -> str:
