@@ -4,6 +4,7 @@ import json
 
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from litecanary.store import keys
 from tests.support import rollout_states
@@ -79,6 +80,18 @@ def test_an_earlier_rollout_keeps_what_it_served_after_its_promotion(real_harnes
     assert "no rollout with the id 'nope': `litecanary history support`" in run(
         "report", "support", "nope", code=2
     )
+
+
+@pytest.mark.parametrize("action", ["start", "pin"])
+def test_a_report_names_the_model_that_answered(real_harness, run, action):
+    assert real_harness.command(
+        action, **{"version" if action == "pin" else "candidate": "support-v2"}, reason="new"
+    ).ok
+    rows = real_harness.worker.outcomes(200, real_harness.route())
+    real_harness.worker.emit(outcomes=[replace(row, provider_model=f"{row.version}-0929") for row in rows])
+    real_harness.step()
+
+    assert "**Model that answered:** support-v2-0929" in run("report", "support")
 
 
 def test_a_record_that_is_gone_is_named_and_the_rest_is_reported(real_harness, cli, run, tmp_path):

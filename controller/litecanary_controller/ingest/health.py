@@ -12,6 +12,7 @@ from litecanary.models.answers import BEHAVIOUR, MALFORMED, TRAIT_BITS
 from litecanary.models.drift import Counts, Series
 from litecanary.models.events import OutcomeRow
 from litecanary.models.health import ERRORS, LENGTHS, REFUSALS, CallResult, Health
+from litecanary.models.rollout import Rollout
 from litecanary_controller.ingest.columns import OutcomeColumns
 
 MOST_ROWS = 512  # of one read; of more, an even sample tells as much and costs less
@@ -74,10 +75,17 @@ def _count(health: Health, check: str, names: list[str], hits: np.ndarray, now: 
         drift.add(series, check, Counts(len(block), counted), now)
 
 
+def _unnamed_pin(state: AliasState) -> Rollout | None:
+    """A pin is never measured, but its report names the model that first answered."""
+    pin = state.rollout
+    is_served = pin and pin.pinned and pin.candidate == state.baseline
+    return pin if pin and is_served and "candidate" not in pin.provider_models else None
+
+
 def _note_provider_models(state: AliasState, rows: Sequence[OutcomeRow], now: float) -> None:
     named = ((row.version, row.model_source, row.provider_model) for row in rows if row.provider_model)
     for (version, source, name), run in groupby(sorted(named, key=lambda one: one[:2])):
-        if state.measured:
-            state.measured.note_provider_model(version, name[:MAX_NAME])
+        if rollout := state.measured or _unnamed_pin(state):
+            rollout.note_provider_model(version, name[:MAX_NAME])
         if version == state.health.version:
             provider_models.note(state.health, source[:MAX_NAME], name[:MAX_NAME], len(list(run)), now)

@@ -26,7 +26,11 @@ def forecast(rollout: Rollout, now: float, *, controlled: bool = True) -> Foreca
     if rollout.phase is not Phase.RUNNING:
         return Forecast(None, f"no estimate while it is {rollout.phase}", "")
     until = None if rollout.deadline is None else max(rollout.deadline - now, 0.0)
-    deadline = "" if until is None else f"deadline in {format_duration(until)}, at {format_time(rollout.deadline or now)}"
+    deadline = (
+        ""
+        if until is None
+        else f"deadline in {format_duration(until)}, at {format_time(rollout.deadline or now)}"
+    )
     if cause := _why_none(rollout, now) if controlled else "no controller is running":
         return Forecast(None, f"no estimate: {cause}", deadline)
     seconds = max(rollout.time_left or 0.0, 1.0)
