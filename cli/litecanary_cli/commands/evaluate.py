@@ -17,6 +17,12 @@ from litecanary_gate.evaluation.graders import NAMES
 from litecanary_gate.text import counted, some
 
 UNSCORED = 3  # the exit code, as for the gate's INCONCLUSIVE
+LOCAL_GATEWAY = "http://127.0.0.1:4000"
+
+JudgePath = Annotated[Path | None, typer.Option(help="YAML with the judge's model, rubric and params.")]
+Concurrency = Annotated[int, typer.Option(min=1, max=500, help="Calls in flight.")]
+Timeout = Annotated[float, typer.Option(min=0.01, max=3600, help="Seconds for one call.")]
+GatewayUrl = Annotated[str, typer.Option(envvar="LITECANARY_GATEWAY_URL", help="The gateway.")]
 
 
 def eval(
@@ -25,17 +31,13 @@ def eval(
     versions: Annotated[list[str], typer.Argument(help="Usually the baseline and the candidate.")],
     out: Annotated[Path, typer.Option(help="The folder that gets VERSION.jsonl.")] = Path("results"),
     grader: Annotated[str | None, typer.Option(help=f"For rows that name none: {', '.join(NAMES)}.")] = None,
-    judge: Annotated[
-        Path | None, typer.Option(help="YAML with the judge's model, rubric and params.")
-    ] = None,
+    judge: JudgePath = None,
     pairwise: Annotated[bool, typer.Option("--pairwise", help="The judge picks the better of two.")] = False,
     repeats: Annotated[int, typer.Option(min=1, max=1000, help="Answers to each example.")] = 1,
-    concurrency: Annotated[int, typer.Option(min=1, max=500, help="Calls in flight.")] = 8,
-    timeout: Annotated[float, typer.Option(min=0.01, max=3600, help="Seconds for one call.")] = 120,
+    concurrency: Concurrency = 8,
+    timeout: Timeout = 120,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Repeat calls that failed.")] = False,
-    url: Annotated[
-        str, typer.Option(envvar="LITECANARY_GATEWAY_URL", help="The gateway.")
-    ] = "http://127.0.0.1:4000",
+    url: GatewayUrl = LOCAL_GATEWAY,
 ) -> None:
     """Run an evaluation set against versions of an alias. Run it again to resume.
 

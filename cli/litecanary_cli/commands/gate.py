@@ -9,7 +9,7 @@ import typer
 
 from litecanary.errors import InputError
 from litecanary.models.check_result import Verdict
-from litecanary_cli.output.terminal import console, say, say_json, warn
+from litecanary_cli.output.terminal import say, say_drawn, say_json, warn
 from litecanary_cli.yaml_files import read_yaml
 
 if TYPE_CHECKING:
@@ -141,9 +141,4 @@ def _print(report: "Report", json: bool, markdown: bool, shown: int) -> None:
     if markdown:
         say(rendering.markdown(report, shown))
         return
-    screen = console()
-    # A log has no width to keep to.
-    width = screen.width if screen.is_terminal else 200
-    with screen.capture() as drawn:  # on a closed pipe, rich would exit 1
-        screen.print(rendering.terminal(report, shown, width), soft_wrap=True)
-    print(drawn.get(), end="", flush=True)
+    say_drawn(lambda width: rendering.terminal(report, shown, width))

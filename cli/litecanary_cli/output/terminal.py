@@ -2,12 +2,14 @@
 
 import re
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import msgspec
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.text import Text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -26,6 +28,14 @@ def warn(text: str) -> None:
 
 def say_json(content: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(content)).decode())
+
+
+def say_drawn(draw: Callable[[int], "Text"]) -> None:
+    """`draw` is given the width. A log has none to keep to."""
+    screen = console()
+    with screen.capture() as drawn:  # on a closed pipe, rich would exit 1
+        screen.print(draw(screen.width if screen.is_terminal else 200), soft_wrap=True)
+    print(drawn.get(), end="", flush=True)
 
 
 def console(*, stderr: bool = False) -> "Console":

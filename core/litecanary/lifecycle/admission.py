@@ -9,6 +9,7 @@ from msgspec import Struct
 from litecanary.common.durations import format_time
 from litecanary.errors import Forbidden
 from litecanary.lifecycle.release_records import COMPLETE, SHORT, Approval, PublishedRecord, Waiver
+from litecanary.lifecycle.trades import accepted_trade
 from litecanary.models.actor import UNVERIFIED
 from litecanary.models.alias import AliasSettings, AliasState, PendingEvaluation
 from litecanary.models.check_result import Verdict
@@ -45,8 +46,12 @@ def admit(
     published_records: Iterable[PublishedRecord],
     emergency: bool,
     now: float,
+    limits: Mapping[str, float] = {},
 ) -> Admission:
-    """The grounds on which the candidate may take traffic; Forbidden if there are none."""
+    """The grounds on which the candidate may take traffic; Forbidden if there are none.
+
+    `limits` are the rollout's on cost and latency. Where there are approvers, only they accept a trade.
+    """
     hashes = (candidate.hash, candidate.partial_hash)
     own = [_sound(one) for one in published_records if one.alias == alias and one.candidate in hashes]
     own = [one for one in own if _is_about(one, one.candidate, candidate)]
@@ -56,15 +61,17 @@ def admit(
 
     # Every BLOCK stands: otherwise one could evaluate again and again until a run passed.
     current.sort(key=lambda one: one.publication.at)
-    waived = [_waived(one, settings, now) for one in current if one.record.verdict == Verdict.BLOCK]
+    trades = {one.hash: accepted_trade(one.record, {} if settings.approvers else limits) for one in current}
+    blocks = [one for one in current if one.record.verdict == Verdict.BLOCK and not trades[one.hash]]
+    waived = [_waived(one, settings, now) for one in blocks]
     newest = current[-1]
-    if newest.record.verdict == Verdict.INCONCLUSIVE:
+    if newest.record.verdict == Verdict.INCONCLUSIVE and not trades[newest.hash]:
         approval = next((one for one in newest.approvals if not objection(newest, one, settings)), None)
         if approval is None:
             return _unapproved(newest, settings, emergency)
         if not waived:
             return Admission("approved", newest.hash, f"approved by {approval.by}: {approval.reason}")
-    return waived[-1] if waived else Admission("passed", newest.hash)
+    return waived[-1] if waived else Admission("passed", newest.hash, trades[newest.hash])
 
 
 def objection(published: PublishedRecord, approval: Approval, settings: AliasSettings) -> str | None:

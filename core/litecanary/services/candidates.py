@@ -5,7 +5,8 @@ import time
 from litecanary.errors import InputError
 from litecanary.lifecycle.admission import admit
 from litecanary.lifecycle.resolution import resolve_name
-from litecanary.models.alias import AliasState
+from litecanary.lifecycle.trades import TRADED
+from litecanary.models.alias import AliasSettings, AliasState
 from litecanary.models.command import Action, Command
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Admission
@@ -41,12 +42,23 @@ def admission_of(
     store: Store, command: Command, baseline: ResolvedVersion, candidate: ResolvedVersion
 ) -> Admission:
     hashes = sorted({candidate.hash, candidate.partial_hash})
+    settings = store.alias_settings(command.alias)
     return admit(
         alias=command.alias,
-        settings=store.alias_settings(command.alias),
+        settings=settings,
         baseline=baseline,
         candidate=candidate,
         published_records=[one for each in hashes for one in published_records(store, command.alias, each)],
         emergency=command.emergency or command.action is Action.PIN,
         now=time.time(),
+        limits=_limits(settings, command) if command.action is Action.START else {},
     )
+
+
+def _limits(settings: AliasSettings, command: Command) -> dict[str, float]:
+    # Only here: `rollback` must not wait for pydantic.
+    from litecanary.config.base import overlay
+    from litecanary.config.policy import Policy
+
+    checks = Policy.parse(overlay(settings.policy, command.policy)).checks
+    return {name: getattr(checks, name).max_increase for name in TRADED}

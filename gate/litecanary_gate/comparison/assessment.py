@@ -20,6 +20,7 @@ from litecanary.analysis.evidence.traits import UNSEEN, LengthRange, new_traits,
 from litecanary.analysis.paired_differences import PairedTest
 from litecanary.config.metrics import METRICS, RATES, Metric
 from litecanary.config.policy import JUDGE_SIGNAL, Mode, Policy
+from litecanary.lifecycle.trades import TRADED
 from litecanary.models.answers import BEHAVIOUR, TRAITS
 from litecanary.models.check_result import CheckResult, Verdict
 from litecanary_gate.comparison.measures import (
@@ -35,7 +36,6 @@ from litecanary_gate.comparison.measures import (
 )
 
 QUALITY = "quality"
-TRADED = ("cost", "latency")  # a team may choose to pay more of these
 LIVE_ONLY = "these pairs cannot show it, so the live stages check it"
 
 

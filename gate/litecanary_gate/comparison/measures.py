@@ -158,7 +158,7 @@ class Ratio(Measure):
         return self.max_increase
 
     def _at_limit(self) -> np.ndarray:
-        return self.values[:, 1] / (1 + self.max_increase)
+        return np.asarray(self.values[:, 1] / (1 + self.max_increase))
 
     @cached_property
     def _levels(self) -> np.ndarray:

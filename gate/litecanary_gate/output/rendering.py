@@ -11,35 +11,46 @@ from litecanary_gate.output.report import Regression, Report, Run
 from litecanary_gate.text import brief, counted, plain, some
 
 BAR_WIDTH = 21
-_COLOURS = {Verdict.PASS: "green", Verdict.BLOCK: "red", Verdict.INCONCLUSIVE: "yellow"}
+COLOURS = {Verdict.PASS: "green", Verdict.BLOCK: "red", Verdict.INCONCLUSIVE: "yellow"}
 _HEADINGS = ("check", "n", "baseline", "candidate", "change [95%]", "limit", "verdict")
 _AXIS = "  worse ← │ → better "
 _NUMERIC = range(1, 4)
 
 
 def terminal(report: Report, shown: int = 10, width: int = 120) -> Text:
-    """Where the terminal is too narrow for a row, the drawing and the verdict take a line of their own."""
-    rows = [_HEADINGS, *map(_cells, report.checks)]
-    *widths, last = (max(cell_len(row[column]) for row in rows) for column in range(len(_HEADINGS)))
-    beside = sum(widths) + 2 * len(widths) + BAR_WIDTH + 2 + last <= width
-    text = Text(f"{plain(_title(report))}\n\n")
-    heading = _aligned(_HEADINGS[:-1], widths) + (f"  {_AXIS}  verdict" if beside else "")
-    text.append(heading.rstrip() + "\n", "dim")
-    for check, (*cells, verdict), bar in zip(report.checks, rows[1:], bars(report.checks), strict=True):
-        line = _aligned(cells, widths)
-        text.append(line if beside else f"{line.rstrip()}\n")
-        text.append(f"  {bar:{BAR_WIDTH}}  {verdict}\n", _COLOURS[check.verdict])
+    text = Text(f"{plain(_title(report))}\n\n").append(check_table(report.checks, width))
     for lines in (list(_explanations(report)), _regressions(report, shown)):
         if lines:
             text.append("\n" + "".join(f"{plain(line)}\n" for line in lines))
-    return text.append(f"\n{plain(_conclusion(report))}", f"bold {_COLOURS[report.verdict]}")
+    return text.append(
+        f"\n{plain(conclusion(report.verdict, report.checks))}", f"bold {COLOURS[report.verdict]}"
+    )
+
+
+def check_table(checks: list[CheckResult], width: int) -> Text:
+    """Where the terminal is too narrow for a row, the drawing and the verdict take a line of their own."""
+    rows = [_HEADINGS, *map(cells, checks)]
+    *widths, last = (max(cell_len(row[column]) for row in rows) for column in range(len(_HEADINGS)))
+    beside = sum(widths) + 2 * len(widths) + BAR_WIDTH + 2 + last <= width
+    heading = _aligned(_HEADINGS[:-1], widths) + (f"  {_AXIS}  verdict" if beside else "")
+    text = Text().append(heading.rstrip() + "\n", "dim")
+    for check, (*figures, verdict), bar in zip(checks, rows[1:], bars(checks), strict=True):
+        line = _aligned(figures, widths)
+        text.append(line if beside else f"{line.rstrip()}\n")
+        text.append(f"  {bar:{BAR_WIDTH}}  {verdict}\n", COLOURS[check.verdict])
+    return text
 
 
 def markdown(report: Report, shown: int = 10) -> str:
-    lines = [f"### litecanary gate: {_escaped(_conclusion(report))}", "", _escaped(_title(report)), ""]
+    lines = [
+        f"### litecanary gate: {_escaped(conclusion(report.verdict, report.checks))}",
+        "",
+        _escaped(_title(report)),
+        "",
+    ]
     lines += [f"| {' | '.join(_HEADINGS)} | worse ← limit → better |", "|---|--:|--:|--:|---|---|---|---|"]
     for check, bar in zip(report.checks, bars(report.checks), strict=True):
-        name, *figures, verdict = _cells(check)
+        name, *figures, verdict = cells(check)
         marked = verdict if check.verdict is Verdict.PASS else f"**{verdict}**"
         lines.append(f"| {' | '.join([_escaped(name), *figures, marked, bar and f'`{bar}`'])} |")
     lines += ["", *(f"- {_escaped(line)}" for line in _explanations(report))]
@@ -62,7 +73,7 @@ def bars(checks: list[CheckResult]) -> list[str]:
 def _offsets(check: CheckResult) -> list[float]:
     if check.interval is None or check.estimate is None or check.limit is None:
         return []
-    sign = -1 if check.scale == "relative" else 1
+    sign = -1 if check.limit > 0 and check.scale != "level" else 1  # the limit is on the worse side
     return sorted(sign * (value - check.limit) for value in (*check.interval, check.estimate))
 
 
@@ -72,18 +83,19 @@ def _bar(offsets: list[float], reach: float) -> str:
     low, estimate, high = (
         half + (1 if offset >= 0 else -1) * max(1, round(abs(offset) / reach * half)) for offset in offsets
     )
-    cells = ["━" if low <= cell <= high else "·" for cell in range(BAR_WIDTH)]
-    cells[0], cells[-1] = "<" if low < 0 else cells[0], ">" if high >= BAR_WIDTH else cells[-1]
-    cells[half] = "┿" if low < half < high else "│"
+    drawn = ["━" if low <= cell <= high else "·" for cell in range(BAR_WIDTH)]
+    drawn[0], drawn[-1] = "<" if low < 0 else drawn[0], ">" if high >= BAR_WIDTH else drawn[-1]
+    drawn[half] = "┿" if low < half < high else "│"
     if 0 <= estimate < BAR_WIDTH:
-        cells[estimate] = "●"
-    return "".join(cells)
+        drawn[estimate] = "●"
+    return "".join(drawn)
 
 
-def _cells(check: CheckResult) -> tuple[str, ...]:
+def cells(check: CheckResult) -> tuple[str, ...]:
     candidate, _, baseline = check.arms_text().partition(" vs ")
     change = "" if check.estimate is None else check.estimate_text().replace(" points", "")
-    limit = check.limit_text().replace("margin ", "-").removeprefix("limit ")
+    sign = "+" if (check.limit or 0) > 0 else "-"
+    limit = check.limit_text().replace("margin ", sign).removeprefix("limit ")
     return (
         brief(check.name, 46),
         f"{check.counts['candidate']:,}" if check.counts else "",
@@ -150,9 +162,9 @@ def _regression(example: Regression) -> str:
     )
 
 
-def _conclusion(report: Report) -> str:
-    deciding = [check.name for check in report.checks if check.enforced and check.verdict is report.verdict]
-    return "PASS" if report.verdict is Verdict.PASS else f"{report.verdict} on {some(deciding, 3)}"
+def conclusion(verdict: Verdict, checks: list[CheckResult]) -> str:
+    deciding = [check.name for check in checks if check.enforced and check.verdict is verdict]
+    return "PASS" if verdict is Verdict.PASS else f"{verdict} on {some(deciding, 3)}"
 
 
 def _escaped(text: str) -> str:

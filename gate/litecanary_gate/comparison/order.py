@@ -1,0 +1,60 @@
+"""Groups requests by conversation, and puts the conversations in a random order that a rerun finds again."""
+
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from hashlib import blake2b
+
+import msgspec
+
+from litecanary.grading.judge import text_of
+from litecanary_gate.comparison.requests import PastRequest
+
+MAX_PER_CLUSTER = 5  # a conversation is one observation, so more of its requests would add little
+
+
+def reading_order(
+    requests: Sequence[PastRequest], earlier: Sequence[Sequence[str]] = (), asked: Container[str] = ()
+) -> list[list[PastRequest]]:
+    """What was `asked` already stays first, in the `earlier` order. The rest go by their content's hash."""
+    places = {key: place for place, keys in enumerate(earlier) for key in keys if key in asked}
+
+    def rank(request: PastRequest) -> tuple[int, bytes]:
+        return places.get(request.key, len(earlier)), _hash(request.key.encode())
+
+    clusters = [sorted(cluster, key=rank)[:MAX_PER_CLUSTER] for cluster in _conversations(requests)]
+    # Not by the lowest of its requests' hashes, which would put long conversations first.
+    return sorted(clusters, key=lambda cluster: (rank(cluster[0])[0], _hash(rank(cluster[0])[1])))
+
+
+def _conversations(requests: Sequence[PastRequest]) -> list[list[PastRequest]]:
+    """Requests of one session, or of which one has another's messages as its history."""
+    sessions: dict[str, list[PastRequest]] = defaultdict(list)
+    for request in requests:
+        sessions[request.session].append(request)
+    # LiteLLM makes up a session for each request that has none.
+    loose = sessions.pop("", []) + [only for only, *others in sessions.values() if not others]
+    clusters = [cluster for cluster in sessions.values() if cluster[1:]]
+    # Each request is continued once at most, so that all who open with "Hi" are not one conversation.
+    ends: dict[bytes, list[list[PastRequest]]] = defaultdict(list)
+    for (*history, whole), request in sorted(
+        ((_prefixes(one), one) for one in loose), key=lambda x: len(x[0])
+    ):
+        continued = next((ends[prefix] for prefix in reversed(history) if ends.get(prefix)), None)
+        cluster = continued.pop() if continued else []
+        if not cluster:
+            clusters.append(cluster)
+        cluster.append(request)
+        ends[whole].append(cluster)
+    return clusters
+
+
+def _prefixes(request: PastRequest) -> list[bytes]:
+    """A hash of the messages up to each one."""
+    hashes = [b""]
+    for message in request.conversation():
+        hashes.append(_hash(hashes[-1] + msgspec.json.encode((message.get("role"), text_of(message)))))
+    return hashes[1:]
+
+
+def _hash(content: bytes) -> bytes:
+    return blake2b(content, digest_size=12).digest()
