@@ -219,7 +219,7 @@ def test_the_controller_answers_while_redis_is_down(tmp_path):
 
         assert (scrape.total("redis_up"), scrape.total("lost_batches_total")) == (0, 0)
         assert page.status_code == 503 and "Redis" in page.text
-        assert http.post(f"{controller.url}/").status_code == 501
+        assert http.post(f"{controller.url}/").status_code == 405
         assert http.get(f"{controller.url}/elsewhere").status_code == 404
         controller.send_signal(signal.SIGTERM)
         assert controller.wait(10) == 0
