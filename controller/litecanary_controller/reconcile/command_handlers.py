@@ -14,6 +14,7 @@ from litecanary.lifecycle import actions, exclusions, handback
 from litecanary.lifecycle.access import access_changes, access_notes, require_acceptance, with_access_notes
 from litecanary.lifecycle.actions import Effect
 from litecanary.lifecycle.differences import describe_change, entry_models
+from litecanary.lifecycle.settlement import settled_checks, starting_higher
 from litecanary.models.alias import AliasState
 from litecanary.models.command import MAX_WAIT_SECONDS, OVERRIDES, Action, Command
 from litecanary.models.fleet import Fleet
@@ -25,6 +26,7 @@ from litecanary.services.candidates import admission_of, routable, version_named
 from litecanary.services.overrides import override
 from litecanary.store import Store
 from litecanary_controller.reconcile.alias_runtime import AliasRuntime
+from litecanary_controller.reconcile.comparisons import recent_comparison
 from litecanary_controller.reconcile.fleet_checks import edited_entry
 from litecanary_controller.reconcile.start_summary import had_labels, start_summary
 
@@ -140,6 +142,10 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     if judge:
         fleet.entry(judge.model)  # refuses a mistyped judge
     admission = admission_of(store, command, baseline, candidate)
+    looser = loosened(applied, policy)
+    comparison = recent_comparison(store, state, baseline, candidate, now)
+    settled = settled_checks(comparison, policy) if comparison else []
+    policy = starting_higher(policy, settled)
 
     rates = state.traffic.rates(now)
     entries = fleet.entry(baseline.version.model), fleet.entry(candidate.version.model)
@@ -148,10 +154,9 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     require_acceptance(command, access, baseline.name)
     command = with_access_notes(command, access)
     differences += access_notes(access)
-    notes = differences + start_summary(admission, policy, rates, *entries)
-    looser = loosened(applied, policy)
+    notes = differences + start_summary(admission, policy, rates, *entries, settled)
     notes += [f"loosened {line}" for line in looser]
-    canary = Canary(policy, now, labelled=had_labels(rates))
+    canary = Canary(policy, now, labelled=had_labels(rates), settled=settled)
 
     if command.dry_run:
         return "\n".join([f"{state.alias}: would start {candidate.name}; nothing changed", *notes])

@@ -1,5 +1,7 @@
 """What a release manager is told when a rollout starts."""
 
+from collections.abc import Collection
+
 from litecanary.analysis.enforcement import enforced_checks, is_labelled
 from litecanary.config.policy import Policy
 from litecanary.models.check_result import UNMEASURED
@@ -15,10 +17,17 @@ def had_labels(rates: Rates) -> bool:
 
 
 def start_summary(
-    admission: Admission, policy: Policy, rates: Rates, baseline: ModelEntry, candidate: ModelEntry
+    admission: Admission,
+    policy: Policy,
+    rates: Rates,
+    baseline: ModelEntry,
+    candidate: ModelEntry,
+    settled: Collection[str] = (),
 ) -> list[str]:
-    enforced = enforced_checks(policy, labelled=had_labels(rates))
+    enforced = enforced_checks(policy, labelled=had_labels(rates) or "quality" in settled)
     notes = [f"checks in force: {', '.join(enforced) or 'none'}"]
+    if settled:
+        notes.append(f"settled on pairs, and only guarded from here on: {', '.join(settled)}")
     if policy.checks.quality.mode == "watch":
         notes.append("quality is only watched: its labels are shown, and decide nothing")
     elif policy.signals.keys().isdisjoint(enforced):
@@ -29,7 +38,7 @@ def start_summary(
     notes.append(f"{admission.basis}: {admission.note}".removesuffix(": "))
     warnings = [
         _price_warning(policy, baseline, candidate),
-        thin_traffic_warning(policy, *rates) if rates else None,
+        thin_traffic_warning(policy, *rates, settled=settled) if rates else None,
     ]
     return notes + [f"warning: {warning}" for warning in warnings if warning]
 

@@ -1,6 +1,7 @@
 """Whether traffic can verify a policy's margins in time, by formula."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 
 from litecanary.analysis.enforcement import enforced_checks, is_labelled
@@ -20,6 +21,7 @@ USUAL_QUALITY = 0.8
 HEADROOM = 1.5  # about four in five rollouts finish within this multiple of the formula's time
 SKEW = 2.0  # in simulation, rare events and costs take about this many times the formula's evidence
 _MARGINS = (0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+_COMPARE = " Or prove the candidate on past requests first, with `litecanary compare`."
 _RELATIVE = {metric.name for metric in METRICS if metric.kind != "rate"}
 
 
@@ -45,7 +47,12 @@ def _usual_need(policy: Policy, metric: Metric, request_rate: float) -> Need:
 
 
 def thin_traffic_warning(
-    policy: Policy, request_rate: float, label_rate: float, quality: float = USUAL_QUALITY
+    policy: Policy,
+    request_rate: float,
+    label_rate: float,
+    quality: float = USUAL_QUALITY,
+    *,
+    settled: Collection[str] = (),
 ) -> str | None:
     """Says so if a good candidate is likely to be held at `max_duration`. Rates are per second."""
 
@@ -65,6 +72,8 @@ def thin_traffic_warning(
             f"takes {format_duration(seconds())}. Start at a higher weight, or allow more time."
         )
     every = needs(policy, request_rate, label_rate, quality)
+    proved = {*settled, BEHAVIOUR} if "quality" in settled else settled
+    every = {name: need for name, need in every.items() if name not in proved}
     slow = sorted((name for name in every if not fits(every[name])), key=lambda name: -seconds(every[name]))
     if not slow:
         return None
@@ -80,7 +89,7 @@ def thin_traffic_warning(
     return (
         f"Traffic of {traffic} is too thin to verify {_worded(name, need.margin)} within {limit}: "
         f"a good candidate needs about {format_duration(seconds(need))}, and some far longer. "
-        f"It could verify {' and '.join(map(advice, slow))}."
+        f"It could verify {' and '.join(map(advice, slow))}.{'' if settled else _COMPARE}"
     )
 
 

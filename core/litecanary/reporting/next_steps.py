@@ -8,7 +8,7 @@ from litecanary.config.metrics import BILL_CHECKS
 from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.rollback_window import RESCUE
-from litecanary.models.rollout import Rollout
+from litecanary.models.rollout import UNTRUSTED_JUDGE, Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.stages import Condition, percent, rollout_condition
 
@@ -60,7 +60,13 @@ def next_steps(alias: str, rollout: Rollout | None) -> list[NextStep]:
     match rollout_condition(rollout):
         case Condition.HELD if rollout.changed_aspects:
             accept = NextStep("If the change is meant", command("accept", alias))
-            return [failures, accept, NextStep("If not", back.command)]
+            compare = command("compare", alias, rollout.candidate.name)
+            return [
+                failures,
+                NextStep("To see which version answers better", compare),
+                accept,
+                NextStep("If not", back.command),
+            ]
         case Condition.HELD if any(
             check.name in BILL_CHECKS and check.enforced and check.verdict == "BLOCK"
             for check in rollout.checks
@@ -69,6 +75,9 @@ def next_steps(alias: str, rollout: Rollout | None) -> list[NextStep]:
                 NextStep("If that cost is acceptable", command("accept", alias)),
                 NextStep("If not", back.command),
             ]
+        case Condition.HELD if rollout.reason.startswith(UNTRUSTED_JUDGE):
+            again = command("start", alias, rollout.candidate.name)
+            return [back, NextStep("Then, once the policy has a better judge or none", again)]
         case Condition.AWAITING_APPROVAL:
             return [NextStep(f"To approve {_next_stage(rollout):g}%", command("advance", alias)), back]
         case Condition.CAPPED:

@@ -1,0 +1,72 @@
+"""What a comparison on pairs has settled, so that a rollout's live stages only guard it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from litecanary.config.metrics import RATES
+from litecanary.config.policy import JUDGE_SIGNAL, Policy
+from litecanary.lifecycle.release_records import Record
+from litecanary.models.check_result import Verdict
+
+RECENT = 7 * 86_400.0  # seconds; traffic and providers drift
+FIRST_STAGE = 25.0  # percent, once the answers are settled
+QUALITY = "quality"
+
+_TRADED = {"cost", "latency"}  # a BLOCK on these alone says nothing against the answers
+_LIMITS = ("margin", "max_increase", "max_decrease", "slack")
+_NOT_OF_PAIRS = ("mode", "ceiling", "required", "max_complaint_increase", "names")
+
+
+def settling_record(records: Iterable[Record], rolled_back_at: float, now: float) -> Record | None:
+    """The newest recent comparison of two versions, unless a later record or a rollback speaks against it."""
+    for record in sorted(records, key=lambda one: one.created_at, reverse=True):
+        is_recent = max(rolled_back_at, now - RECENT) < record.created_at < now + 3600
+        has_passed = set(record.checks_at(Verdict.BLOCK)) <= _TRADED and not record.checks_at(
+            Verdict.INCONCLUSIVE
+        )
+        if not (is_recent and has_passed):
+            return None
+        if record.settled:
+            return record
+    return None
+
+
+def settled_checks(record: Record, policy: Policy) -> list[str]:
+    """Those that the record passed, at limits no looser than this policy's."""
+    then, now = record.policy, policy.model_dump(mode="json")
+    if not _is_within(then.get("false_promotion"), policy.false_promotion):
+        return []
+    passed = [name for name in record.settled if name in record.checks_at(Verdict.PASS)]
+    names = [name for name in passed if _is_as_strict(_settings(then, name), _settings(now, name))]
+    if QUALITY in names and policy.judge and then.get("judge") == now["judge"]:
+        names.append(JUDGE_SIGNAL)
+    # `required` asks for the application's own labels.
+    return [name for name in names if not (name == QUALITY and policy.checks.quality.required)]
+
+
+def starting_higher(policy: Policy, settled: list[str]) -> Policy:
+    """Without the default stages that only limit the harm of bad answers. Stated stages stay."""
+    rates = {metric.name for metric in RATES if policy.checks.of(metric).mode == "enforce"}
+    is_stated = "stages" in policy.model_fields_set or FIRST_STAGE in policy.approval_before
+    if is_stated or not {QUALITY, *rates} <= set(settled):
+        return policy
+    return policy.model_copy(update={"stages": [stage for stage in policy.stages if stage >= FIRST_STAGE]})
+
+
+def _settings(policy: dict[str, Any], check: str) -> Any:
+    checks = policy.get("checks")
+    return checks.get("slices" if check.startswith("slice ") else check) if isinstance(checks, dict) else None
+
+
+def _is_as_strict(then: Any, now: Any) -> bool:
+    if not (isinstance(then, dict) and isinstance(now, dict)) or now.get("mode") != "enforce":
+        return False
+    return all(
+        _is_within(then.get(key), value) if key in _LIMITS else then.get(key) == value
+        for key, value in now.items()
+        if key not in _NOT_OF_PAIRS
+    )
+
+
+def _is_within(then: object, now: float) -> bool:
+    return isinstance(then, int | float) and then <= now
