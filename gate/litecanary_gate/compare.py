@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from litecanary.errors import InputError
+from litecanary.grading.trust import JudgeTrust
 from litecanary.lifecycle.release_records import COMPLETE
 from litecanary.models.check_result import CheckResult, Verdict, overall
 from litecanary_gate.analysis.cost_latency_checks import resource_findings
@@ -102,7 +103,7 @@ def _audited_alike(runs: list[Results]) -> list[Results]:
 
 def _report(pairs: PairedResults, policy: GatePolicy) -> Report:
     findings = [*quality_findings(pairs, policy), *resource_findings(pairs, policy)]
-    checks = [finding.check for finding in findings]
+    checks = [*_judge_checks(pairs), *(finding.check for finding in findings)]
     if gaps := pairs.gaps():
         checks.insert(0, CheckResult(name=COMPLETE, verdict=Verdict.INCONCLUSIVE, detail="; ".join(gaps)))
     before, after = (arm.mean(arm.results.scores).round(9) for arm in (pairs.baseline, pairs.candidate))
@@ -126,6 +127,20 @@ def _report(pairs: PairedResults, policy: GatePolicy) -> Report:
             *_notes(baseline, candidate, policy, float((after - before)[pairs.scored].mean())),
         ],
     )
+
+
+def _judge_checks(pairs: PairedResults) -> list[CheckResult]:
+    """None, unless the scores are from a judge that has not earned trust."""
+    trusts = [arm.results.judge_trust for arm in (pairs.baseline, pairs.candidate) if arm.results.judge_trust]
+    trust = sum(trusts, JudgeTrust())
+    # The baseline's tests must not outweigh a judge that is blind on the candidate's answers alone.
+    trust = next((one for one in trusts if one.is_failed), trust)
+    if not trusts or trust.is_earned:
+        return []
+    remedy = "use a better judge" if trust.is_failed else "run `litecanary eval` again to test it further"
+    return [
+        CheckResult(name="judge trust", verdict=Verdict.INCONCLUSIVE, detail=f"{trust.objection}; {remedy}")
+    ]
 
 
 def _run(results: Results) -> Run:

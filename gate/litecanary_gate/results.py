@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from litecanary.errors import InputError
+from litecanary.grading.trust import JudgeTrust
 from litecanary_gate.text import some
 
 Floats = NDArray[np.float64]
@@ -50,6 +51,7 @@ class Results:
     version_hash: str | None = None
     dataset: str | None = None
     judge: str | None = None
+    judge_trust: JudgeTrust | None = None  # where `litecanary eval` had a judge
     gaps: list[str] = field(default_factory=list)  # signs that the run is incomplete
     notes: list[str] = field(default_factory=list)
 

@@ -10,7 +10,9 @@ from litecanary.common.hashing import digest
 from litecanary.config.base import Settings
 from litecanary.config.parameters import check_parameters
 from litecanary.errors import InputError
+from litecanary.grading.expectations import Expectations
 from litecanary.grading.judge import JudgeSettings, read_both_orders, read_score
+from litecanary.grading.trust import JudgeTrust
 from litecanary_gate.evaluation.client import GatewayReply, HttpConnection
 from litecanary_gate.evaluation.dataset import Example
 from litecanary_gate.text import brief
@@ -57,7 +59,9 @@ class JudgeClient:
         return digest([self.settings.hash, self.version_hash, sorted(rivals)])
 
     async def score(self, connection: HttpConnection, example: Example, answer: str) -> Grade:
-        messages = self.settings.messages(example.messages, answer, example.expected or None)
+        messages = self.settings.messages(
+            example.messages, answer, example.expected or None, expected=_offered(example)
+        )
         said, note = await self.consult(connection, messages)
         return Grade(read_score(said), note)
 
@@ -69,11 +73,23 @@ class JudgeClient:
             return [Grade(0.5, "the answers are the same")] * 2
         reference = example.expected or None
         (forward, note), (backward, other_note) = [
-            await self.consult(connection, self.settings.pair_messages(example.messages, *order, reference))
+            await self.consult(
+                connection,
+                self.settings.pair_messages(example.messages, *order, reference, expected=_offered(example)),
+            )
             for order in ((one, other), (other, one))
         ]
         share = read_both_orders(forward, backward)
         return [Grade(share, note), Grade(None if share is None else 1 - share, other_note)]
+
+    async def test(
+        self, connection: HttpConnection, example: Example, own: str, bad: str, *, pairwise: bool
+    ) -> JudgeTrust:
+        """With a known-bad answer. The real one is graded anew, so that one lucky verdict counts once."""
+        if pairwise:
+            return JudgeTrust.of_preference((await self.compare(connection, example, own, bad))[0].score)
+        grades = [await self.score(connection, example, answer) for answer in (own, bad)]
+        return JudgeTrust.of_scores(grades[0].score, grades[1].score)
 
     async def consult(
         self, connection: HttpConnection, messages: list[dict[str, str]]
@@ -88,6 +104,10 @@ class JudgeClient:
             said,
             f"the judge failed: {reply.error}" if said is None else f"the judge said: {brief(said, 500)}",
         )
+
+
+def _offered(example: Example) -> Expectations:
+    return Expectations.of({"tools": example.tools})
 
 
 async def _ask(

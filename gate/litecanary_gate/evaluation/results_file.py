@@ -5,16 +5,19 @@ from mmap import ACCESS_READ, mmap
 from os import SEEK_END
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
 from litecanary.errors import InputError
+from litecanary.grading.trust import JudgeTrust
 from litecanary_gate.readers.files import CutShort, json_objects, naming, open_text
 from litecanary_gate.readers.formats.native import FORMAT_KEY, Header, Row
 from litecanary_gate.readers.samples import convert
 
 Job = tuple[str, int]  # an example's id, and which repeat
 
+SAMPLE = 256  # judged rows that are kept in memory, to test the judge on
 _REMEDY = "delete it or choose another --out"
 
 
@@ -27,6 +30,8 @@ class ResultsFile:
         self.scores: dict[Job, float] = {}
         self.failed: dict[Job, str] = {}
         self.unscored: dict[Job, Row] = {}  # kept, so that an answer is not asked for twice
+        self.judged: dict[int, Row] = {}  # a sample
+        self._tests: dict[Job, JudgeTrust] = {}
         self._begun = path.exists() and path.stat().st_size > 0
         if self._begun:
             with naming(path):
@@ -39,14 +44,25 @@ class ResultsFile:
         self._begun = True
         self._count(row)
 
+    @property
+    def judge_trust(self) -> JudgeTrust:
+        return sum(self._tests.values(), JudgeTrust())
+
     def _count(self, row: Row) -> None:
         job = str(row.id), row.repeat
-        for earlier in (self.scores, self.failed, self.unscored):
+        for earlier in (self.scores, self.failed, self.unscored, self._tests):
             earlier.pop(job, None)
         if row.score is None:
             self.unscored[job] = row
         else:
             self.scores[job] = row.score
+        if row.caught or row.missed:
+            self._tests[job] = JudgeTrust(row.caught, row.missed)
+        slot = crc32(repr(job).encode()) % SAMPLE
+        if row.score is not None and row.output and row.note:
+            self.judged[slot] = row
+        elif slot in self.judged and (str(self.judged[slot].id), self.judged[slot].repeat) == job:
+            del self.judged[slot]
         if row.error:
             self.failed[job] = row.error
 

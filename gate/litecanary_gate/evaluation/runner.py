@@ -3,14 +3,18 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from pathlib import Path
+from random import Random
 from typing import Any
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from litecanary.errors import InputError
+from litecanary.grading.completion import Completion
 from litecanary.grading.judge import JudgeSettings
+from litecanary.grading.known_bad import known_bad
 from litecanary.models.command import check_name
 from litecanary_gate.evaluation.client import GatewayClient, GatewayReply, HttpConnection
 from litecanary_gate.evaluation.dataset import EvaluationSet, Example
@@ -21,6 +25,7 @@ from litecanary_gate.readers.files import MAX_ROWS
 from litecanary_gate.readers.formats.native import Row
 
 MAX_TRIALS = 20
+MAX_JUDGE_TESTS = 60  # for each version in one run; a sound judge needs 20
 
 
 @dataclass(kw_only=True)
@@ -76,6 +81,9 @@ class Evaluation:
             async with asyncio.TaskGroup() as workers:
                 for _ in range(min(self.concurrency, self.total)):
                     workers.create_task(self._work(jobs))
+            async with asyncio.TaskGroup() as testers:
+                for file in self._files:
+                    testers.create_task(self._test_judge(file))
         except* (InputError, OSError) as faults:
             raise InputError(f"{faults.exceptions[0]}; the finished rows are kept for the next run") from None
         return self._files
@@ -117,6 +125,25 @@ class Evaluation:
                 await self._settle(connection, example, repeat)
                 self._done += 1
                 self.on_progress(self._done, self.total)
+
+    async def _test_judge(self, file: ResultsFile) -> None:
+        """On known-bad answers made from the version's own, until the judge has earned trust or failed."""
+        if not self._judge:
+            return
+        examples, random = {example.id: example for example in self.dataset.examples}, Random()
+        async with self.gateway.connect() as connection:
+            for slot in islice(cycle(sorted(file.judged)), MAX_JUDGE_TESTS):
+                if file.judge_trust.is_earned or file.judge_trust.is_failed:
+                    return
+                row = file.judged[slot]
+                example, own = examples.get(str(row.id)), row.output or ""
+                if example and example.grader == JUDGE and (bad := known_bad(Completion(own), random)):
+                    pairwise = self.pairwise and not example.must_pass
+                    test = await self._judge.test(connection, example, own, bad.text, pairwise=pairwise)
+                    if test.caught or test.missed:
+                        file.add(
+                            replace(row, caught=row.caught + test.caught, missed=row.missed + test.missed)
+                        )
 
     async def _settle(self, connection: HttpConnection, example: Example, repeat: int) -> None:
         job = example.id, repeat

@@ -3,11 +3,12 @@ import re
 import threading
 import time
 from pathlib import Path
+from random import Random
 
 import pytest
 
 from litecanary_cli.local.processes import free_port
-from litecanary_gate import gate
+from litecanary_gate import GatePolicy, gate
 from litecanary_gate.evaluation import client
 from tests.support.fake_gateway import add, stand_in
 
@@ -43,6 +44,10 @@ def rows(path):
 
 def scores(path):
     return [row["score"] for _, row in sorted(rows(path).items(), key=lambda item: int(item[0][0][1:]))]
+
+
+def known_bad_answers():
+    return sum(row["caught"] + row["missed"] for path in (OLD, NEW) for row in rows(path).values())
 
 
 def on(question, answer):
@@ -202,13 +207,37 @@ def test_pairwise_judging_splits_each_win(gateway, evaluate):
     gateway.answers = {"judge": fair_judge, "old": on("0 + 1", "9"), "new": on("1 + 1", "9")}
     evaluate("old", "new", *JUDGED, "--pairwise")
     assert (scores(OLD)[:3], scores(NEW)[:3]) == ([0, 1, 0.5], [1, 0, 0.5])
-    assert gateway.calls["judge"] == 1 + 2 * 2  # equal answers need no judge
+    assert gateway.calls["judge"] == 1 + 2 * 2 + known_bad_answers() * 2  # equal answers need no judge
 
 
 def test_a_judge_that_always_picks_the_first_answer_favours_nobody(gateway, evaluate):
     gateway.answers = {"judge": lambda _: "Verdict: FIRST", "new": lambda _: "Bananas."}
     evaluate("old", "new", *JUDGED, "--pairwise")
     assert scores(OLD) == scores(NEW) == [0.5] * 20
+
+
+@pytest.mark.parametrize("mode", [(), ("--pairwise",)])
+@pytest.mark.parametrize("habit", ["fair", "passes", "fails", "random"])
+def test_only_a_judge_that_rejects_known_bad_answers_supports_a_pass(gateway, evaluate, habit, mode):
+    verdicts, chance = ("FIRST", "SECOND") if mode else ("PASS", "FAIL"), Random(0)
+    habits = {"passes": verdicts[:1], "fails": verdicts[1:], "random": verdicts}
+    gateway.answers["judge"] = (
+        fair_judge if habit == "fair" else lambda _: f"Verdict: {chance.choice(habits[habit])}"
+    )
+    evaluate("old", "new", *JUDGED, *mode)
+
+    report = gate(OLD, NEW, GatePolicy.parse({"margin": 0.9, "cost": "off", "latency": "off"}))
+    assert report.verdict == ("PASS" if habit == "fair" else "INCONCLUSIVE")
+    assert ("judge trust" in [check.name for check in report.checks]) == (habit != "fair")
+    assert len(rows(NEW)) == 20
+
+
+def test_a_judge_that_disagrees_with_the_audit_supports_no_pass(gateway, evaluate):
+    gateway.answers["judge"] = fair_judge
+    evaluate("old", "new", *JUDGED)
+    for path in (OLD, NEW):
+        path.write_text(path.read_text().replace('"audit": null', '"audit": 0'))
+    assert "disagrees with 20 of people's 20" in gate(OLD, NEW).checks[0].detail
 
 
 def test_pairwise_judges_alone_a_must_pass_case_and_an_answer_with_no_rival(gateway, evaluate):

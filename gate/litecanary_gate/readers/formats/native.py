@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from litecanary.common.serialization import FORMAT
 from litecanary.errors import InputError
+from litecanary.grading.trust import JudgeTrust
 from litecanary_gate.readers.files import CutShort
 from litecanary_gate.readers.samples import convert
 from litecanary_gate.readers.tabular.column_roles import option
@@ -20,6 +21,7 @@ from litecanary_gate.results import Results, Selection
 FORMAT_KEY = "litecanary_eval"
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+Tally = Annotated[int, Meta(ge=0, le=10**6)]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
 
 
@@ -52,6 +54,16 @@ class Row(Struct, kw_only=True, gc=False):
     output: str | None = None
     note: str | None = None
     audit: Share | None = None  # a trusted label, which a person may fill in
+    caught: Tally = 0  # known-bad answers, made from this one, that the judge told from it
+    missed: Tally = 0
+
+    @property
+    def judge_trust(self) -> JudgeTrust:
+        trust = JudgeTrust(self.caught, self.missed)
+        if self.audit is None or self.score in (None, 0.5) or self.note is None:  # only a judge leaves a note
+            return trust
+        assert self.score is not None
+        return trust + JudgeTrust.of_label(self.audit >= 0.5, (self.audit >= 0.5) == (self.score > 0.5))
 
 
 def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selection: Selection) -> Results:
@@ -69,10 +81,13 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
     latest: dict[int, dict[str, int]] = {}
     texts: dict[str, list[str]] = {role: [] for role in ("content", "slice", "cluster", "must_pass")}
     figures = array("d")
+    tested: dict[int, JudgeTrust] = {}
     with suppress(CutShort):  # a run that was killed: the count below reports it
         for position, (line, content) in enumerate(rest):
             row = convert(content, Row, f"line {line}")
             latest.setdefault(row.repeat, {})[intern(str(row.id))] = position  # on resume, the later stands
+            if row.caught or row.missed or row.audit is not None:
+                tested[position] = row.judge_trust
             labels = row.content, row.slice, row.cluster, "1" if row.must_pass else "0"
             for column, label in zip(texts.values(), labels, strict=True):
                 column.append(intern(label or ""))
@@ -90,6 +105,7 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
         version_hash=header.version_hash,
         dataset=header.dataset,
         judge=header.judge,
+        judge_trust=sum((tested[at] for at in kept if at in tested), JudgeTrust()) if header.judge else None,
         ids=[name for repeat in latest.values() for name in repeat],
         scores=scores,
         labels={role: [column[position] for position in kept] for role, column in texts.items()},
