@@ -49,7 +49,8 @@ class Expectations(NamedTuple):
 
     def mentions(self, marker: str) -> bool:
         room = MAX_PROMPT
-        for text in _texts(list(self.prompt), depth=4):
+        descriptions = (tool.get("description") for tool in self.offered)
+        for text in _texts([*self.prompt, *map(_prefill, self.prompt), *descriptions], depth=4):
             if marker in text[:room]:
                 return True
             if (room := room - len(text) - 100) <= 0:  # many short texts are work too
@@ -76,6 +77,12 @@ def _function(tool: object) -> Body:
     """Chat Completions wraps what the other APIs give directly."""
     given = _mapping(tool)
     return _mapping(given.get("function") or given.get("custom") or given)
+
+
+def _prefill(turns: object) -> object:
+    """A last turn in the model's name is the application's own opening for the answer."""
+    last = _mapping(turns[-1]) if isinstance(turns, list) and turns[1:] else {}
+    return last.get("content") if last.get("role") == "assistant" else None
 
 
 def _texts(content: object, depth: int) -> Iterator[str]:

@@ -18,10 +18,14 @@ EDGE = 4000  # characters at each end of the text that are searched for leaks
 
 # Each group is the part that a prompt would hold if it asked for the marker, or was about it.
 _LEAK = re.compile(
-    r"</?((?:think|thinking|thought|reasoning|seed:think|tool_call|tool_response|function_calls)>)"
-    r"|<([|｜][\w▁]{2,40}[|｜]>|(?:start|end)_of_turn>|function=)"
+    r"</?((?:\w{2,12}:)?(?:think|thinking|thought|reasoning|tool_calls?|tool_response|function_calls?)>)"
+    r"|<([|｜][\w▁]{2,40}[|｜]?>|\w{2,40}\|>|(?:start|end)_(?:of_turn|function_call)>|function=|invoke name=)"
+    r"|<((?:bos|eos|pad|unused\d{1,4}|arg_key|arg_value)>)"
     r"|\[/?((?:INST|THINK|TOOL_CALLS|TOOL_RESULTS)\])"
+    r"|◁/?(think▷)"
 )
+_CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
+_TOOL_NAME = re.compile(r"[\w.:/-]+")
 
 
 def find_defect(expected: Expectations, answer: Completion) -> Defect | None:
@@ -46,7 +50,7 @@ def _has_bad_call(expected: Expectations, answer: Completion) -> bool:
         return True
     room = MAX_PARSED
     for name, arguments in answer.tool_calls[:MAX_CALLS]:
-        if expected.lists_all_tools and name not in expected.tools:
+        if name not in expected.tools and (expected.lists_all_tools or not _TOOL_NAME.fullmatch(name[:EDGE])):
             return True
         if expected.allowed_tools is not None and name not in expected.allowed_tools:
             return True
@@ -73,7 +77,10 @@ def _is_bad_json(expected: Expectations, answer: Completion) -> bool:
 
 def _leaks(expected: Expectations, text: str) -> bool:
     edges = text if len(text) <= 2 * EDGE else f"{text[:EDGE]} {text[-EDGE:]}"
-    if "<" not in edges and "[" not in edges:
+    if not any(sign in edges for sign in "<[◁"):
         return False
-    markers = dict.fromkeys("".join(groups) for groups in _LEAK.findall(edges))
+    prose = _CODE.sub(" ", edges)  # code only quotes a marker
+    markers = dict.fromkeys("".join(groups) for groups in _LEAK.findall(prose))
+    if "</s>" in prose and "<s>" not in prose:  # with both, it is HTML
+        markers["</s>"] = None
     return not all(map(expected.mentions, list(markers)[:4]))

@@ -1,5 +1,6 @@
 """JSON Schema, for schemas that callers wrote: nothing is fetched, and patterns run in linear time."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -17,6 +18,9 @@ CACHED = 512  # compiled schemas
 Validator = Callable[[Any], bool]
 
 _PATTERNS = jsonschema_rs.RegexOptions(size_limit=1 << 20, dfa_size_limit=1 << 18)
+_NOT_LINEAR = re.compile(r"\(\?<?[=!]|\\[1-9]")  # look-around, or a back-reference
+# Values, and the places where a looser schema would make the whole a stricter one.
+_KEPT_AS_GIVEN = ("const", "enum", "not", "if", "oneOf")
 
 
 def compile_schema(schema: Any) -> Validator:
@@ -50,9 +54,33 @@ def _cached(source: bytes) -> Validator | None:
     if source.count(b'"pattern') > MAX_PATTERNS:
         return None
     try:
-        return compile_schema(msgspec.json.decode(source))
-    except InputError:
+        return compile_schema(_portable(msgspec.json.decode(source)))
+    except (InputError, RecursionError):
         return None
+
+
+def _portable(schema: Any) -> Any:
+    """Providers also take OpenAPI's spellings and older drafts'. What cannot be checked is left out."""
+    if isinstance(schema, list):
+        return list(map(_portable, schema))
+    if not isinstance(schema, dict):
+        return schema
+    own = {name: part if name in _KEPT_AS_GIVEN else _portable(part) for name, part in schema.items()}
+    if isinstance(pattern := own.get("pattern"), str) and _NOT_LINEAR.search(pattern):
+        del own["pattern"]
+    if isinstance(own.get("type"), str):
+        own["type"] = own["type"].lower()
+    if isinstance(own.get("items"), list):
+        own["prefixItems"] = own.pop("items")
+    for bound in ("exclusiveMinimum", "exclusiveMaximum"):
+        if isinstance(own.get(bound), bool):
+            del own[bound]
+    if own.get("nullable") is True:
+        if isinstance(own.get("type"), str):
+            own["type"] = [own["type"], "null"] if own["type"] != "null" else "null"
+        if isinstance(own.get("enum"), list):
+            own["enum"] = [*own["enum"], None]
+    return own
 
 
 def _cause(error: ValueError) -> str:

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -43,7 +43,8 @@ def describe(expected: Expectations, answer: Completion, salt: str = "") -> Desc
     """Answers can be compared if they were described with the same salt."""
     # Applications act on a tool call, and seldom read the words that come with it.
     text = "" if answer.tool_calls else answer.text
-    names = {*_of_calls(expected, answer), *_of_text(text, salt)}
+    names = {*_of_calls(expected, answer), *_of_text(text)}
+    names.update(_of_value(_choices(expected, answer) or _value(text[:MAX_PARSED].strip()), salt))
     return Description(sum(TRAIT_BITS[name] for name in names if name), len(text))
 
 
@@ -67,7 +68,7 @@ def _of_calls(expected: Expectations, answer: Completion) -> Iterator[str]:
                 yield "undeclared_argument"
 
 
-def _of_text(whole: str, salt: str) -> Iterator[str]:
+def _of_text(whole: str) -> Iterator[str]:
     if not (text := whole[:MAX_PARSED].strip()):
         return
     if text.startswith("```"):
@@ -78,7 +79,10 @@ def _of_text(whole: str, salt: str) -> Iterator[str]:
         yield _OPENINGS.get(first, plain)
         yield "later_fence" if "```" in text[:PREAMBLE] else ""
     yield _script(text[:OPENING])
-    if value := _value(text):
+
+
+def _of_value(value: str, salt: str) -> Iterator[str]:
+    if value:
         digest = blake2b(f"{salt}\0{value}".encode(errors="replace"), digest_size=VALUE_HASHES).digest()
         for number, byte in enumerate(digest):
             yield f"value_{number * VALUE_BUCKETS + byte % VALUE_BUCKETS}"
@@ -98,9 +102,39 @@ def _script(text: str) -> str:
     return max(letters, key=letters.__getitem__, default="")
 
 
+def _choices(expected: Expectations, answer: Completion) -> str:
+    """What a classifier with structured output, or with one forced tool, chose from its schema's options."""
+    if not answer.tool_calls:
+        text, schema = answer.text, expected.schema
+    elif expected.needs_call and len(expected.allowed_tools or expected.tools) == 1:
+        text, schema = answer.tool_calls[0].arguments, expected.tools.get(answer.tool_calls[0].name)
+    else:
+        return ""
+    if not (isinstance(schema, dict) and len(text) <= MAX_PARSED):
+        return ""
+    given, declared = parse_json(text), schema.get("properties")
+    if not (isinstance(given, dict) and isinstance(declared, dict)):
+        return ""
+    chosen = {name: value for name, value in given.items() if _has_options(declared.get(name), schema)}
+    return msgspec.json.encode([sorted(given), chosen], order="sorted").decode() if chosen else ""
+
+
+def _has_options(field: Any, schema: dict[str, Any], depth: int = 3) -> bool:
+    """An enum or a boolean, also where it is optional, in a list, or defined apart."""
+    if not (depth and isinstance(field, dict)):
+        return False
+    if "enum" in field or field.get("type") == "boolean":
+        return True
+    defined, variants = schema.get("$defs") or schema.get("definitions"), field.get("anyOf")
+    inner = [field.get("items"), *(variants[:2] if isinstance(variants, list) else ())]
+    if isinstance(defined, dict) and isinstance(reference := field.get("$ref"), str):
+        inner.append(defined.get(reference.rpartition("/")[2]))
+    return any(_has_options(one, schema, depth - 1) for one in inner)
+
+
 def _value(text: str) -> str:
     """What a program would match on: a label exactly as it is written, or the keys of a JSON object."""
-    parsed = parse_json(text) if text[0] in "{[" else NOT_JSON
+    parsed = parse_json(text) if text.startswith(("{", "[")) else NOT_JSON
     if parsed is not NOT_JSON and len(text) <= 4 * SHORT:
         text = msgspec.json.encode(parsed, order="sorted").decode()
     if len(text) <= SHORT:

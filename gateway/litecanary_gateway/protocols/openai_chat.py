@@ -32,7 +32,7 @@ class ChatAnswer(Answer):
             text = message.get("content") or choice.get("text")
             if index:  # the first choice stands for all
                 if text or message.get("tool_calls"):
-                    self._more()
+                    self._has_other_choices = self.has_begun = True
                 self.is_finished = self.is_finished or bool(choice.get("finish_reason"))
                 continue
             self._append_text(text)

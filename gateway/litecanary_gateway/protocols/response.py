@@ -42,6 +42,7 @@ class Answer:
         self._arguments: defaultdict[Hashable, list[str]] = defaultdict(list)  # of each tool call
         self._tools: dict[Hashable, str] = {}
         self._has_more = False  # audio, an image, or the work of another kind of tool
+        self._has_other_choices = False
 
     def read(self, response: Any) -> None:
         raise NotImplementedError
@@ -56,7 +57,7 @@ class Answer:
     @property
     def has_output(self) -> bool:
         """Something other than reasoning."""
-        return bool(self._arguments or self._has_more or self.text.strip())
+        return bool(self._arguments or self._has_more or self._has_other_choices or self.text.strip())
 
     @property
     def paid_output_tokens(self) -> int:

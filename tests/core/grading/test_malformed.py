@@ -90,6 +90,7 @@ def test_the_tool_choice_is_obeyed(asked, well_formed_counts):
 def test_a_tool_that_a_server_adds_is_not_unknown():
     body = {"tools": [*TOOLS["responses"]["tools"], {"type": "mcp", "server_label": "docs"}]}
     assert defect(body, "", ToolCall("docs_search", "{}")) is None
+    assert defect(body, "", ToolCall("weather<|channel|>note", GOOD.arguments)) == "bad_tool_call"
 
 
 @pytest.mark.parametrize(
@@ -100,6 +101,12 @@ def test_a_tool_that_a_server_adds_is_not_unknown():
         "Oslo<|im_end|>",
         "Oslo<｜end▁of▁sentence｜>",
         "[TOOL_CALLS] []",
+        "Oslo</s>",
+        "Oslo<eos>",
+        "◁think▷Hm.◁/think▷Oslo",
+        "<minimax:tool_call>",
+        "<|channel>thought Hm.<channel|>Oslo",
+        "```\nOslo\n```<|eot_id|>",
     ],
 )
 def test_internals_leak_unless_the_prompt_speaks_of_them(text):
@@ -111,7 +118,33 @@ def test_internals_leak_unless_the_prompt_speaks_of_them(text):
 
 
 def test_ordinary_markup_is_no_leak():
-    assert defect({}, "<p>I think [1] that a <| b |> c, and x < y.</p>") is None
+    assert defect({}, "<p>I think [1] that a <| b |> c, and x < y.</p> <s>Old</s>") is None
+
+
+def test_a_marker_that_code_quotes_or_that_the_application_asked_for_is_no_leak():
+    assert defect({}, "End a turn with `<|im_end|>`:\n```python\nOPEN = '<think>'\n```") is None
+    turns = [{"role": "user", "content": "Where?"}, {"role": "assistant", "content": "<thinking>"}]
+    assert defect({"messages": turns}, "Hm.</thinking>Oslo") is None
+    assert defect({"messages": [*turns, turns[0]]}, "Hm.</thinking>Oslo") == "leaked_internals"
+    tools = [{"name": "weather", "description": "First reason in <thinking> tags."}]
+    assert defect({"tools": tools}, "<thinking>Hm.</thinking>") is None
+
+
+@pytest.mark.parametrize(
+    ("field", "right", "wrong"),
+    [
+        ({"type": "string", "pattern": r"^(?!\.)\S+@\S+$"}, "a@b", 1),
+        ({"type": "STRING"}, "a", 1),
+        ({"type": "string", "enum": ["a"], "nullable": True}, None, "b"),
+        ({"type": "array", "items": [{"type": "string"}]}, ["a"], [1]),
+        ({"type": "number", "minimum": 0, "exclusiveMinimum": True}, 1, -1),
+        ({"const": {"type": "BIG"}}, {"type": "BIG"}, {"type": "big"}),
+    ],
+)
+def test_a_schema_in_another_dialect_is_still_checked(field, right, wrong):
+    body = with_schema({"type": "object", "properties": {"a": field}, "required": ["a"]})
+    found = [defect(body, json.dumps(value)) for value in ({"a": right}, {"a": wrong}, {})]
+    assert found == [None, "bad_json", "bad_json"]
 
 
 def test_a_schema_that_is_invalid_costly_or_elsewhere_is_skipped(tmp_path):

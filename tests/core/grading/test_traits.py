@@ -66,6 +66,25 @@ def differ(one, other):
     return sum(traits("values", one, salt=salt) != traits("values", other, salt=salt) for salt in salts)
 
 
+@pytest.mark.parametrize("is_tool", [False, True])
+@pytest.mark.parametrize(
+    "label", [{"enum": ["billing", "other"]}, {"anyOf": [{"$ref": "#/$defs/Team"}, {"type": "null"}]}]
+)
+def test_a_structured_classifiers_labels_are_told_apart_whatever_else_it_writes(label, is_tool):
+    schema = {"properties": {"why": {}, "team": label}, "$defs": {"Team": {"enum": ["billing", "other"]}}}
+
+    def buckets(team, why):
+        text = json.dumps({"why": why * 50, "team": team})
+        if is_tool:
+            body = {"tools": [{"name": "route", "input_schema": schema}], "tool_choice": {"type": "any"}}
+            return [traits("values", "", ToolCall("route", text), body=body, salt=salt) for salt in "abcd"]
+        body = {"text": {"format": {"type": "json_schema", "schema": schema}}}
+        return [traits("values", text, body=body, salt=salt) for salt in "abcd"]
+
+    assert buckets("billing", "One reason. ") == buckets("billing", "Another. ")
+    assert buckets("billing", "One reason. ") != buckets("other", "One reason. ")
+
+
 def test_labels_and_json_keys_are_told_apart_as_a_program_would():
     long = "x" * 200
     assert differ("spam", "Spam") >= 190
