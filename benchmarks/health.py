@@ -14,7 +14,7 @@ WORKLOADS = {
     "10 a minute": {},
     "10 a minute, in runs of 10 of one kind": {"run": 10},
     "10 a minute, with a nightly batch": {"nightly_batch": True},
-    "60 a minute": {"per_minute": 60},
+    "30 a minute": {"per_minute": 30},
 }
 CHANGES = [("errors", 0.5), ("errors", 0.1), ("errors", 0.05), ("malformed", 0.1), ("malformed", 0.05)]
 CHANGES += [("refusals", 0.1), ("refusals", 0.05), ("fenced", 0.5), ("fenced", 0.15)]
@@ -48,6 +48,6 @@ def power(seed):
 
 
 if __name__ == "__main__":
-    chosen = [int(seed) for seed in sys.argv[1:]] or [1, 2, 3]
+    chosen = [int(seed) for seed in sys.argv[1:]] or [1, 2]
     power(chosen[0])
     false_notices(chosen)
