@@ -29,7 +29,8 @@ def ending(seed, settings):
 
 if __name__ == "__main__":
     rollouts = int(sys.argv[1]) if sys.argv[1:] else 200
-    print("| The candidate is | Rolled back before promotion | After it | Held | Kept |\n|---|---|---|---|---|")
+    print("| The candidate is | Rolled back before promotion | After it | Held | Kept |")
+    print("|---|---|---|---|---|")
     for name, settings in CASES.items():
         counts = Counter(ending(seed, settings) for seed in range(rollouts))
         cells = (str(counts[kind]) for kind in ("before", "after", "held", "kept"))
