@@ -8,6 +8,7 @@ from litecanary.models.check_result import UNMEASURED
 from litecanary.models.rollout import Admission
 from litecanary.models.version import ModelEntry
 from litecanary.planning import thin_traffic_warning
+from litecanary.planning.traffic_warning import TRY_COMPARE
 
 Rates = tuple[float, float] | None  # requests and labels a second
 
@@ -36,9 +37,10 @@ def start_summary(
     if expected := policy.checks.behaviour.expected:
         notes.append(f"the answers are expected to change in: {', '.join(expected)}")
     notes.append(f"{admission.basis}: {admission.note}".removesuffix(": "))
+    thin = thin_traffic_warning(policy, *rates, settled=settled) if rates else None
     warnings = [
         _price_warning(policy, baseline, candidate),
-        thin_traffic_warning(policy, *rates, settled=settled) if rates else None,
+        f"{thin} {TRY_COMPARE}" if thin and not settled else thin,
     ]
     return notes + [f"warning: {warning}" for warning in warnings if warning]
 

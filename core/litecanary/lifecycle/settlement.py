@@ -38,7 +38,8 @@ def settled_checks(record: Record, policy: Policy) -> list[str]:
         return []
     passed = [name for name in record.settled if name in record.checks_at(Verdict.PASS)]
     names = [name for name in passed if _is_as_strict(_settings(then, name), _settings(now, name))]
-    if QUALITY in names and policy.judge and then.get("judge") == now["judge"]:
+    has_same_judge = policy.judge and then.get("judge") == now["judge"]
+    if QUALITY in names and JUDGE_SIGNAL in record.settled and has_same_judge:
         names.append(JUDGE_SIGNAL)
     # `required` asks for the application's own labels.
     return [name for name in names if not (name == QUALITY and policy.checks.quality.required)]

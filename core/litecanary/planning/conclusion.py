@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from litecanary.common.durations import format_duration
 from litecanary.config.policy import Policy
 from litecanary.planning.simulation import Ending, summarise
+from litecanary.planning.traffic_warning import TRY_COMPARE
 
 USUALLY = 0.8  # the share of equal candidates that must be promoted
 
@@ -27,5 +28,6 @@ def simulated_warning(policy: Policy, equal: Sequence[Ending], forecast: str | N
         f"Most waited for these checks: {', '.join(causes)}." if causes else None,
         forecast,
         f"Allow more time, or {'loosen each of those checks' if causes else 'start at a higher weight'}.",
+        TRY_COMPARE,
     ]
     return " ".join(filter(None, sentences))

@@ -21,7 +21,7 @@ USUAL_QUALITY = 0.8
 HEADROOM = 1.5  # about four in five rollouts finish within this multiple of the formula's time
 SKEW = 2.0  # in simulation, rare events and costs take about this many times the formula's evidence
 _MARGINS = (0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
-_COMPARE = " Or prove the candidate on past requests first, with `litecanary compare`."
+TRY_COMPARE = "Or prove the candidate on past requests first, with `litecanary compare`."
 _RELATIVE = {metric.name for metric in METRICS if metric.kind != "rate"}
 
 
@@ -89,7 +89,7 @@ def thin_traffic_warning(
     return (
         f"Traffic of {traffic} is too thin to verify {_worded(name, need.margin)} within {limit}: "
         f"a good candidate needs about {format_duration(seconds(need))}, and some far longer. "
-        f"It could verify {' and '.join(map(advice, slow))}.{'' if settled else _COMPARE}"
+        f"It could verify {' and '.join(map(advice, slow))}."
     )
 
 
