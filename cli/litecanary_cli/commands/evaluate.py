@@ -83,6 +83,8 @@ def _summarise(file: ResultsFile) -> None:
     score = f"{fmean(file.scores.values()):.1%}" if file.scores else "no score"
     results = counted(len(file.scores), "result")
     say(f"{header.version} ({(header.version_hash or '')[:SHORT]}): {score} on {results}, in {file.path}")
+    if header.judge and (objection := file.judge_trust.objection):
+        say(f"  On its answers, {objection}")
     if file.failed:
         (example, _), error = min(file.failed.items())
         say(f"  {len(file.failed):,} failed and scored 0; --retry-failed repeats them. On {example}: {error}")
