@@ -5,31 +5,26 @@ import time
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from litecanary.common.durations import format_duration, format_time
 from litecanary.reporting import checks, history, next_steps, report, stages, status
 from litecanary.reporting.health import STALE_SECONDS, present_health
 from litecanary_controller.web.page.plot import plot_of
 
-LONG_WORD = 20  # characters
 STATIC_FOLDER = Path(__file__).parent / "static"
+# These are matched in escaped text, whose entities hold none of the separators.
+_LONG_WORD, _SEPARATOR = re.compile(r"\S{21,}"), re.compile(r"(?<=[_/.:@])(?=[^\W\d])")
+_COMMAND = re.compile(r"`(litecanary [^`]*)`")
 
 
 def _breakable(text: str) -> Markup:
     """A long name in it may wrap after its separators."""
-    words = (
-        Markup("<wbr>").join(re.split(r"(?<=[_/.:@])(?=[^\W\d])", word)) if len(word) > LONG_WORD else word
-        for word in text.split(" ")
-    )
-    return Markup(" ").join(words)
+    return Markup(_LONG_WORD.sub(lambda word: _SEPARATOR.sub("<wbr>", word[0]), escape(text)))
 
 
 def _with_code(sentence: str) -> Markup:
-    parts = enumerate(map(_breakable, re.split(r"`(litecanary [^`]*)`", sentence)))
-    return Markup().join(
-        Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts
-    )
+    return Markup(_COMMAND.sub(r"<code>\1</code>", _breakable(sentence)))
 
 
 _templates = Environment(
