@@ -55,16 +55,20 @@ def present_health(state: AliasState) -> PresentHealth:
     checks = [_check(check, health.series[check]) for check in HEALTH_CHECKS if check in health.series]
     if state.live and state.live.weight == 1 and state.live.first_stage is None:
         checks = []  # it gets only rescues, and its last own calls say nothing of those
-    warnings = [outage] if (outage := outage_warning(state)) else []
-    warnings += health_review.warnings(state).values()
     return PresentHealth(
         name,
         health.heard_at,
         [check for check in checks if check.calls and (check.name != BEHAVIOUR or check.usual is not None)],
         sorted({named.known[-1] for named in health.models.values()}),
         health.model_change,
-        warnings,
+        health_warnings(state),
     )
+
+
+def health_warnings(state: AliasState) -> list[str]:
+    if state.health.version != state.baseline.name or state.ownership == "released":
+        return []
+    return [*filter(None, [outage_warning(state)]), *health_review.warnings(state).values()]
 
 
 def _check(name: str, series: Series) -> HealthCheck:

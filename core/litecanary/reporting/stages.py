@@ -8,7 +8,7 @@ from litecanary.models.alias import AliasState
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
-from litecanary.reporting.health import present_health
+from litecanary.reporting.health import health_warnings
 
 Progress = Literal["passed", "current", "stopped", "cut short", "skipped", "ahead"]
 
@@ -73,7 +73,7 @@ def condition(state: AliasState) -> Condition:
         Condition.BASELINE_DOWN: outage_warning(state),
         Condition.BASELINE_MISSING: state.missing_baseline,
         Condition.ROLLBACK_BLOCKED: state.window and state.window.obstacle,
-        Condition.UNHEALTHY: present_health(state).warnings,
+        Condition.UNHEALTHY: health_warnings(state),
         Condition.UNREADABLE: not state.revision,  # it stands in for a stored state
         Condition.AWAITING_APPLY: state.awaits_apply,
     }

@@ -17,7 +17,7 @@ from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.audience import audience_notes
 from litecanary.reporting.diagnostics import listed, skipped_pattern_notes
-from litecanary.reporting.health import present_health
+from litecanary.reporting.health import health_warnings, present_health
 from litecanary.reporting.left_out import left_out_notes
 from litecanary.reporting.next_steps import command, next_steps, serving_now
 from litecanary.reporting.rollback_window import window_note
@@ -120,7 +120,7 @@ def alarms(state: AliasState) -> list[str]:
     """The notes that matter more than the rollout."""
     if blocked := blocked_warning(state):
         return [blocked]  # the others would advise the rollback that cannot be made
-    found = [outage_warning(state), *present_health(state).warnings]
+    found = [outage_warning(state), *health_warnings(state)]
     return list(dict.fromkeys(filter(None, found)))
 
 
