@@ -237,6 +237,8 @@ def test_a_change_of_health_needs_a_person(harness):
         page_of(harness, alias="support").texts("li[@class='changed']")[0].startswith("errors 50.0% (usually")
     )
     assert "health of support-v2, in its last" in shown(harness)[1]
+    assert all("`litecanary failures support`" in text for text in (shown(harness)[1], notice(harness)))
+    assert "litecanary failures support" in page_of(harness).texts("p[@class='alarm typed']")[0]
 
 
 def test_after_a_promotion_the_holdback_and_the_window_are_shown(harness):
