@@ -46,6 +46,7 @@ COMMANDS = {
     "approve": "approvals",
     "waive": "approvals",
     "owed": "approvals",
+    "feedback": "feedback",
     "trace": "tracing",
     "failures": "tracing",
     "doctor": "doctor",

@@ -30,6 +30,7 @@ from litecanary_gateway.routing.rollback_window import assign_with_fallback
 from litecanary_gateway.routing.route_table import Routing
 from litecanary_gateway.scoring.background import BackgroundCalls
 from litecanary_gateway.scoring.capture import captured, is_sampled
+from litecanary_gateway.scoring.known_ids import owner_of, served_ids
 from litecanary_gateway.scoring.sessions import session_of
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
 from litecanary_gateway.serving.explicit_version import HEADER, serve_explicit_version
@@ -37,6 +38,7 @@ from litecanary_gateway.serving.handler import RequestContext, RequestHandler
 from litecanary_gateway.serving.history import CallHistory, kind_of
 from litecanary_gateway.sync.capture_sync import CaptureSync
 from litecanary_gateway.sync.conversation_sync import ConversationSync
+from litecanary_gateway.sync.id_sync import IdSync
 from litecanary_gateway.sync.route_sync import RouteSync
 
 TICK_SECONDS = 0.5
@@ -54,6 +56,7 @@ class GatewayWorker:
         self.sync = RouteSync(url, self._catalog) if url else None
         self._sharing = ConversationSync(self.sync.store, self.sync.id) if self.sync else None
         self._capture = CaptureSync(self.sync) if self.sync else None
+        self.ids = IdSync(url, self.sync.table) if url and self.sync else None
         self._conversations = Conversations(self._sharing.put) if self._sharing else Conversations()
         self._sessions: defaultdict[str, HeavySessions] = defaultdict(HeavySessions)
         self._entries = Entries()
@@ -76,6 +79,8 @@ class GatewayWorker:
             self.sync.start()
             self._sharing.start()
             self._capture.start()
+        if self.ids and self._has_started:
+            self.ids.start()
 
     async def stop(self) -> None:
         self._background.cancel()
@@ -171,6 +176,7 @@ class GatewayWorker:
         def afterwards(handler: RequestHandler) -> None:
             self._background.consider(handler, session)
             turn.end(handler.last)
+            self._file_ids(handler, http.sent, key)
             if self._capture and self._late_ticks < BUSY_TICKS and is_sampled(handler):
                 self._capture.put(alias, captured(handler, session()))
 
@@ -178,6 +184,13 @@ class GatewayWorker:
         http.observer = handler = RequestHandler(request, assignment, context, http, afterwards)
         turn.begin()
         return handler.run(turn.wrap(dispatch))
+
+    @never_raises
+    def _file_ids(self, handler: RequestHandler, sent: list[bytes], key: Any) -> None:
+        if self.ids and self.ids.kept and handler.request_id:
+            route = handler.context.routing.route
+            served = served_ids(handler.request, sent, route.alias, owner_of(key), handler.request_id)
+            self.ids.put(served, in_rollout=route.candidate is not None or handler.is_evidence)
 
     def _conversation(self, request: Request, route: Route, models: Models) -> Conversation:
         if not route.rollout:  # no other version has ever answered

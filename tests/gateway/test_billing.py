@@ -18,13 +18,13 @@ CASES = [
 ]
 
 
-def booked(stack, reply):
+def logged(stack, reply):
     def find():
         lines = map(json.loads, (stack.folder / "calls.jsonl").read_text().splitlines())
         ours = (
             line for line in lines if (line["notes"] or {}).get("litecanary_request_id") == reply.request_id
         )
-        return [line["response_cost"] for line in ours]
+        return list(ours)
 
     (stack.folder / "calls.jsonl").touch()
     eventually(find)
@@ -35,7 +35,7 @@ def call(stack, control, api, model, answer, stream):
     control.start(model)
     stack.provider.script({model: {"answer": answer, "output_tokens": 100}})
     reply = ask(stack, api, question=QUESTION, stream=stream)
-    return control.outcome(), booked(stack, reply)
+    return control.outcome(), logged(stack, reply)["response_cost"]
 
 
 @pytest.mark.parametrize("stream", [False, True])

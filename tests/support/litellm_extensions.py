@@ -65,7 +65,7 @@ class MaskNames(CustomGuardrail):
 class FileLogger(CustomLogger):
     async def async_log_success_event(self, kwargs, response_obj, start_time, end_time):
         logged = kwargs["standard_logging_object"]
-        line = {name: logged[name] for name in ("model", "model_group", "response_cost")}
+        line = {name: logged[name] for name in ("model", "model_group", "response_cost", "trace_id")}
         line["notes"] = logged["metadata"]["spend_logs_metadata"]
         with (Path(os.environ["LITECANARY_DATA_DIR"]).parent / "calls.jsonl").open("a") as file:
             print(json.dumps(line), file=file)

@@ -13,6 +13,7 @@ OUTCOMES = PREFIX + "outcomes"
 WORKERS = PREFIX + "workers"
 CATALOGS = PREFIX + "catalogs"
 SESSIONS = PREFIX + "sessions"  # which version answered each open conversation
+SERVED = PREFIX + "served"  # request ids, by a hash of each id that applications have for an answer
 
 # Written by `apply` and by approvers; an ACL can reserve them.
 VERSIONS = PREFIX + "versions"
@@ -73,6 +74,10 @@ def capture(alias: str) -> str:
     return _CAPTURE + alias
 
 
+def served_order(in_rollout: bool) -> str:
+    return f"{SERVED}:{'rollouts' if in_rollout else 'others'}"
+
+
 def labels(hour: int) -> str:
     return f"{_LABELS}{hour}"
 
@@ -84,6 +89,8 @@ _TYPES = {
     **dict.fromkeys((records(""), approvals(""), rollouts(""), _LABELS), "hash"),
     **dict.fromkeys((HEARTBEAT, LEADER, SECRET), "string"),
     failures(""): "list",
+    SERVED: "hash",
+    f"{SERVED}:": "list",
     OWNERS: "hash",
     VERIFIED: "stream",
 }
@@ -93,6 +100,8 @@ _AUXILIARY = (
     COMMANDS,
     OUTCOMES,
     SESSIONS,
+    SERVED,
+    f"{SERVED}:",
     REPLIES,
     VERIFIED,
     NOTICES,
@@ -115,7 +124,7 @@ def is_auxiliary(key: str) -> bool:
 def every_key(aliases: Iterable[str] = (), label_hours: Iterable[int] = ()) -> list[str]:
     shared = [key for key in _TYPES if not key.endswith(":")]
     own = [key(alias) for alias in aliases for key in (records, approvals, history, failures, rollouts)]
-    return [*shared, *own, *map(labels, label_hours)]
+    return [*shared, *own, *map(served_order, (True, False)), *map(labels, label_hours)]
 
 
 def _family(key: str) -> str:

@@ -83,7 +83,7 @@ def attach() -> Hooks:
     internals.tap_chat_streams()
     stored_prompts.note_expansions()
     internals.drop_stream_finalizer()
-    internals.add_endpoint(feedback.PATH, feedback.endpoint(gateway.sync, internals.key_check))
+    internals.add_endpoint(feedback.PATH, feedback.endpoint(gateway.sync, gateway.ids, internals.key_check))
     internals.before_shutdown(gateway.stop)
     gateway.start()
     return Hooks()

@@ -24,6 +24,7 @@ class HttpContext:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.observer: Observer | None = None
         self.is_over = False
+        self.sent: list[bytes] = []  # the chunks of the response that hold its id
         self._scope, self._receive, self._send = scope, receive, send
         self._leaving: asyncio.Task[Message] | None = None
 
@@ -54,6 +55,11 @@ class HttpContext:
             ours = (self.observer.headers() or {}).items()
             added = [(name.encode(), _as_header(value)) for name, value in ours]
             message = {**message, "headers": [*message.get("headers", ()), *added]}
+        elif self.observer and (body := message.get("body")) and len(self.sent) < 2:
+            # A Responses stream may end under another id than it began with.
+            has_id = b"response.completed" in body[:100] if self.sent else b'"id"' in body
+            if has_id:
+                self.sent.append(body)
         await self._send(message)
 
     def end(self) -> None:

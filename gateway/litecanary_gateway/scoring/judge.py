@@ -6,11 +6,11 @@ from litecanary.grading.expectations import Expectations
 from litecanary.grading.judge import JudgeSettings, read_score
 from litecanary.grading.known_bad import known_bad
 from litecanary.grading.trust import JudgeTrust
+from litecanary.models.scores import scored
 from litecanary.models.version import Version
 from litecanary_gateway.protocols.request import Api, Request
 from litecanary_gateway.routing.assignment import chance
 from litecanary_gateway.scoring.calls import call, record_cost
-from litecanary_gateway.scoring.feedback import scored
 from litecanary_gateway.serving.attempt import Attempt
 from litecanary_gateway.serving.handler import RequestHandler
 

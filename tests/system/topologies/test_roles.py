@@ -13,6 +13,7 @@ from litecanary.store import Connection, connect, keys
 from litecanary.store.commit import Commit
 from litecanary.store.connection import NotPermitted
 from litecanary.store.leadership import Leadership
+from litecanary.store.served_ids import KnownId, ServedId, ServedIds
 from tests.support import redis_layouts
 from tests.support.cli_in_process import cli  # noqa: F401
 from tests.support.cli_process import controller_thread
@@ -103,11 +104,11 @@ def publish_inconclusive(team, role, folder, code=3):
         (
             "gateway",
             {"routes", "changes", "versions", "secret", "heartbeat", "catalogs", "sessions"},
-            {"outcomes", "workers", "catalogs", "sessions"},
+            {"outcomes", "workers", "catalogs", "sessions", "served"},
         ),
-        ("controller", KEYS, KEYS - {"sessions"}),
-        ("viewer", KEYS - {"secret", "sessions"}, set()),
-        ("approver", KEYS - {"secret", "sessions"}, {"approvals", "approvals:a"}),
+        ("controller", KEYS, KEYS - {"sessions", "served"}),
+        ("viewer", KEYS - {"secret", "sessions", "served"}, set()),
+        ("approver", KEYS - {"secret", "sessions", "served"}, {"approvals", "approvals:a"}),
         ("release-manager", KEYS, {"commands", "records:a"}),
         ("on-call", KEYS, {"commands", "records:a"} | ROUTING),
         ("admin", KEYS, KEYS),
@@ -118,6 +119,17 @@ def test_each_role_reaches_only_its_own_keys(team, role, readable, writable):
     assert reach(team, role, WRITES) == writable
     for command in ("FLUSHALL", "KEYS *", "SCAN 0", "CONFIG GET dir", "ACL SETUSER x", "SCRIPT FLUSH"):
         assert not allowed(Connection(team.urls[role]), command, "")
+
+
+def test_a_gateway_can_file_and_find_ids(team):
+    index, known = (
+        ServedIds(Connection(team.urls["gateway"]), b"secret"),
+        [KnownId("a", text) for text in "12"],
+    )
+
+    index.add([ServedId(one, "owner", "request") for one in known], in_rollout=True, kept=1)
+
+    assert [bool(match) for match in index.find(known, "owner")] == [False, True]
 
 
 def test_nobody_but_an_admin_changes_a_record(team):

@@ -1,0 +1,123 @@
+"""Scores from a table: one of your own, or an export from Langfuse."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from math import isnan
+from pathlib import Path
+from typing import Any
+
+from litecanary.errors import InputError
+from litecanary.models.scores import ID_FIELDS, Score
+from litecanary_gate.readers.files import naming
+from litecanary_gate.readers.tabular import values
+from litecanary_gate.readers.tabular.table import Table, key, read_table
+
+# Each role's columns, the likeliest first. `id` counts only alone: in Langfuse it is the score's own.
+_COLUMNS = {
+    "request_id": ("request_id", "x_litecanary_request_id", "litecanary_request_id"),
+    "response_id": ("response_id", "completion_id"),
+    "call_id": ("call_id", "litellm_call_id", "x_litellm_call_id"),
+    "trace_id": ("trace_id",),
+    "session_id": ("session_id", "litellm_session_id"),
+    "score": ("score", "value"),
+    "name": ("name",),
+    "time": ("timestamp", "created_at"),
+    **{name: (name,) for name in ("id", "observation_id", "data_type")},
+}
+_GENERATION = re.compile(r"time-[\d-]+_(.+)")  # how LiteLLM names a generation for Langfuse 2 and 3
+
+
+def read_scores(
+    path: Path, names: Mapping[str, str], scale: tuple[float, float] | None
+) -> list[tuple[int, Score]]:
+    """Each with its line, oldest first. `names` maps the file's names to signals."""
+    table = read_table(path, {name for spellings in _COLUMNS.values() for name in spellings})
+    with naming(path):
+        columns = {role: cells for role in _COLUMNS if (cells := _column(table, role)) is not None}
+        blank = [""] * len(table.lines)
+        texts = {
+            role: ["" if cell is None else values.text(cell) for cell in cells]
+            for role, cells in columns.items()
+        }
+        ids = _ids(texts)
+        if not ids or "score" not in columns:
+            raise InputError(
+                f"needs a column `score` or `value`, and one of {', '.join(ID_FIELDS)}; "
+                f"it has {', '.join(table.names[:20])}"
+            )
+        signals = [names.get(name, name) or "quality" for name in texts.get("name", blank)]
+        numbers = _numbers(table, columns["score"], texts, signals, {"quality", *names.values()}, scale)
+        order = _oldest_first(texts.get("time", blank))
+    return [
+        (
+            table.lines[row],
+            Score(
+                score=numbers[row],
+                name=signals[row],
+                **{role: cells[row] or None for role, cells in ids.items()},
+            ),
+        )
+        for row in order
+    ]
+
+
+def _column(table: Table, role: str) -> list[Any] | None:
+    keys = [key(name) for name in table.names]
+    for name in _COLUMNS[role]:
+        if keys.count(name) > 1:
+            raise InputError(f"has two columns called {name}: remove one")
+        if name in keys:
+            return table.columns[keys.index(name)]
+    return None
+
+
+def _ids(texts: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    ids = {
+        role: ["" if cell == "\\N" else cell for cell in texts[role]] for role in ID_FIELDS if role in texts
+    }
+    if "observation_id" in texts and "response_id" not in ids:
+        ids["response_id"] = [
+            found[1] if (found := _GENERATION.fullmatch(cell)) else "" for cell in texts["observation_id"]
+        ]
+    return ids or ({"request_id": texts["id"]} if "id" in texts else {})
+
+
+def _numbers(
+    table: Table,
+    cells: list[Any],
+    texts: Mapping[str, list[str]],
+    signals: list[str],
+    scaled: set[str],
+    scale: tuple[float, float] | None,
+) -> list[float | None]:
+    """None where a row has no number. A category's `value` is only a code, and 0 where it has none."""
+    kinds = texts.get("data_type", [""] * len(cells))
+    usable = [
+        cell if kind.upper() in ("", "NUMERIC", "BOOLEAN") else None
+        for cell, kind in zip(cells, kinds, strict=True)
+    ]
+    numbers = values.numbers(usable, lambda row: f"line {table.lines[row]}", values.SCORE_UNITS).tolist()
+    # On a scale of 1 to 5, the worst score would otherwise be taken as the best, and all the others refused.
+    beyond = {signals[row]: row for row, number in enumerate(numbers) if number < 0 or number > 1}
+    if not scale and (strays := beyond.keys() & scaled):
+        row = beyond[min(strays)]
+        raise InputError(
+            f"line {table.lines[row]}: the score {numbers[row]:g} is not from 0 to 1, so nothing was sent. "
+            "Give the worst and the best score, as in --scale 1:5; --scale 0:1 skips such rows"
+        )
+    found: list[float | None] = []
+    for number, signal, kind in zip(numbers, signals, kinds, strict=True):
+        worst, best = scale if scale and signal in scaled and kind.upper() != "BOOLEAN" else (0, 1)
+        is_off_scale = signal in beyond and signal not in scaled
+        found.append(None if isnan(number) or is_off_scale else (number - worst) / (best - worst) + 0.0)
+    return found
+
+
+def _oldest_first(times: list[str]) -> list[int]:
+    """In the file's order, unless every row has an ISO 8601 time."""
+    try:
+        moments = [datetime.fromisoformat(text.strip('"')) for text in times]
+    except ValueError:
+        return list(range(len(times)))
+    return sorted(range(len(times)), key=lambda row: moments[row].replace(tzinfo=moments[row].tzinfo or UTC))
