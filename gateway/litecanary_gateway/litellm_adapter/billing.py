@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import litellm
-from litellm.litellm_core_utils.llm_cost_calc.utils import generic_cost_per_token
 from litellm.types.utils import Usage
 
 from litecanary_gateway.protocols.request import Data
@@ -28,6 +27,11 @@ def billed_cost(tokens: TokenCounts, deployment_id: str, listed: Data, service_t
         reasoning_tokens=tokens.reasoning,
         prompt_tokens_details={"cached_tokens": tokens.cached, "cache_creation_tokens": tokens.cache_write},
     )
-    tier = service_tier if isinstance(service_tier, str) else None
-    parts = generic_cost_per_token("", usage, listed.get("litellm_provider", ""), tier, model_info=prices)
+    parts = litellm.cost_per_token(
+        model=deployment_id,
+        custom_llm_provider=listed.get("litellm_provider") or "openai",
+        usage_object=usage,
+        service_tier=service_tier if isinstance(service_tier, str) else None,
+        requested_model_info_override=prices,  # or it looks the model up, perhaps over the network
+    )
     return max(float(sum(parts)), 0.0)
