@@ -2,14 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SERVERS := redis-server $(foreach name,redis valkey,$(CURDIR)/.venv/servers/$(name)/bin/$(name)-server)
+LITELLM := 1.108.0 1.115.1
 
-.PHONY: demo test test-slow test-stores chaos real-model lint bench constraints
+.PHONY: demo test test-litellm test-slow test-stores chaos real-model lint bench constraints
 
 demo: .venv/.gateway
 	$(BIN)/litecanary demo
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup -ra
+
+# The gateway's tests on the oldest supported LiteLLM and on the newest, side by side.
+test-litellm: $(LITELLM:%=.venv/litellm/%/.dev)
+	echo $(LITELLM) | xargs -n 1 -P 2 sh -c '.venv/litellm/$$0/bin/pytest -q -ra -p no:cacheprovider tests/gateway'
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow
@@ -55,6 +60,11 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[gateway,dev]'
 	touch $@ .venv/.gateway
+
+.venv/litellm/%/.dev: tests/litellm-overrides.txt .venv/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) --override $< 'litellm==$*' --editable '.[gateway,dev]'
+	touch $@
 
 .venv/servers/%:
 	micromamba create --quiet --yes --prefix $@ --channel conda-forge $*-server

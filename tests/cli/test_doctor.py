@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -127,3 +128,22 @@ def test_a_worker_gets_a_moment_to_switch(age, expected):
 def test_a_baseline_that_a_worker_lacks_is_a_fault():
     fleet = Fleet([], [Catalog(models={"support": entry("support")}), Catalog(models={})])
     assert troubles(diagnostics.of_aliases(fleet, [AliasState.new("support")])) == [("fault", "aliases")]
+
+
+@pytest.mark.parametrize(
+    ("release", "is_untested"),
+    [
+        ("", False),
+        ("1.99.0", False),
+        (diagnostics.NEWEST_LITELLM, False),
+        ("1.1000.0rc1", True),
+        ("2.0", True),
+    ],
+)
+def test_a_litellm_newer_than_the_tested_one_is_named(release, is_untested):
+    fleet = Fleet([Worker(id="one", reported_at=NOW, catalog="", revisions={}, litellm=release)])
+    assert troubles(diagnostics.of_workers(fleet, [], NOW)) == [("warning", "litellm")] * is_untested
+
+
+def test_the_release_that_doctor_calls_tested_is_the_one_in_the_makefile():
+    assert f" {diagnostics.NEWEST_LITELLM}\n" in (Path(__file__).parents[2] / "Makefile").read_text()

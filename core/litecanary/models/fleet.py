@@ -25,6 +25,7 @@ class Worker(Stored, kw_only=True):
     unrouted: int = 0  # requests served by the config, before it had routes from Redis or from disk
     capabilities: list[str] = msgspec.field(default_factory=list)
     clock_offset: float | None = None  # Redis's clock minus its own; None if Redis does not tell it the time
+    litellm: str = ""  # the release that it runs in
 
     def silent_for(self, now: float, clock_offset: float | None) -> float:
         """Seconds since this report, by Redis's clock. `now` and `clock_offset` are the reader's."""

@@ -19,6 +19,7 @@ from litecanary.models.fleet import Fleet
 from litecanary.models.version import ModelEntry, Version
 
 OLDEST_REDIS = (7, 0)
+NEWEST_LITELLM = "1.115.1"  # that `make test-litellm` runs on
 FULL_SHARE = 0.9
 CLOCK_SECONDS = 2.0
 SWITCH_SECONDS = 5.0  # a worker may take this long to report a new route
@@ -131,6 +132,9 @@ def of_workers(fleet: Fleet, states: Sequence[AliasState], now: float) -> Iterat
     if skewed := [worker.id for worker in workers if abs(worker.clock_offset or 0) > CLOCK_SECONDS]:
         text = f"the clock of {listed(skewed)} differs from Redis's, which slows rollouts: synchronise them"
         yield Diagnostic("warning", "clock", text)
+    if untested := {one.litellm for one in workers if _numbers(one.litellm) > _numbers(NEWEST_LITELLM)}:
+        text = f"{listed(untested)} is newer than {NEWEST_LITELLM}, the newest that litecanary is tested on"
+        yield Diagnostic("warning", "litellm", text)
     if dropped := sum(worker.dropped for worker in workers):
         yield Diagnostic("warning", "workers", f"{dropped:,} outcomes were dropped since they booted")
     if unrouted := sum(worker.unrouted for worker in workers):
@@ -219,9 +223,13 @@ def _is_disputed(fleet: Fleet, model: str) -> bool:
     return entry is not None and fleet.has_changed(entry.resolve(Version.plain(model)))
 
 
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))
+
+
 def _version(info: Mapping[str, Any]) -> Diagnostic:
     version = str(info.get("redis_version", ""))
-    numbers = tuple(map(int, re.findall(r"\d+", version)))
+    numbers = _numbers(version)
     if numbers and numbers < OLDEST_REDIS:
         return Diagnostic("fault", "redis", f"version {version} is too old: litecanary needs 7.0 or later")
     if info.get("role") == "slave":

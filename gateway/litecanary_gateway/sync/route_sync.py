@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.metadata import version
 from threading import Event, Thread
 
 from litecanary.common.hashing import digest
@@ -35,6 +36,7 @@ class RouteSync:
         self.store = GatewayStore(Connection(url))
         self.outbox = Outbox(self.id, self.store.append)
         self.unrouted = 0
+        self._litellm = version("litellm")
         self._cache = RouteCache(url)
         self.table = RouteTable(self._cache.load())
         self._catalog = catalog
@@ -127,5 +129,6 @@ class RouteSync:
             dropped=self.outbox.dropped,
             unrouted=self.unrouted,
             capabilities=list(CAPABILITIES),
+            litellm=self._litellm,
         )
         self.store.report(worker, catalog if with_catalog else None)
