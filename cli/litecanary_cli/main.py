@@ -40,6 +40,8 @@ COMMANDS = {
     "gate": "gate",
     "capture": "capture",
     "eval": "evaluate",
+    "compare": "compare",
+    "review": "compare",
     "records": "records",
     "publish": "records",
     "verify": "records",

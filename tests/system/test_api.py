@@ -1,13 +1,17 @@
 """A product team releases with tokens and its own gateway key: no Redis URL, and no admin key."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from litecanary import Client
+from litecanary.errors import NotFound
+from litecanary.services.capture import read_capture
 from litecanary.services.evaluation import grant
 from litecanary.store import Connection
 from tests.support.api import use_token
@@ -20,6 +24,8 @@ pytestmark = pytest.mark.xdist_group("api")
 
 TEAM_KEY = "sk-app"  # may call `support` alone
 CONFIG = {"general_settings": {"custom_auth": "tests.support.litellm_extensions.key_check"}}
+FREE = {"input_cost_per_token": 0, "output_cost_per_token": 0}
+MODELS = {"support": {}, "support-v2": {}, "sales": {}, "free": FREE}
 RELEASES = """
 versions:
   support-terse: {model: support-v2, prompt: {mode: append, text: Be terse.}}
@@ -27,6 +33,7 @@ versions:
 aliases:
   sales:
   support:
+    capture: on
     require_gate: true
     policy:
       stages: [50, 100]
@@ -45,7 +52,7 @@ def platform(tmp_path_factory):
         as_controller = {"LITECANARY_REDIS_URL": login(redis.url, "controller")}
         with service(folder, **as_controller) as leader:
             await_role(leader, "leading")
-            models, as_root = ["support", "support-v2", "sales"], login(redis.url, "root")
+            models, as_root = MODELS, login(redis.url, "root")
             with (
                 service(folder, "--private-metrics", **as_controller) as standby,
                 gateway_stack(folder, models, config=CONFIG, redis_url=as_root, start=False) as gateway,
@@ -65,6 +72,7 @@ def tokens(platform, cli, monkeypatch, tmp_path):
         admin=create("platform", "admin"),
         viewer=create("prometheus", "viewer"),
         ci=create("support-ci", "release-manager", "--alias", "support"),
+        evaluator=create("analyst", "evaluator", "--alias", "support"),
         lead=create("lead", "approver", "--alias", "support"),
     )
     monkeypatch.chdir(tmp_path)
@@ -128,6 +136,42 @@ def test_a_grant_opens_only_its_own_versions_of_its_own_alias(platform, tokens, 
     Path("set.csv").write_text("id,input,grader\nhello,Hello,no_refusal\n")
     assert "limited to support" in cli("eval", "set.csv", "sales", "sales", code=2)
     assert "no model or version" in cli("eval", "set.csv", "support", "sales-pitch", code=2)
+
+
+def test_a_grant_lifts_no_budget(platform, tokens):
+    signed = Client(token=tokens.admin).call(grant, "free", ["support-v2"])
+
+    def named(key):
+        headers = {
+            "authorization": f"Bearer {key}",
+            "x-litecanary-version": "support-v2",
+            "x-litecanary-grant": signed,
+        }
+        return platform.gateway.http.post(
+            "/v1/chat/completions", json=HELLO | {"model": "free"}, headers=headers
+        )
+
+    assert named("sk-solvent").status_code == 200
+    assert named("sk-spent").status_code == 403 and "over_budget" in named("sk-spent").text
+
+
+def test_a_team_compares_on_its_captured_requests(platform, tokens, cli, monkeypatch):
+    def captured():
+        for number in range(10):
+            question = [{"role": "user", "content": f"{number} + {time.time_ns()}"}]
+            platform.gateway.http.post("/v1/chat/completions", json=HELLO | {"messages": question})
+        with suppress(NotFound):
+            return Client(token=tokens.evaluator).call(read_capture, "support")
+        return None
+
+    eventually(captured, 60)
+    assert "needs evaluator or admin" in cli("compare", "support", "support-v2", code=2)
+
+    monkeypatch.setenv("LITECANARY_TOKEN", tokens.evaluator)
+    platform.gateway.provider_requests()
+    cli("compare", "support", "support-v2", "--max-spend", "0.001", code=3)  # too few requests to decide
+    assert {body["model"] for body in platform.gateway.provider_requests()} == {"support", "support-v2"}
+    cli("capture", "support", "--erase")
 
 
 def test_scrapes_and_probes_need_no_token_unless_that_is_asked_for(platform, tokens):
