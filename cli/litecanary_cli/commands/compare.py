@@ -69,7 +69,7 @@ def compare(
     Exits 0 if a candidate passes, 1 if all are blocked, 2 on bad input and 3 otherwise.
     """
     client = open_client()
-    setup, rules = _setup(client, alias, versions, policy, has_own_judge=judge is not None)
+    setup, rules = _setup(client, alias, versions, policy)
     settings = _judge(judge, rules)
     folder = Folder.resume(out or _default_folder(setup, requests), setup)
     past = read_requests(requests, (alias, setup.baseline.name)) if requests else _captured(client, folder)
@@ -127,9 +127,7 @@ def review(
     _conclude(choices.folder, choices.candidates, json)
 
 
-def _setup(
-    client: BaseClient, alias: str, versions: list[str], policy: str, has_own_judge: bool
-) -> tuple[Setup, Policy]:
+def _setup(client: BaseClient, alias: str, versions: list[str], policy: str) -> tuple[Setup, Policy]:
     if len(versions) > MAX_CANDIDATES:
         raise InputError(f"at most {MAX_CANDIDATES} candidates can be compared at once")
     changes = policy_changes(policy)
@@ -149,7 +147,6 @@ def _setup(
         candidates=candidates,
         policy=stated,
         changes=changes,
-        is_alias_judge=rules.judge is not None and not has_own_judge,
         slices=rules.checks.slices.names,
     )
     return setup, rules

@@ -18,7 +18,7 @@ from litecanary.analysis.checks.behaviour import SHARE
 from litecanary.analysis.enforcement import slice_check_name
 from litecanary.analysis.evidence.traits import UNSEEN, LengthRange, new_traits, trait_losses
 from litecanary.analysis.paired_differences import PairedTest
-from litecanary.config.metrics import METRICS, RATES, Metric
+from litecanary.config.metrics import BILL_CHECKS, METRICS, RATES, Metric
 from litecanary.config.policy import JUDGE_SIGNAL, Mode, Policy
 from litecanary.lifecycle.trades import TRADED
 from litecanary.models.answers import BEHAVIOUR, TRAITS
@@ -129,7 +129,10 @@ class Assessment:
             yield self.behaviour
         if checks.slices.mode == mode:
             yield from (self._slice(name) for name in checks.slices.names)
-        yield from (Unprovable(name, LIVE_ONLY) for name, one in checks.signals.items() if one.mode == mode)
+        # A replay meets a cold cache, holds no whole session, and gets no feedback from the application.
+        modes = {name: checks.mode_of(name) for name in BILL_CHECKS}
+        modes |= {name: signal.mode for name, signal in checks.signals.items()}
+        yield from (Unprovable(name, LIVE_ONLY) for name, own in modes.items() if own == mode)
 
     @property
     def quality_mode(self) -> Mode:

@@ -31,7 +31,6 @@ class Setup(Struct, frozen=True, kw_only=True):
     policy: dict[str, Any]  # the alias's, with `changes` merged in
     changes: dict[str, Any] = {}
     judge: str | None = None  # its hash
-    is_alias_judge: bool = False
     order: list[list[str]] = []  # the requests' keys, by cluster
     slices: list[str] = []  # those of the policy that have requests
     notes: list[str] = []

@@ -303,9 +303,17 @@ class TraitShares(Measure):
         return Decision(Verdict.INCONCLUSIVE, 0, "; ".join(map(str, self.changes)) or UNPROVED)
 
     def _described(self, check: CheckResult) -> CheckResult:
-        widest = self._widest_first[0].result()
-        limit = (widest.limit or 0) * (-1 if (widest.estimate or 0) < 0 else 1)
-        return replace(widest, name=check.name, verdict=check.verdict, detail=check.detail, limit=limit)
+        widest = self._widest_first[0]
+        shown = widest.result()
+        if (shown.estimate or 0) < 0:  # the end that faces the limit is the one that PASS goes by
+            low, high = _swapped(widest).result().interval or (0, 0)
+            shown = replace(shown, interval=(-high, -low), limit=-widest.test.margin)
+        detail = check.detail
+        if shown.estimate and not self.changes:
+            detail = "; ".join(
+                filter(None, (detail, f"the widest gap: {Shares(widest.name, *widest.means)}"))
+            )
+        return replace(shown, name=check.name, verdict=check.verdict, detail=detail)
 
 
 def _swapped(rate: Rate) -> Rate:

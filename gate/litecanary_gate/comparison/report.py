@@ -12,12 +12,11 @@ from msgspec import Struct
 
 from litecanary.common.hashing import digest
 from litecanary.config.base import overlay
-from litecanary.config.policy import JUDGE_SIGNAL
 from litecanary.grading.equality import same_answer
 from litecanary.lifecycle.release_records import Record, Subject, seal
 from litecanary.lifecycle.trades import TRADED, is_trade
 from litecanary.models.check_result import CheckResult, Verdict, overall
-from litecanary_gate.comparison.assessment import QUALITY, Assessment
+from litecanary_gate.comparison.assessment import LIVE_ONLY, QUALITY, Assessment
 from litecanary_gate.comparison.folder import AGAIN, PERSON, Folder
 from litecanary_gate.comparison.measures import TraitShares
 from litecanary_gate.comparison.pairs import CandidatePairs, judge_trust
@@ -49,6 +48,14 @@ class CandidateReport(Struct, frozen=True, kw_only=True):
     @property
     def is_decided(self) -> bool:
         return self.verdict is not Verdict.INCONCLUSIVE or bool(self.trade)
+
+    @property
+    def measured(self) -> list[CheckResult]:
+        return [check for check in self.checks if check.detail != LIVE_ONLY]
+
+    def left_to_live(self) -> str:
+        names = ", ".join(check.name for check in self.checks if check.detail == LIVE_ONLY)
+        return names and f"Left to the live stages: {names}."
 
     def summary(self) -> str:
         size = counted(self.pairs, "pair")
@@ -125,9 +132,7 @@ def _candidate(folder: Folder, pairs: CandidatePairs) -> CandidateReport:
     assessment, counting = pairs.assess(), pairs.labels()
     labels = [counting[pair.request.key] for pair in pairs.differing if pair.request.key in counting]
     by_person = sum(label.by == PERSON for label in labels)
-    by_judge, settled = len(labels) - by_person, assessment.settled
-    if QUALITY in settled and (folder.setup.is_alias_judge or not by_judge):
-        settled.append(JUDGE_SIGNAL)
+    by_judge = len(labels) - by_person
     checks = [*assessment.checks(), *_trust_check(folder, pairs, is_relied_on=by_judge > 0)]
     trade, behaviour = _trade(assessment, checks), assessment.behaviour
     advice, command = _next_step(folder, pairs, assessment, trade)
@@ -135,7 +140,7 @@ def _candidate(folder: Folder, pairs: CandidatePairs) -> CandidateReport:
         version=pairs.version,
         verdict=overall(checks),
         checks=checks,
-        settled=settled,
+        settled=assessment.settled,
         pairs=len(pairs),
         clusters=pairs.clusters,
         differing=len(pairs.differing),

@@ -11,10 +11,10 @@ def terminal(report: ComparisonReport, width: int = 120) -> Text:
     text, is_ranked = Text(), len(report.candidates) > 1
     for found in report.candidates:
         text.append(plain(f"{found.version.name} against {report.baseline.name}: {found.summary()}") + "\n\n")
-        measured = [check for check in found.checks if check.enforced or check.counts]
-        text.append(check_table(measured, width))
-        details = [f"{check.name}: {check.detail}" for check in found.checks if check.detail]
-        text.append("\n" + "".join(f"{plain(line)}\n" for line in (*details, *found.notes)) + "\n")
+        text.append(check_table(found.measured, width))
+        details = [f"{check.name}: {check.detail}" for check in found.measured if check.detail]
+        lines = filter(None, (*details, found.left_to_live(), *found.notes))
+        text.append("\n" + "".join(f"{plain(line)}\n" for line in lines) + "\n")
     spend = f"{counted(report.calls, 'call')}, ${report.spent:,.2f}. The answers side by side: {report.page}"
     for line in filter(None, (report.self_disagreement(), *report.notes, spend)):
         text.append(f"{plain(line)}\n")
