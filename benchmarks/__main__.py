@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 from multiprocessing import get_context
 
-PARTS = ("plugin", "reaction", "controller", "commands", "gate_speed", "evaluation", "pages")
+PARTS = ("plugin", "reaction", "controller", "commands", "gate_speed", "evaluation", "comparison", "pages")
 
 
 def show(part):
