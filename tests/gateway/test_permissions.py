@@ -5,7 +5,9 @@ import pytest
 import yaml
 
 from litecanary.config.base import overlay
+from litecanary.models.capture import Capture
 from litecanary.models.version import Prompt, Version
+from litecanary.store import capture
 from tests.support.gateway_stack import deployment, gateway_stack
 from tests.support.sdk_clients import APIS, ask
 from tests.support.servers import eventually
@@ -197,6 +199,17 @@ def test_a_guardrail_of_the_candidate_blocks_a_request_before_it_is_sent(stack, 
 
     assert not called(stack)
     assert control.outcome().refused
+
+
+def test_the_capture_holds_no_text_that_a_guardrail_masks_and_no_caller_with_credentials(stack, control):
+    control.start(baseline="guarded", weight=0.0, capture=Capture())
+    ask(stack, question="I am Ann.")
+    control.start(weight=0.0, capture=Capture())
+    ask(stack, question="I pay for myself.", extra_body={"api_key": "my own"})
+    ask(stack, question="I am Ann.", extra_body={"guardrails": ["mask-names"]})
+
+    kept = eventually(lambda: list(capture.newest_requests(stack.redis, "support", Capture())))
+    assert [request.body["messages"][-1]["content"] for request in kept] == ["I am [name]."]
 
 
 def test_a_shadow_copy_and_a_rescue_pass_their_own_entrys_guardrails(stack, control):

@@ -40,6 +40,10 @@ class EntryCall:
 
         return with_entry
 
+    def adds_guardrails(self, model: str) -> bool:
+        """Whether this entry has guardrails that the request as we hold it has not been through."""
+        return bool(self._guardrails(model))
+
     def _guardrails(self, model: str) -> list[Any]:
         names = self._entries.guardrails.get(model)
         return [

@@ -30,6 +30,9 @@ def is_sampled(handler: RequestHandler) -> bool:
         return False
     if handler.assignment.left_out or handler.first.is_blocked or handler.last.is_blocked:
         return False
+    versions = handler.context.routing.route.baseline.version, handler.first.version
+    if any(handler.context.entry_call.adds_guardrails(version.model) for version in versions):
+        return False  # they mask only the copy that goes to the provider
     is_whole = not any(map(request.data.get, _PROVIDER_STATE))
     return is_whole and request.is_repeatable and may_keep_text(request)
 
