@@ -18,7 +18,7 @@ def parcel():
 def roll_out(system, alias, policy):
     # Never rewritten, the append-only file holds everything that Redis was told, deleted since or not.
     system.redis_cli("CONFIG", "SET", "auto-aof-rewrite-percentage", "0")
-    judge = {"answer": "Verdict: PASS", "when": {NONSENSE: {"answer": "Verdict: FAIL"}}}
+    judge = {"answer": "Verdict: FAIL", "when": {ANSWER: {"answer": "Verdict: PASS"}}}
     system.provider.script({alias: {"answer": ANSWER}, f"{alias}-v2": {"answer": NONSENSE}, "judge": judge})
     system.start(alias, f"{alias}-v2", {**PATIENT, "judge": JUDGE, **policy})
     application = system.application(alias, parcel, feedback=False)
