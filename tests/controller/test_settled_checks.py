@@ -6,8 +6,14 @@ from litecanary import Policy
 from litecanary.lifecycle.release_records import Record, Subject, seal
 from litecanary.models.actor import Actor
 from litecanary.models.check_result import CheckResult, Verdict
+from litecanary.models.phase import Phase
+from litecanary.models.rollout import Admission
 from litecanary.models.version import Version
+from litecanary.planning.conclusion import simulated_warning
+from litecanary.planning.simulation.runner import Ending
 from litecanary.services import publishing
+from litecanary_controller.reconcile.start_summary import start_summary
+from tests.support.controller_harness import entry
 
 SETTLED = ["quality", "errors", "refusals", "malformed", "latency", "cost"]
 DAY = 86_400
@@ -78,3 +84,15 @@ def test_a_rollback_voids_the_comparison(harness):
     start(harness)
     harness.command("rollback")
     assert start(harness) == (set(), 0.05)
+
+
+def test_thin_traffic_is_pointed_to_compare_until_pairs_have_settled_it():
+    def warnings(settled):
+        notes = start_summary(
+            Admission("ungated"), Policy(), (500 / DAY, 0.0), entry("a"), entry("b"), settled
+        )
+        return [note for note in notes if note.startswith("warning")]
+
+    assert "`litecanary compare`" in warnings([])[0] and not warnings(SETTLED)
+    held = Ending(Phase.HELD, 0, 0, 0.0)
+    assert "`litecanary compare`" in simulated_warning(Policy(), [held], None)
