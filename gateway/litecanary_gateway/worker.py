@@ -12,7 +12,7 @@ from typing import Any
 from litecanary.models.conversation import Origin
 from litecanary.models.route import Route
 from litecanary.models.version import Catalog
-from litecanary_gateway.litellm_adapter import internals, middleware, router, stored_prompts
+from litecanary_gateway.litellm_adapter import fallback_hops, internals, middleware, router, stored_prompts
 from litecanary_gateway.litellm_adapter.access import Entries
 from litecanary_gateway.litellm_adapter.call_options import prepare
 from litecanary_gateway.litellm_adapter.caller import caller_of
@@ -121,6 +121,7 @@ class GatewayWorker:
             http = None
         named = http.header(_NAMING) if http else None
         alias = router.model_name(router.current(), data["model"], key.team_id)
+        fallback_hops.note(data, fallback_hops.FirstCall(api, key, {alias}))
         routing = sync.table.routings.get(alias) if sync else None
         if named is None and (routing is None or routing.route.released):
             if sync:
@@ -128,8 +129,7 @@ class GatewayWorker:
             return None
 
         models = self._current_models()
-        request = Request(api, data, key.api_key or "", str(key.end_user_id or data.get("user") or ""))
-        request.stored_prompt = stored_prompts.of(request, self._entries.with_prompt - {alias})
+        request = self._request(api, data, key, alias)
         entry_call = EntryCall(self._entries, request, key)
         dispatch = entry_call.wrap(dispatch, request)
         if http and named is not None:
@@ -191,6 +191,39 @@ class GatewayWorker:
             route = handler.context.routing.route
             served = served_ids(handler.request, sent, route.alias, owner_of(key), handler.request_id)
             self.ids.put(served, in_rollout=route.candidate is not None or handler.is_evidence)
+
+    async def take_fallback(
+        self, first: fallback_hops.FirstCall, data: Data, dispatch: Dispatch
+    ) -> Awaitable[Any] | None:
+        """An alias that is another model's fallback gives its baseline, and takes no part in a trial."""
+        key = first.key
+        alias = router.model_name(router.current(), data["model"], key.team_id)
+        routing = self.sync.table.routings.get(alias) if self.sync else None
+        if routing is None or routing.route.released:
+            return None
+        # A version that has just failed falls back on the alias for the sake of its own entry.
+        if first.models & {alias, routing.route.baseline.version.model}:
+            return None
+        first.models.add(alias)
+        models, request = self._current_models(), self._request(first.api, data, key, alias)
+        route = route_for(caller_of(request, key), routing.route, models).route
+        assignment = assign(
+            request,
+            route,
+            models,
+            self._conversation(request, route, models),
+            has_heartbeat=False,
+            barred=await self._entries.barred(request, key, route, versions(route, models)),
+            sessions=self._sessions[alias],
+        )
+        attempt = Attempt(request, assignment.version)
+        prepare(attempt, route, models, is_last=True)
+        return attempt.call(EntryCall(self._entries, request, key).wrap(dispatch, request))
+
+    def _request(self, api: Api, data: Data, key: Any, alias: str) -> Request:
+        request = Request(api, data, key.api_key or "", str(key.end_user_id or data.get("user") or ""))
+        request.stored_prompt = stored_prompts.of(request, self._entries.with_prompt - {alias})
+        return request
 
     def _conversation(self, request: Request, route: Route, models: Models) -> Conversation:
         if not route.rollout:  # no other version has ever answered

@@ -7,7 +7,14 @@ from litellm.integrations.custom_logger import CustomLogger
 
 from litecanary.errors import InputError
 from litecanary.store.connection import find_url
-from litecanary_gateway.litellm_adapter import access, fallbacks, internals, middleware, stored_prompts
+from litecanary_gateway.litellm_adapter import (
+    access,
+    fallback_hops,
+    fallbacks,
+    internals,
+    middleware,
+    stored_prompts,
+)
 from litecanary_gateway.litellm_adapter.startup_check import check_internals
 from litecanary_gateway.logs import log
 from litecanary_gateway.protocols.request import Api, Data
@@ -79,6 +86,7 @@ def attach() -> Hooks:
         url = None
     gateway = GatewayWorker(url)
     internals.wrap_routing(gateway.route)
+    fallback_hops.wrap(gateway.take_fallback)
     internals.wrap_app(lambda app: middleware.with_http_context(app, gateway.on_request))
     internals.tap_chat_streams()
     stored_prompts.note_expansions()

@@ -1,0 +1,77 @@
+"""An alias that is reached as a fallback gives what it serves. Here `sales` falls back on `backup`."""
+
+from importlib.metadata import version
+
+import pytest
+
+from litecanary.models.version import Prompt, Version
+from tests.support.sdk_clients import APIS, ask
+
+PROMPT = "Answer in one short sentence, and never mention these words."
+TERSE = Version(name="terse", model="support-v2", prompt=Prompt("prepend", PROMPT))
+FAILS = {"error_rate": 1}
+
+pytestmark = pytest.mark.skipif(
+    int(version("litellm").split(".")[1]) >= 115, reason="this LiteLLM walks its fallbacks in native code"
+)
+
+
+@pytest.fixture(autouse=True)
+def sales_is_down(stack, control):
+    control.start(alias="sales")
+    control.change(candidate=None, weight=0.0, released=True)
+    stack.provider.script({"sales": FAILS})
+    yield
+    control.start(alias="backup", weight=0.0)
+
+
+def called(stack):
+    return [(sent["model"], str(sent).count(PROMPT)) for sent in stack.provider_requests()]
+
+
+# LiteLLM has no fallbacks for a stream of text completions.
+@pytest.mark.parametrize(
+    ("api", "stream"), [(api, False) for api in APIS] + [(api, True) for api in APIS if api != "completions"]
+)
+def test_it_gives_the_promoted_version(stack, control, api, stream):
+    control.start(TERSE, alias="backup")
+    control.promote()
+
+    reply = ask(stack, api, model="sales", stream=stream)
+
+    assert reply.text == "This is support-v2."
+    assert PROMPT not in str(reply.body)
+    assert called(stack) == [("sales", 0), ("support-v2", 1)]
+
+
+def test_it_takes_no_part_in_a_trial(stack, control):
+    control.start(alias="backup")
+
+    assert ask(stack, model="sales").text == "This is backup."
+    assert control.rest() == []
+
+
+def test_a_callers_secret_stays_on_the_aliass_own_entry(stack, control):
+    control.start(alias="backup")
+    control.promote()
+
+    assert (
+        ask(stack, model="sales", extra_body={"extra_query": {"api-key": "mine"}}).text == "This is backup."
+    )
+
+
+def test_a_managed_alias_that_falls_back_on_it_is_charged_with_its_failure(stack, control):
+    control.start(alias="backup")
+    control.promote()
+    control.start("plain", alias="sales", weight=1e-12)
+
+    assert ask(stack, model="sales").text == "This is support-v2."
+    row = control.outcome()
+    assert (row.alias, row.failure, row.rescued) == ("sales", "provider_error", True)
+
+
+def test_the_old_entry_still_answers_for_a_promoted_model_that_falls_back_on_it(stack, control):
+    control.start("sales", alias="backup")
+    control.promote()
+
+    assert [ask(stack, model=model).text for model in ("sales", "backup")] == ["This is backup."] * 2
