@@ -37,3 +37,14 @@ def test_a_fault_of_ours_is_logged_without_text_and_finds_nothing(monkeypatch, c
     assert (found.defect, found.description()) == (None, None)
     assert "unexpected ValueError" in caplog.text
     assert "private words" not in caplog.text
+
+
+def test_further_choices_do_not_excuse_a_missing_call():
+    asked = {"messages": [], "tools": [{"name": "weather"}], "tool_choice": "required", "n": 2}
+    attempt = Attempt(Request(Api.CHAT, asked), VERSION)
+    choices = [{"index": n, "message": {"content": "weather()"}, "finish_reason": "stop"} for n in range(2)]
+    attempt.on_chunk({"choices": choices}, whole=True)
+    attempt.end()
+
+    found = inspection.Inspection(attempt, ROUTE, inspection.copy_schemas(attempt.request))
+    assert found.defect == "bad_tool_call"

@@ -157,3 +157,11 @@ def test_an_answer_that_ended_in_an_error_is_a_failure(stack, control, api):
     stack.provider.script({"chat-only": {"answer": "<error>"}})
 
     assert (ask(stack, api).version, control.outcome().failure) == ("support", "provider_error")
+
+
+def test_a_failed_response_is_rescued_also_where_it_is_translated_into_a_message(stack, control):
+    control.start(**ON)
+    stack.provider.script({"support-v2": {"answer": "<error>"}})
+
+    assert ask(stack, "messages").version == "support"
+    assert control.outcome().failure == "provider_error"

@@ -217,6 +217,8 @@ class Attempt:
     @never_raises
     def _read_signals(self, piece: Any, finish_reason: str | None) -> None:
         self.answer.note_model(getattr(piece, "model", None))
+        if getattr(piece, "status", None) == "failed":  # of the Responses API, and lost in a translation
+            self.answer.is_error = True
         choice = fields(next(iter(getattr(piece, "choices", None) or ()), None))
         if not self.answer.has_begun and has_refusal(fields(choice.get("delta") or choice.get("message"))):
             self.answer.refuse()
