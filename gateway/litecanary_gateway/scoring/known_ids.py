@@ -31,6 +31,7 @@ def _trace_id(request: Request) -> str:
     data = request.data
     notes = mappings([data.get("metadata"), data.get("litellm_metadata")])
     given = [one.get(name) for name in ("existing_trace_id", "trace_id") for one in notes]
-    logging = data["litellm_logging_obj"]
-    own = (logging.litellm_params.get("litellm_trace_id"), getattr(logging, "litellm_trace_id", None))
+    logging = data.get("litellm_logging_obj")  # the proxy takes it out of a request that has failed
+    params = getattr(logging, "litellm_params", {})
+    own = (params.get("litellm_trace_id"), getattr(logging, "litellm_trace_id", None))
     return str(next(filter(None, (*given, request.session_id, *own)), ""))
