@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 
 from litecanary.models.answers import TRAIT_BITS
 from litecanary.models.events import PairRow
-from litecanary.reporting.next_steps import advice
+from litecanary.reporting.next_steps import advice, next_steps
 from litecanary.reporting.status import headline
 from litecanary.store.failed_requests import read_failures
 from litecanary_controller.metrics.counters import Counters
@@ -127,3 +127,5 @@ def test_a_change_is_held_in_the_shadow_stage(harness):
 
     rollout = harness.state().rollout
     assert (rollout.phase, rollout.changed_aspects) == ("held", ["format"])
+    verbs = [step.command.split()[1] for step in next_steps("support", rollout)]
+    assert verbs == ["compare", "accept", "rollback"]  # `failures` lists no copies

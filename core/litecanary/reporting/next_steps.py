@@ -55,14 +55,16 @@ def next_steps(alias: str, rollout: Rollout | None) -> list[NextStep]:
     """Empty while the rollout needs nobody."""
     if rollout is None:
         return []
-    failures = NextStep("To see which requests", command("failures", alias))
+    # A shadow copy has no request id, so there would be nothing to list.
+    is_listed = rollout.stage != SHADOW_INDEX
+    failures = [NextStep("To see which requests", command("failures", alias))] if is_listed else []
     back = NextStep(f"To return to {rollout.baseline.name}", command("rollback", alias))
     match rollout_condition(rollout):
         case Condition.HELD if rollout.changed_aspects:
             accept = NextStep("If the change is meant", command("accept", alias))
             compare = command("compare", alias, rollout.candidate.name)
             return [
-                failures,
+                *failures,
                 NextStep("To see which version answers better", compare),
                 accept,
                 NextStep("If not", back.command),
@@ -85,9 +87,9 @@ def next_steps(alias: str, rollout: Rollout | None) -> list[NextStep]:
         case Condition.HELD | Condition.PAUSED:
             return [*_ways_on(alias, rollout), back]
         case Condition.FAILING:
-            return [failures, back]
+            return [*failures, back]
         case Condition.ROLLED_BACK if any(check.verdict == "BLOCK" for check in rollout.checks):
-            return [failures]
+            return failures
     return []
 
 

@@ -56,7 +56,11 @@ def test_nothing_moves_while_the_provider_of_both_is_down_at_full_traffic():
 
 
 def test_failures_that_the_baseline_answers_roll_back_at_full_traffic():
-    assert at_full_traffic().send(30, errors=(1, 1), **OWN).canary.phase == "rolled_back"
+    canary = at_full_traffic().send(30, errors=(1, 1), **OWN).canary
+
+    assert canary.phase == "rolled_back"
+    assert "over the ceiling" in canary.reason
+    assert " vs " not in canary.reason  # the comparison ended before these calls
 
 
 @pytest.mark.parametrize("rescues", [True, False])
