@@ -1,5 +1,6 @@
 import time
 
+import openai
 import pytest
 
 from litecanary.models.capture import Capture
@@ -55,6 +56,18 @@ def test_a_request_is_captured_as_its_caller_sent_it(stack, control, kept, api):
     assert QUESTION in str(request) and request.session
     assert not any(text in str(request) for text in ("Orders.", "sk-app", "visit-1"))
     assert 0 < stack.redis.call("PTTL", keys.capture("support")) <= 7 * 86_400_000
+
+
+def test_a_request_that_fails_on_both_versions_is_left_out_with_no_fault_logged(stack, control, kept):
+    control.start(capture=Capture())
+    failing = {"when": {"Fail": {"error_rate": 1}}}
+    stack.provider.script({"support": failing, "support-v2": failing})
+    with pytest.raises(openai.InternalServerError):
+        ask(stack, question="Fail.")
+    ask(stack)
+
+    (request,) = kept(1)
+    assert QUESTION in str(request)
 
 
 def test_tools_stay_whole_and_credentials_stay_out(stack, control, kept):

@@ -19,7 +19,8 @@ def may_keep_text(request: Request) -> bool:
     headers = (data.get(request.metadata_key) or {}).get("headers") or {}
     if any(map(headers.get, _REDACTION_HEADERS)):
         return False
-    logging = data["litellm_logging_obj"]
+    if not (logging := data.get("litellm_logging_obj")):  # the proxy takes it out of a failed request
+        return False
     details = {
         **logging.model_call_details,
         "standard_callback_dynamic_params": logging.standard_callback_dynamic_params,
