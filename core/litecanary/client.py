@@ -40,12 +40,15 @@ class BaseClient(ABC):
     def start(
         self, alias: str, candidate: str, *, policy: dict[str, Any] | None = None, reason: str = ""
     ) -> Reply:
+        """Starts a rollout, and does not wait for its end. `policy` is merged into the alias's policy."""
         return self.call(rollouts.start, rollouts.StartRequest(alias, candidate, policy or {}, reason=reason))
 
     def status(self, alias: str) -> status.AliasStatus:
+        """What the alias serves now, with its latest rollout and that rollout's checks."""
         return self.call(status.overview, alias)[0]
 
     def rollback(self, alias: str, reason: str = "") -> Reply:
+        """Undoes the alias's latest rollout, live or promoted."""
         return self.call(rollouts.steer, Action.ROLLBACK, alias, reason)
 
     @abstractmethod

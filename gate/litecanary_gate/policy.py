@@ -10,7 +10,10 @@ from litecanary.errors import InputError
 
 
 class GatePolicy(Settings):
-    """`scale` and `pass_mark` are in the files' own units; every other score is a share of the scale."""
+    """What a candidate may lose at the offline gate, as in `GatePolicy(margin=0.02, floor=0.75)`.
+
+    `scale` and `pass_mark` are in the files' own units; every other score is a share of the scale.
+    """
 
     margin: Fraction = 0.03
     slice_margin: Fraction = 0.08

@@ -24,6 +24,7 @@ FILE_NAME = re.compile(r"# ([\w-]+\.\w+)\n")
 RUNNERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
 CONTROLLER_PORT = free_port()
 RUNNABLE = [page for page in PAGES if RUNNERS.keys() & dict(BLOCK.findall(page.read_text()))]
+RUNNABLE.remove(ROOT / "docs/tutorial.md")  # starts its own gateway: see test_tutorial.py
 
 
 @pytest.fixture(scope="module")

@@ -32,6 +32,8 @@ class Regression(Struct, frozen=True, kw_only=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
+    """What `gate` found: the verdict, the checks behind it, and the examples that got worse."""
+
     verdict: Verdict
     checks: list[CheckResult]
     policy: GatePolicy
@@ -49,6 +51,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def complete(self) -> bool:
+        """False if a run was cut short, or has missing or unscored examples."""
         return all(check.name != COMPLETE for check in self.checks)
 
     def to_dict(self) -> dict[str, Any]:

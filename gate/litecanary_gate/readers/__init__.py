@@ -18,6 +18,10 @@ from litecanary_gate.text import some
 
 
 def read_results(source: str | PathLike[str], selection: Selection | None = None) -> Results:
+    """Reads one system's results from a table or an evaluation tool's output. Raises `InputError` if faulty.
+
+    The format is detected. `selection` picks from a file that holds several systems or scorers.
+    """
     path, selection = Path(source), selection or Selection()
     if unknown := sorted(selection.fields.keys() - set(column_roles.NAMEABLE)):
         raise InputError(
