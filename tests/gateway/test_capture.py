@@ -55,7 +55,8 @@ def test_a_request_is_captured_as_its_caller_sent_it(stack, control, kept, api):
     assert request.body.keys() <= {"model", "temperature", "max_tokens", "messages", "input", "prompt"}
     assert QUESTION in str(request) and request.session
     assert not any(text in str(request) for text in ("Orders.", "sk-app", "visit-1"))
-    assert 0 < stack.redis.call("PTTL", keys.capture("support")) <= 7 * 86_400_000
+    # The expiry is set by the command after the write.
+    eventually(lambda: 0 < stack.redis.call("PTTL", keys.capture("support")) <= 7 * 86_400_000)
 
 
 def test_a_request_that_fails_on_both_versions_is_left_out_with_no_fault_logged(stack, control, kept):
