@@ -212,6 +212,30 @@ def test_the_capture_holds_no_text_that_a_guardrail_masks_and_no_caller_with_cre
     assert [request.body["messages"][-1]["content"] for request in kept] == ["I am [name]."]
 
 
+@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("versions", [("support-v2", "guarded"), ("guarded", "support")])
+def test_the_judge_gets_no_text_that_a_guardrail_of_the_baseline_or_the_answering_version_masks(
+    stack, control, api, versions
+):
+    control.start(versions[0], baseline=versions[1], policy={"judge": JUDGE})
+    stack.provider.script({"judge": {"answer": "Verdict: PASS"}})
+    ask(stack, api, question="I am Ann.")
+
+    control.take(2, "calls")  # the answer, and a known-bad one
+    judged = [str(body) for body in stack.provider_requests() if body["model"] == "judge"]
+    assert len(judged) == 2
+    assert all("I am [name]." in text and "Ann" not in text for text in judged)
+
+
+def test_the_judge_gets_no_text_that_a_guardrail_of_the_baseline_blocks(stack, control):
+    control.start(baseline="guarded", policy={"judge": JUDGE})
+    ask(stack, question="It is hunter2.")
+
+    (call,) = control.take(1, "calls")
+    assert call.result == "failed"
+    assert called(stack) == ["support-v2"]
+
+
 def test_a_shadow_copy_and_a_rescue_pass_their_own_entrys_guardrails(stack, control):
     control.start("guarded", **SHADOW)
     ask(stack, "responses", question="I am Ann.")

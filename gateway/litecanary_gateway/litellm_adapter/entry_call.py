@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import litellm
@@ -44,13 +45,23 @@ class EntryCall:
         """Whether this entry has guardrails that the request as we hold it has not been through."""
         return bool(self._guardrails(model))
 
-    def _guardrails(self, model: str) -> list[Any]:
-        names = self._entries.guardrails.get(model)
+    async def masked(self, request: Request, *models: str) -> Request:
+        """The request as these entries' guardrails leave it. Raises if one blocks it, or fails."""
+        notes = {
+            key: dict(notes)
+            for key in ("metadata", request.metadata_key)
+            if isinstance(notes := request.data.get(key), dict)
+        }
+        data = await self._guarded(request, request.data | notes, self._guardrails(*models))
+        return replace(request, data=data)
+
+    def _guardrails(self, *models: str) -> list[Any]:
+        names = [name for model in models for name in self._entries.guardrails.get(model, ())]
         return [
             callback
             for callback in (litellm.callbacks if names else ())
             if isinstance(callback, CustomGuardrail)
-            and callback.guardrail_name in (names or ())
+            and callback.guardrail_name in names
             and not (callback.default_on or callback.guardrail_name in self._already_run)
         ]
 

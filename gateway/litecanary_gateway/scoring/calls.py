@@ -53,14 +53,14 @@ async def call(handler: RequestHandler, request: Request, version: Version, dead
 def record_cost(
     purpose: Purpose,
     handler: RequestHandler,
-    attempt: Attempt,
+    attempt: Attempt | None,
     *,
     is_done: bool,
     test: JudgeTrust | None = None,
 ) -> None:
     route = handler.context.routing.route
     # An answer that we could not use has still been paid for.
-    cost = attempt.cost(handler.context.models) if attempt.last_chunk_at else None
+    cost = attempt.cost(handler.context.models) if attempt and attempt.last_chunk_at else None
     row = CallRow(route.alias, route.rollout, purpose, "done" if is_done else "failed", cost or 0.0)
     if test:
         row.caught, row.missed = bool(test.caught), bool(test.missed)

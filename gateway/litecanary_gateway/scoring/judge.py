@@ -1,5 +1,7 @@
 """The online judge: a model grades an answer that a caller was given."""
 
+import asyncio
+
 from litecanary.config.policy import JUDGE_SIGNAL
 from litecanary.grading.completion import Completion
 from litecanary.grading.expectations import Expectations
@@ -38,7 +40,8 @@ class OnlineJudge:
     async def score(self, handler: RequestHandler, attempt: Attempt) -> float | None:
         if not handler.context.routing.policy.judge:
             return None
-        asked, score = await _ask(handler, attempt.answer.completion()._replace(text=attempt.answer.text))
+        answer = attempt.answer.completion()._replace(text=attempt.answer.text)
+        asked, score = await _ask(handler, attempt.version, answer)
         record_cost("judge", handler, asked, is_done=score is not None)
         return score
 
@@ -48,15 +51,23 @@ class OnlineJudge:
             return
         if (bad := known_bad(attempt.answer.completion(), chance)) is None:
             return
-        asked, score = await _ask(handler, bad)
+        asked, score = await _ask(handler, attempt.version, bad)
         result = JudgeTrust.of_scores(own_score, score)
         self._trust += result
         record_cost("judge", handler, asked, is_done=score is not None, test=result)
 
 
-async def _ask(handler: RequestHandler, answer: Completion) -> tuple[Attempt, float | None]:
-    judge, request = handler.context.routing.policy.judge, handler.request
+async def _ask(
+    handler: RequestHandler, answered_by: Version, answer: Completion
+) -> tuple[Attempt | None, float | None]:
+    routing = handler.context.routing
+    judge, models = routing.policy.judge, (routing.route.baseline.version.model, answered_by.model)
     assert judge
+    try:
+        async with asyncio.timeout(JUDGE_SECONDS):
+            request = await handler.context.entry_call.masked(handler.request, *models)
+    except Exception:  # a guardrail blocked the text, or could not check it
+        return None, None
     # The conversation is the application's own: a version's prompt would give the version away.
     messages = JudgeSettings(judge.model, judge.rubric).messages(
         request.conversation(), answer.shown(), expected=Expectations.of(request.data)
