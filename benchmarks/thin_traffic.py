@@ -49,7 +49,9 @@ def past_pairs(candidate: VersionProfile, length_noise: float, random: np.random
     }
     worse = (DISCORDANT + BASELINE.quality - candidate.quality) / 2
     labels = random.choice((1.0, -1.0, 0.0), PAST, p=(worse, DISCORDANT - worse, 1 - DISCORDANT))
-    return PairTable(columns, labels)
+    # Timed again, as `compare` does if it must. The lengths are kept, so only the timing's noise is new.
+    again = (0.3 + 0.02 * outputs) * random.lognormal(0, 0.25, (PAST, 2))
+    return PairTable(columns, labels, retimed=again * (1, candidate.latency))
 
 
 def release(

@@ -36,6 +36,7 @@ from litecanary_gate.comparison.measures import (
 )
 
 QUALITY = "quality"
+RETIMED_SHARE = 0.2  # of latency's error rates, kept for the pairs' second timings
 LIVE_ONLY = "these pairs cannot show it, so the live stages check it"
 
 
@@ -49,6 +50,7 @@ class PairTable:
     slices: dict[str, np.ndarray] = field(
         default_factory=dict
     )  # which pairs are in each slice that has requests
+    retimed: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # the first pairs' second latencies
 
     def __post_init__(self) -> None:
         if not len(self.clusters):
@@ -69,6 +71,13 @@ class PairTable:
         usable = self._failures < 2 if column == "failed" else self.answered
         rows = usable & among & ~np.isnan(values[:, 0] + values[:, 1])
         return values[rows], self.clusters[rows]
+
+    def timed_twice(self) -> tuple[np.ndarray, np.ndarray]:
+        """Both latencies of the retimed pairs. They share a cluster: a repeat is no new request."""
+        count = len(self.retimed)
+        values = np.stack((self.columns["latency"][:count], self.retimed), 1).reshape(-1, 2)
+        rows = self.answered[:count].repeat(2) & ~np.isnan(values.sum(1))
+        return values[rows], self.clusters[:count].repeat(2)[rows]
 
 
 @dataclass
@@ -143,9 +152,9 @@ class Assessment:
         signals = self.policy.signals
         return min(signals[name].margin for name in (QUALITY, JUDGE_SIGNAL) if name in signals)
 
-    def _test(self, margin: float, beyond: float, worse: float) -> PairedTest:
-        false_block = self.policy.false_rollback / self.candidates
-        false_pass = self.policy.false_promotion / self.candidates
+    def _test(self, margin: float, beyond: float, worse: float, share: float = 1.0) -> PairedTest:
+        false_block = share * self.policy.false_rollback / self.candidates
+        false_pass = share * self.policy.false_promotion / self.candidates
         return PairedTest(margin, false_pass, beyond * false_block, worse * false_block)
 
     def _quality(self, test: PairedTest, among: np.ndarray) -> Quality:
@@ -160,12 +169,24 @@ class Assessment:
             return Rate(
                 name, self._test(settings.margin, GUARDRAIL_BEYOND, GUARDRAIL_SHARE), values, clusters
             )
-        test = self._test(0.0, GUARDRAIL_BEYOND, 0.0)
         if metric.kind == "latency":
-            return LatencyRatio(name, test, values, clusters, settings.max_increase, "s", settings)
+            return self._latency(metric)
+        test = self._test(0.0, GUARDRAIL_BEYOND, 0.0)
         if metric.kind == "cost":
             return self._cost(metric, test)
         return self._length(metric, test)
+
+    def _latency(self, metric: Metric) -> Measure:
+        """A tail is a few noisy calls, so where one timing of each pair leaves it open, two are averaged."""
+        settings = self.policy.checks.of(metric)
+
+        def ratio(share: float, values: np.ndarray, clusters: np.ndarray) -> Measure:
+            test = self._test(0.0, GUARDRAIL_BEYOND, 0.0, share)
+            return LatencyRatio(metric.name, test, values, clusters, settings.max_increase, "s", settings)
+
+        once = ratio(1 - RETIMED_SHARE, *self.pairs.measured(metric.column))
+        twice = ratio(RETIMED_SHARE, *self.pairs.timed_twice())
+        return twice if once.is_open and not twice.is_open else once
 
     def _cost(self, metric: Metric, test: PairedTest) -> Measure:
         limit = self.policy.checks.of(metric).max_increase

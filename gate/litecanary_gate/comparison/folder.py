@@ -21,6 +21,7 @@ SETUP, ANSWERS, LABELS = "comparison.json", "answers.jsonl", "labels.jsonl"
 FORMAT = 1
 PERSON = "person"
 AGAIN = " again"  # after the baseline's name, for its second answer
+RETIMED = " retimed"  # after a version's name, for an answer of which only the time is read
 
 
 class Setup(Struct, frozen=True, kw_only=True):

@@ -15,7 +15,7 @@ from litecanary.grading.traits import describe
 from litecanary.grading.trust import JudgeTrust
 from litecanary.lifecycle.release_records import Subject
 from litecanary_gate.comparison.assessment import Assessment, PairTable
-from litecanary_gate.comparison.folder import PERSON, Folder, PairLabel, StoredAnswer
+from litecanary_gate.comparison.folder import PERSON, RETIMED, Folder, PairLabel, StoredAnswer
 from litecanary_gate.comparison.requests import PastRequest
 
 _READ = ("failed", "refused", "malformed", "traits", "characters")
@@ -37,6 +37,7 @@ class CandidatePairs:
         self.differing: list[DifferingPair] = []
         self.turned_away: list[StoredAnswer] = []
         self._values, self._clusters = array("d"), array("q")
+        self._keys: list[str] = []  # by row
         self._slices: dict[str, list[int]] = {name: [] for name in folder.setup.slices}
 
     def __len__(self) -> int:
@@ -54,6 +55,7 @@ class CandidatePairs:
             labels=labels,
             clusters=np.array(self._clusters),
             slices={name: np.isin(rows, members) for name, members in self._slices.items()},
+            retimed=self._retimed(),
         )
         return Assessment(self.folder.policy, table, len(self.folder.setup.candidates))
 
@@ -69,6 +71,18 @@ class CandidatePairs:
     def waiting(self) -> list[DifferingPair]:
         known = self.labels()
         return [pair for pair in self.differing if pair.request.key not in known]
+
+    def _retimed(self) -> np.ndarray:
+        """As far as whole clusters have been timed a second time."""
+        versions = self.folder.setup.baseline, self.version
+        arms = [self.folder.answers[version.name + RETIMED] for version in versions]
+        seconds: list[list[float]] = []
+        for row, key in enumerate(self._keys):
+            if not all(key in arm for arm in arms):
+                del seconds[self._clusters.index(self._clusters[row]) :]
+                break
+            seconds.append([(arm[key].completion and arm[key].latency) or nan for arm in arms])
+        return np.array(seconds).reshape(-1, 2)
 
     def _catch_up(self) -> None:
         folder, order = self.folder, self.folder.setup.order
@@ -97,6 +111,7 @@ class CandidatePairs:
             self._values.extend((*read, *(nan if value is None else value for value in measured)))
         if request.slice in self._slices:
             self._slices[request.slice].append(len(self))
+        self._keys.append(request.key)
         self._clusters.append(self.clusters)
 
     def _read(self, expected: Expectations, answer: Completion | None) -> tuple[float, ...]:

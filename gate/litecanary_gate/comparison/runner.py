@@ -16,9 +16,9 @@ from litecanary.grading.judge import JudgeSettings
 from litecanary.lifecycle.release_records import Subject
 from litecanary_gate.comparison.assessment import QUALITY, Assessment
 from litecanary_gate.comparison.budget import CapReached, MeteredConnection, SpendingCap
-from litecanary_gate.comparison.folder import AGAIN, PERSON, Folder, Setup, StoredAnswer, TotalSpend
+from litecanary_gate.comparison.folder import AGAIN, PERSON, RETIMED, Folder, Setup, StoredAnswer, TotalSpend
 from litecanary_gate.comparison.judging import Judging
-from litecanary_gate.comparison.measures import Quality
+from litecanary_gate.comparison.measures import LatencyRatio, Quality
 from litecanary_gate.comparison.order import MAX_PER_CLUSTER, reading_order
 from litecanary_gate.comparison.pairs import CandidatePairs
 from litecanary_gate.comparison.requests import PastRequest, RequestSet
@@ -52,6 +52,7 @@ class Replay:
 
     _judging: Judging | None = field(init=False, default=None)
     _open: dict[CandidatePairs, Assessment] = field(init=False, default_factory=dict)
+    _to_retime: list[Subject] = field(init=False, default_factory=list)
     _in_flight: set[int] = field(init=False, default_factory=set)
     _unread: int = field(init=False, default=0)
     _stop: Exception | None = field(init=False, default=None)
@@ -107,6 +108,7 @@ class Replay:
     def _assess(self, candidates: list[CandidatePairs]) -> None:
         assessed = {pairs: pairs.assess() for pairs in candidates}
         self._open = {pairs: found for pairs, found in assessed.items() if self._wants_more(pairs, found)}
+        self._to_retime = [pairs.version for pairs in self._open if self._wants_retiming(pairs)]
         self._unread = 0
         done = max(pairs.clusters for pairs in self._candidates)
         self._read_after = max(FEWEST_BETWEEN, GROWTH * done)
@@ -117,6 +119,12 @@ class Replay:
             return True
         has_judge = self._judging and self._judging.is_usable
         return bool(assessment.open_measures and (has_judge or len(pairs.waiting()) < MAX_WAITING))
+
+    def _wants_retiming(self, pairs: CandidatePairs) -> bool:
+        """Once the requests have run out, if only latency and missing labels stand before a verdict."""
+        kinds = {type(measure) for measure in self._open[pairs].open_measures}
+        is_last = kinds == {LatencyRatio} or (kinds == {LatencyRatio, Quality} and bool(pairs.waiting()))
+        return is_last and pairs.clusters == len(self._clusters)
 
     async def _work(self, jobs: Iterator[tuple[int, list[PastRequest]]]) -> None:
         # A client for each worker: the time that httpx's pool takes for a request grows with its size.
@@ -138,11 +146,12 @@ class Replay:
         while place - min(self._in_flight) > max(LEAD * self.concurrency, place // 2):
             await asyncio.sleep(0.05)
         baseline, candidates = self.setup.baseline, list(self._open)
-        versions = [baseline, *(pairs.version for pairs in candidates)]
-        # They take turns to go first, since the first call may warm a cache for the next.
-        versions = versions[place % len(versions) :] + versions[: place % len(versions)]
+        versions = _in_turn([baseline, *(pairs.version for pairs in candidates)], place)
+        retimed = _in_turn([baseline, *self._to_retime], place) if self._to_retime else []
         for request in cluster if candidates else ():
             answers = {version: await self._answer(connection, request, version) for version in versions}
+            for version in retimed:
+                await self._answer(connection, request, version, RETIMED)
             if not (own := answers[baseline]):
                 continue
             if place in ASKED_TWICE and request is cluster[0]:
@@ -199,3 +208,8 @@ class Replay:
             await judging.test(
                 connection, request, candidate if label and (label.loss or 0) < 0 else baseline
             )
+
+
+def _in_turn(versions: list[Subject], place: int) -> list[Subject]:
+    """They take turns to go first, since the first call may warm a cache for the next."""
+    return versions[place % len(versions) :] + versions[: place % len(versions)]
