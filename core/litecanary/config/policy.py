@@ -179,6 +179,11 @@ class BackgroundConfig(Settings):
 
 
 class Policy(Settings):
+    """A rollout's stages, and how much worse the candidate may be. `parse` takes the YAML file's keys.
+
+    For example, `Policy.parse({"stages": [10, 100], "checks": {"errors": {"margin": 0.02}}})`.
+    """
+
     stages: list[Annotated[Number, Field(ge=0.1, le=100)]] = Field(default=[5, 25, 50, 100], max_length=20)
     approval_before: list[Number] = []  # stages that wait for a person
     min_stage_time: Duration = 300.0
