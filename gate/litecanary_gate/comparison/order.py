@@ -28,23 +28,23 @@ def reading_order(
 
 def _conversations(requests: Sequence[PastRequest]) -> list[list[PastRequest]]:
     """Requests of one session, or of which one has another's messages as its history."""
-    sessions: dict[str, list[PastRequest]] = defaultdict(list)
+    sessions: dict[object, list[PastRequest]] = defaultdict(list)
     for request in requests:
-        sessions[request.session].append(request)
-    # LiteLLM makes up a session for each request that has none.
-    loose = sessions.pop("", []) + [only for only, *others in sessions.values() if not others]
-    clusters = [cluster for cluster in sessions.values() if cluster[1:]]
-    # Each request is continued once at most, so that all who open with "Hi" are not one conversation.
+        sessions[request.session or (request.key,)].append(request)
+    # A session may be only part of a conversation: LiteLLM makes one up for each request that has none,
+    # and the gateway knows a chat only from its second request on.
+    parts = [(sorted(map(_prefixes, part), key=len), part) for part in sessions.values()]
+    clusters: list[list[PastRequest]] = []
+    # Each part is continued once at most, so that all who open with "Hi" are not one conversation.
     ends: dict[bytes, list[list[PastRequest]]] = defaultdict(list)
-    for (*history, whole), request in sorted(
-        ((_prefixes(one), one) for one in loose), key=lambda x: len(x[0])
-    ):
+    for prefixes, part in sorted(parts, key=lambda one: len(one[0][0])):
+        history = prefixes[0][:-1]
         continued = next((ends[prefix] for prefix in reversed(history) if ends.get(prefix)), None)
         cluster = continued.pop() if continued else []
         if not cluster:
             clusters.append(cluster)
-        cluster.append(request)
-        ends[whole].append(cluster)
+        cluster.extend(part)
+        ends[prefixes[-1][-1]].append(cluster)
     return clusters
 
 

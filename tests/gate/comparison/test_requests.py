@@ -83,6 +83,11 @@ def test_a_conversation_is_one_cluster_by_its_session_or_its_history():
     assert sizes(*(chat(str(n), litellm_session_id="busy") for n in range(50)), chat("x")) == [1, 5]
 
 
+def test_a_captured_chat_is_one_cluster_though_its_first_request_has_no_session():
+    later = chat("a", "b", "c", session="1f"), chat("a", "b", "c", "d", "e", session="1f")
+    assert sizes(chat("a"), *later, chat("x")) == [1, 3]
+
+
 def test_a_common_opening_does_not_make_one_conversation():
     assert sizes(*(chat("example", "answer", str(n)) for n in range(9))) == [1] * 9
     assert sizes(chat("Hi"), *(chat("Hi", "Hello", str(n)) for n in range(9))) == [1] * 8 + [2]
