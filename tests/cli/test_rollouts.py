@@ -106,7 +106,9 @@ def test_pause_rollback_and_pin_need_no_controller_and_no_free_memory(real_harne
 
     assert real_harness.events() == ["started", "paused", "rolled_back", "pinned"]
     assert real_harness.route().baseline.name == "support-v3"
-    assert "owes an evaluation" in litecanary("status", "support")
+    status = litecanary("status", "support")
+    assert "owes an evaluation" in status
+    assert "(the Redis user 'default': outage)" in status
 
 
 def test_a_controller_honours_a_pause_made_while_it_was_frozen(real_harness):

@@ -95,3 +95,13 @@ def test_status_says_that_the_promoted_entry_was_edited(harness, cli):
     harness.worker.report()
 
     assert "the LiteLLM entry support-v2 has been edited" in cli("status", "support")
+
+
+def test_with_the_entry_gone_the_pin_that_it_gives_can_be_typed_as_it_stands(harness, cli):
+    del harness.worker.models["support-v2"]
+    harness.worker.report()
+    harness.step()
+    assert "`litecanary pin support support --reason 'support-v2 is gone'`" in cli("status", "support")
+
+    assert harness.command("pin", version="support", reason="support-v2 is gone").ok
+    assert not gauge(harness, "alias_baseline_missing")[1]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from litecanary.reporting.checks import cells
 from litecanary.reporting.rollback_window import window_note
 from tests.support.controller_harness import entry
 
@@ -58,14 +59,24 @@ def test_a_promotion_by_the_checks_opens_the_window_and_older_workers_see_only_t
 
 
 def test_rescued_failures_roll_back_also_after_a_restart(promoted):
+    serve(promoted, 20, failure="provider_error", is_shared=False, status_code=503)
     promoted.restart()
-    serve(promoted, failure="provider_error", is_shared=False, status_code=503)
+    wait(promoted, 25)
+    wait(promoted, 25)
+    assert serving(promoted) == ("promoted", "support-v2")
+    promoted.ahead += 10
+    serve(promoted, 20, failure="provider_error", is_shared=False, status_code=503)
 
     assert serving(promoted) == ("rolled_back", "support")
     assert (promoted.route().fallback, promoted.route().reverted) == (None, "support-v2")
     assert "the previous version answered 40 of them" in promoted.state().rollout.reason
     assert "HTTP 503" in promoted.state().rollout.reason
-    assert promoted.events() == ["started", "promoted", "rolled_back"]
+    assert promoted.events() == ["started", "promoted", "baseline_down", "rolled_back"]
+    assert (
+        "To go back now: `litecanary rollback support`" in list(promoted.store.history("support"))[1].reason
+    )
+    (errors,) = (check for check in promoted.state().rollout.checks if check.name == "errors")
+    assert cells(errors) == ["errors", "40", "100.0%", "100.0%", "limit 10.0%", "BLOCK"]
     assert "already rolled back" in promoted.command("rollback").message
 
 
@@ -137,6 +148,27 @@ def test_in_a_shared_outage_the_previous_version_is_spared_for_a_while(promoted)
     assert (serving(promoted), promoted.route().fallback.use) == (("promoted", "support-v2"), "rescue")
 
 
+def test_a_shared_outage_of_calls_that_cannot_be_rescued_undoes_nothing_afterwards(promoted):
+    ends_at = promoted.route().fallback.ends_at
+    for _ in range(4):
+        wait(promoted, 21)
+        serve(promoted, failure="broken_stream")
+    assert promoted.route().fallback.use == "probe"
+
+    promoted.restart()
+    serve(promoted, 5, version="support", failure="broken_stream")
+    wait(promoted, 25)
+    serve(promoted, 5, version="support")
+    serve(promoted)
+
+    assert promoted.events() == ["started", "promoted", "baseline_down", "baseline_recovered"]
+    assert (promoted.route().fallback.use, promoted.route().fallback.ends_at) == ("rescue", ends_at)
+    assert "BLOCK" not in [check.verdict for check in promoted.state().rollout.checks]
+    label_late(promoted)
+    wait(promoted, 6)
+    assert serving(promoted) == ("rolled_back", "support")
+
+
 @pytest.mark.parametrize(
     ("action", "fields", "served"),
     [
@@ -153,6 +185,11 @@ def test_a_persons_next_move_makes_the_promotion_final_and_says_so(promoted, act
     wait(promoted, 10)
     assert (promoted.route().baseline.name, promoted.route().fallback) == (served, None)
     assert "rolled_back" not in promoted.events()
+
+
+def test_the_reply_to_a_promotion_leaves_the_holdback_out_of_all_traffic(harness):
+    harness.start(holdback=5)
+    assert "takes all traffic but the holdback" in harness.command("promote", reason="urgent").message
 
 
 def test_a_refused_command_leaves_the_window_open(promoted):

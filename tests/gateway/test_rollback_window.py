@@ -14,8 +14,8 @@ from tests.support.sdk_clients import APIS, ask
 FAILING = {"error_rate": 1}
 
 
-def promote(control, **settings):
-    fallback = Fallback(control.start().baseline, time.time() + 3600)
+def promote(control, started=None, **settings):
+    fallback = Fallback(control.start(**(started or {})).baseline, time.time() + 3600)
     control.promote()
     return control.change(previous=[fallback.previous], fallback=replace(fallback, **settings))
 
@@ -53,6 +53,20 @@ def test_a_share_goes_to_the_previous_version_and_its_failures_reach_no_caller(s
 
     stack.provider.script({"support": FAILING})
     assert {ask(stack, model="support").version for _ in range(12)} == {"support-v2"}
+
+
+def test_the_judge_goes_on_scoring_both_versions_under_a_holdback(stack, control):
+    judge = {"model": "judge", "rubric": "The answer is polite.", "sample_rate": 1}
+    route = promote(control, {"policy": {"judge": judge}}, holdback=0.5)
+    stack.provider.script({"judge": {"answer": "Verdict: PASS"}})
+
+    versions = {reply.request_id: reply.version for reply in (ask(stack) for _ in range(16))}
+
+    labels = control.take(16, "feedback")
+    assert {(label.rollout, label.candidate, versions[label.request_id]) for label in labels} == {
+        (route.rollout, True, "support-v2"),
+        (route.rollout, False, "support"),
+    }
 
 
 @pytest.mark.parametrize("case", ["ended", "failing", "edited"])

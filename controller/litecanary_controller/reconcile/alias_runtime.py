@@ -53,7 +53,7 @@ class AliasRuntime:
         cls, state: AliasState, checkpoint: bytes | None, timeline: Timeline, now: float
     ) -> "AliasRuntime":
         runtime = cls(state, timeline=timeline, saved_revision=state.revision)
-        if rollout := runtime._undecided:
+        if rollout := state.measured:
             with runtime.isolate_faults(now):
                 runtime.canary = Canary.restore(checkpoint or b"")
                 if rollout.phase is Phase.PAUSED and runtime.canary.phase is Phase.RUNNING:
@@ -72,10 +72,6 @@ class AliasRuntime:
             self.canary = None
             if self.state.live:
                 self.end(Phase.ROLLED_BACK, "its evidence is unusable: see the controller's log", now)
-
-    @property
-    def _undecided(self) -> Rollout | None:
-        return None if self.state.window and self.state.window.verdict else self.state.measured
 
     @property
     def urgent(self) -> bool:
@@ -98,9 +94,9 @@ class AliasRuntime:
         """`review_window` acts on it, once the previous version is known to be there."""
         canary, rollout = self.canary, self.state.rollout
         assert canary and rollout and rollout.window
-        if canary.phase is Phase.ROLLED_BACK:
+        if canary.phase is Phase.ROLLED_BACK and not rollout.window.verdict:
             self.refresh_status(now)
-            rollout.window.verdict, self.canary = canary.reason + _failures_behind(rollout), None
+            rollout.window.verdict = canary.reason + _failures_behind(rollout)
 
     def open_window(self, now: float) -> None:
         """For a rollout that has just been promoted, by its checks or by a person."""
@@ -112,6 +108,11 @@ class AliasRuntime:
                     rollback_window.begin(self.state, canary.window_ends_at, canary.policy.holdback / 100)
 
     def review_window(self, fleet: Fleet, now: float) -> None:
+        if self.canary and (window := self.state.window) and rollback_window.both_fail(self.state, now):
+            with self.isolate_faults(now):
+                self.canary.reinstate(now, window.ends_at)
+                window.verdict = window.obstacle = ""
+                self.refresh_status(now)
         if transition := rollback_window.review(self.state, fleet, CONTROLLER, now):
             self.record([transition])
         self.changed |= self.urgent
@@ -178,7 +179,7 @@ class AliasRuntime:
     def record(self, transitions: Iterable[Transition]) -> None:
         self.transitions += transitions
         self.changed = True
-        if not self._undecided:
+        if not self.state.measured:
             self.canary = None
             self.latest_answers.clear()
 
@@ -209,7 +210,9 @@ class AliasRuntime:
         before = {check.name: check for check in rollout.checks}
 
         def has_news(check: CheckResult) -> bool:
-            if check.name not in before or canary.policy.holdback or check.verdict is Verdict.BLOCK:
+            if check.name not in before or canary.policy.holdback:
+                return True
+            if Verdict.BLOCK in (check.verdict, before[check.name].verdict):
                 return True
             return check.name in canary.policy.signals and check.counts != before[check.name].counts
 

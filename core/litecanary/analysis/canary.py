@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from litecanary.analysis.checks import factory
 from litecanary.analysis.checks.base import Check, CheckContext
 from litecanary.analysis.checks.behaviour import BehaviourCheck, Shares
 from litecanary.analysis.checks.bill import BillCheck
+from litecanary.analysis.checks.errors import ErrorsCheck
 from litecanary.analysis.checks.preconditions import (
     batch_began_in_stage,
     in_outage,
@@ -21,6 +23,7 @@ from litecanary.analysis.checks.preconditions import (
     rate_over_ceiling,
     traffic_obstacle,
 )
+from litecanary.analysis.checks.promoted import is_still_failing
 from litecanary.analysis.checks.sample_ratio import excess_share, mismatch, split_result
 from litecanary.analysis.evidence.evidence import OUTCOMES, Arrival
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
@@ -233,6 +236,13 @@ class Canary:
         state.cleared = []
         state.promote(self.policy, "Promoted by a person")
 
+    def reinstate(self, now: float, ends_at: float) -> None:
+        """Withdraws the rollback of a promotion, whose window then goes on until `ends_at`."""
+        state = self._interrupt(now)
+        state.permit("reinstate", Phase.ROLLED_BACK)
+        state.promote(self.policy, "Promoted, and kept through an outage of both versions")
+        state.promoted_at = ends_at - self.policy.rollback_window
+
     def pause(self, now: float) -> None:
         """Keeps the weight and stops the deadline's clock. A BLOCK still rolls back."""
         self._interrupt(now).pause()
@@ -314,6 +324,7 @@ class Canary:
             is_settling=state.shadow_settles and state.current_stage.kind == "shadow",
             judge_trust=state.judge_trust,
             accepted_costs=state.accepted_costs,
+            excuses_errors=state.evidence.is_promoted and not state.failures.has_lasted,
         )
         context.accepted = {*self.policy.checks.behaviour.expected, *state.accepted}
         context.awaited = factory.awaited_signals(context, state.known_signals)
@@ -351,14 +362,20 @@ class Canary:
         state = self._state
         self._flush()
         state.evidence.pull_back(state.now)
+        due = state.failures.note(state.now, is_failing=self._is_failing())
         context, self._results = self._context(), None
         if check := self._blocking(context):
             since = state.now - ends_at + self.policy.rollback_window
             state.end(Phase.ROLLED_BACK, explain.promotion_undone(context, check, since))
         elif state.now >= ends_at:
             state.end(Phase.PROMOTED, state.cause)
-        due = context.outcomes.next_settling() if context.close_call else math.inf
+        due = min(due, context.outcomes.next_settling()) if context.close_call else due
         state.schedule.done(state.now, due, close_call=context.close_call)
+
+    def _is_failing(self) -> bool:
+        context = replace(self._context(), excuses_errors=False)
+        errors = (one for one in self._checks if isinstance(one, ErrorsCheck) and one.mode == "enforce")
+        return is_still_failing(context) and any(check.block_reason(context) for check in errors)
 
     def _time_from_batch(self) -> None:
         """Where traffic comes in batches, the last stage's time runs from the start of one."""

@@ -4,6 +4,7 @@ from typing import Self
 
 from msgspec import Struct, field
 
+from litecanary.analysis.checks.promoted import BRIEF_SECONDS, FailureSpell
 from litecanary.analysis.enforcement import known_at_start
 from litecanary.analysis.evidence.evidence import Evidence
 from litecanary.analysis.schedule import Schedule
@@ -42,6 +43,7 @@ class CanaryState(Struct, kw_only=True):
     held_by: str = ""  # the check on the bill that holds the rollout
     accepted_costs: list[str] = field(default_factory=list)
     promoted_at: float | None = None  # while that promotion can still be rolled back
+    failures: FailureSpell = field(default_factory=FailureSpell)  # since then
     first_stage: int | None = None  # an index into the policy's first stages, until the others join
     labelled: bool = False  # the alias had labels before the rollout began
     settled: list[str] = field(default_factory=list)  # the checks that pairs have passed
@@ -165,6 +167,7 @@ class CanaryState(Struct, kw_only=True):
         if (weight := 1 - policy.holdback / 100) < 1 or self.evidence.weight < 1:
             self._shift(weight)
         self.evidence.forget_recent()
+        self.failures = FailureSpell(min(BRIEF_SECONDS, policy.min_stage_time))
 
     def _shift(self, weight: float) -> None:
         self.weight = weight

@@ -153,7 +153,9 @@ def _end_by_hand(state: AliasState, phase: Phase, command: Command) -> Effect:
     state.rollout.forced |= phase is Phase.PROMOTED
     end(state, phase, _with_caveat(credit(phase.replace("_", " "), command), state.rollout), command.at)
     effect = effect_of(state, Event.entering(phase), command)
-    but = " but that of excluded callers" if exclusions.holds_back(state) else ""
+    kept = ["the holdback"] if phase is Phase.PROMOTED and state.rollout.policy_json.get("holdback") else []
+    kept += ["that of excluded callers"] if exclusions.holds_back(state) else []
+    but = f" but {' and '.join(kept)}" if kept else ""
     return effect._replace(message=f"{effect.message}; {state.baseline.name} takes all traffic{but}")
 
 

@@ -13,6 +13,7 @@ from litecanary.lifecycle.trades import accepted_trade
 from litecanary.models.actor import UNVERIFIED
 from litecanary.models.alias import AliasSettings, AliasState, PendingEvaluation
 from litecanary.models.check_result import Verdict
+from litecanary.models.history import who
 from litecanary.models.rollout import Admission
 from litecanary.models.version import ResolvedVersion
 
@@ -34,7 +35,8 @@ class OpenException(Struct, frozen=True):
             ends = "until" if self.kind == "waiver" else "that EXPIRED"
             waived = f"{', '.join(self.checks)} in record {self.record[:SHORT]}"
             owed = f"has a waiver of {waived} {ends} {format_time(self.at)}"
-        return f"{self.alias}: {self.version} {owed} ({self.owner}: {self.reason})"
+        name, mark, _ = self.owner.partition(UNVERIFIED)
+        return f"{self.alias}: {self.version} {owed} ({who(name)}{mark}: {self.reason})"
 
 
 def admit(

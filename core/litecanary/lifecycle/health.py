@@ -53,7 +53,13 @@ def outage_warning(state: AliasState) -> str | None:
     ):
         return None
     alias, reason = quote(state.alias), "--reason 'the baseline is down'"
-    if live is None:
+    if state.rollout and state.window and not state.window.has_failed:
+        previous = state.rollout.baseline.name
+        advice = (
+            f"{previous} rescues those that it can, and the promotion is rolled back if this goes on. "
+            f"To go back now: `litecanary rollback {alias}`"
+        )
+    elif live is None:
         advice = f"To move all traffic to another version: `litecanary pin {alias} VERSION {reason}`"
     elif 2 * len(_failures(state, live.candidate.name)) > len(
         state.health.calls.get(live.candidate.name, [])

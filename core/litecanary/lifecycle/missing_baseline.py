@@ -32,7 +32,7 @@ def describe(state: AliasState, fleet: Fleet) -> str | None:
         return None
     where = "the LiteLLM config has" if len(lacking) == len(catalogs) else "some workers' configs have"
     renamed = (name for name, entry in lacking[0].models.items() if entry.is_behind(state.baseline))
-    pin = f"litecanary pin {shlex.quote(alias)} {shlex.quote(next(renamed, 'VERSION'))} --reason ..."
+    pin = shlex.join(["litecanary", "pin", alias, next(renamed, alias), "--reason", f"{model} is gone"])
     return (
         f"{where} no {model}, so {alias}'s own entry answers there in place of {state.baseline.name}: "
         f"restore {model}, or run `{pin}`"

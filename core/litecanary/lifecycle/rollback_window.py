@@ -5,7 +5,9 @@ from shlex import quote
 
 from litecanary.lifecycle import actions
 from litecanary.models.alias import AliasState
+from litecanary.models.check_result import Verdict
 from litecanary.models.fleet import Fleet
+from litecanary.models.health import ERRORS
 from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.rollback_window import NOTHING, PROBE, RESCUE, RollbackWindow
@@ -53,6 +55,18 @@ def review(state: AliasState, fleet: Fleet, by: str, now: float) -> Transition |
     if window.obstacle and not was_blocked:
         return state.transition(Event.ROLLBACK_BLOCKED, by, blocked_warning(state) or "", now)
     return None
+
+
+def both_fail(state: AliasState, now: float) -> bool:
+    """Whether errors alone call for a rollback, to a version that turns out to fail too.
+
+    Calls that cannot be rescued say nothing of the previous version, so only the probe shows such an outage.
+    """
+    window, rollout = state.window, state.rollout
+    if not (window and window.verdict and rollout) or _is_sound(window, now) is not False:
+        return False
+    blocking = [check.name for check in rollout.checks if check.enforced and check.verdict is Verdict.BLOCK]
+    return blocking == [ERRORS]
 
 
 def blocked_warning(state: AliasState) -> str | None:

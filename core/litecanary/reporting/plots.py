@@ -31,8 +31,8 @@ class Readings(NamedTuple):
 
 
 def readings_of(check: CheckResult, rollout: Rollout, timeline: Timeline, now: float) -> Readings | None:
-    """None until the check has an estimate."""
-    if check.estimate is None:
+    """None until the check has an estimate, and for errors after a promotion, which are on another scale."""
+    if check.estimate is None or (check.name, check.scale) == ("errors", "level"):
         return None
     start = rollout.started_at
     end = max(rollout.ended_at or now, start + 1e-3)

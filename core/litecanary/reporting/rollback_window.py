@@ -1,7 +1,5 @@
 """The time after a promotion, in words."""
 
-from shlex import quote
-
 from litecanary.common.durations import format_duration
 from litecanary.lifecycle.rollback_window import blocked_warning
 from litecanary.models.alias import AliasState
@@ -9,6 +7,7 @@ from litecanary.models.command import Action
 from litecanary.models.phase import Phase
 from litecanary.models.rollback_window import NOTHING
 from litecanary.models.rollout import Rollout
+from litecanary.reporting.next_steps import command
 
 
 def window_note(state: AliasState, now: float) -> str | None:
@@ -23,7 +22,7 @@ def window_note(state: AliasState, now: float) -> str | None:
     else:
         share = f"keeps {window.holdback * 100:g}% of traffic and " if window.holdback else ""
         role = f"{previous} {share}rescues failed calls"
-    keep = f"litecanary pin {quote(state.alias)} {quote(rollout.candidate.name)} --reason ..."
+    keep = command("pin", state.alias, rollout.candidate.name, reason="keep it")
     return (
         f"the promotion can be rolled back automatically for {left} more; {role}. To make it final: `{keep}`"
     )

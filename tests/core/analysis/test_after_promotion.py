@@ -43,15 +43,48 @@ def test_a_version_that_starts_to_fail_is_rolled_back_however_long_it_was_good(r
     traffic = promoted(holdback=holdback)
     assert traffic.go_on(HOUR / 2) == "promoted"
 
-    assert traffic.go_on(most_calls / 10, count=10, errors=(0.005, rate)) == "rolled_back"
+    assert traffic.go_on(most_calls / 10 + 60, count=10, errors=(0.005, rate)) == "rolled_back"
     assert "errors" in traffic.canary.reason
 
 
 def test_failures_that_cannot_be_rescued_roll_back_unless_they_are_one_callers():
     traffic = promoted()
     one_caller = np.full(10, 7)
-    assert traffic.go_on(30, count=10, errors=(0, 0.5), rescued=False, unit=one_caller) == "promoted"
-    assert traffic.go_on(30, count=10, errors=(0, 0.5), rescued=False) == "rolled_back"
+    assert traffic.go_on(90, count=10, errors=(0, 0.5), rescued=False, unit=one_caller) == "promoted"
+    assert traffic.go_on(90, count=10, errors=(0, 0.5), rescued=False) == "rolled_back"
+
+
+@WITH_AND_WITHOUT_HOLDBACK
+@pytest.mark.parametrize("rescued", [True, False])
+@pytest.mark.parametrize(("per_second", "seconds"), [(1, 30), (10, 3), (10, 50), (100, 5)])
+def test_a_providers_bad_seconds_undo_nothing(per_second, seconds, rescued, holdback):
+    traffic = promoted(holdback=holdback)
+    traffic.per_second, count = per_second, max(per_second * 2, 5)
+
+    for _ in range(2):
+        traffic.go_on(seconds, count=count, errors=(0.005, 1), rescued=rescued)
+        assert traffic.go_on(130, count=count * 2) == "promoted"
+    assert "BLOCK" not in [check.verdict for check in traffic.canary.checks]
+
+
+def test_failures_that_return_every_minute_roll_back():
+    traffic = promoted(per_second=100)
+    for _ in range(2):
+        traffic.go_on(15, errors=(0.005, 1))
+        traffic.go_on(45)
+
+    assert traffic.canary.phase == "rolled_back"
+
+
+def test_a_short_batch_that_fails_to_its_end_rolls_back_with_no_further_call():
+    traffic = promoted(per_second=100)
+    traffic.send(errors=(0.005, 0.62))
+    canary = Canary.restore(traffic.canary.checkpoint())
+
+    canary.decide(traffic.now + 59)
+    assert canary.phase == "promoted"
+    canary.decide(traffic.now + 60)
+    assert canary.phase == "rolled_back"
 
 
 @WITH_AND_WITHOUT_HOLDBACK

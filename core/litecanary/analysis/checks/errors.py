@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from litecanary.analysis.checks.base import CheckContext
-from litecanary.analysis.checks.promoted import failing_since_promotion
+from litecanary.analysis.checks.promoted import FailingCalls, failing_since_promotion
 from litecanary.analysis.checks.rates import RateCheck
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.sequential_tests import HIGHER, level_evidence
@@ -21,11 +22,27 @@ class ErrorsCheck(RateCheck):
         return None
 
     def block_reason(self, context: CheckContext) -> str | None:
+        if context.excuses_errors:
+            return None
         if reason := super().block_reason(context) or _failing_session(context):
             return reason
         if context.evidence.is_promoted:
-            return failing_since_promotion(context, context.policy.false_rollback * self.share)
+            found = self._since_promotion(context)
+            return f"{found}; the ceiling is {context.policy.checks.errors.ceiling:.0%}" if found else None
         return self._ceiling_reason(context) if context.stage.kind == "full" else None
+
+    def statistics(self, context: CheckContext) -> dict[str, Any]:
+        """When later calls undo a promotion, the rollout's comparison would show nothing wrong."""
+        if not (found := self._since_promotion(context)):
+            return super().statistics(context)
+        rate, ceiling = found.failed / found.calls, context.policy.checks.errors.ceiling
+        counts = {"candidate": found.calls}
+        return {"scale": "level", "estimate": rate, "candidate": rate, "limit": ceiling, "counts": counts}
+
+    def _since_promotion(self, context: CheckContext) -> FailingCalls | None:
+        if context.excuses_errors or not context.evidence.is_promoted:
+            return None
+        return failing_since_promotion(context, context.policy.false_rollback * self.share)
 
     def _ceiling_reason(self, context: CheckContext) -> str | None:
         view, ceiling = context.outcomes, context.policy.checks.errors.ceiling
