@@ -41,8 +41,9 @@ MAX_PENDING = 4096  # rows that wait to be taken in together
 
 
 class Canary:
-    """Decides a rollout. `labelled` says that labels reached 1% of the alias's requests in the day before.
+    """Decides one rollout: `observe` its evidence, call `decide`, and read `weight` and `phase`.
 
+    Times are seconds. `labelled` says that labels reached 1% of the alias's requests in the day before.
     `settled` names the checks that a comparison on pairs has passed. They need no proof, and can still block.
     """
 
@@ -65,11 +66,13 @@ class Canary:
         self._slowest: Check | None = None
 
     def checkpoint(self) -> bytes:
+        """The whole state, with the policy, for `restore`."""
         self._flush()
         return pack(self._state)
 
     @classmethod
     def restore(cls, checkpoint: bytes) -> Self:
+        """Loads a checkpoint of this release or an earlier one."""
         canary, state = cls.__new__(cls), unpack(checkpoint, CanaryState)
         state.evidence.keep_current_metrics()
         canary._attach(Policy.model_validate_json(state.policy), state)
@@ -82,6 +85,7 @@ class Canary:
 
     @property
     def phase(self) -> Phase:
+        """Running, paused, held, promoted or rolled back. It compares equal to its name in lower case."""
         return self._state.phase
 
     @property
@@ -144,6 +148,7 @@ class Canary:
 
     @property
     def requests(self) -> dict[str, int]:
+        """The outcomes observed so far, under "baseline" and "candidate"."""
         return dict(zip(("baseline", "candidate"), self._state.requests, strict=True))
 
     @property
@@ -155,6 +160,7 @@ class Canary:
 
     @property
     def checks(self) -> list[CheckResult]:
+        """Each check's verdict, estimate, interval and limit, on the evidence so far."""
         if self._results is None:
             context = self._context()
             self._results = [check.result(context) for check in self._checks if check.applies(context)]
@@ -183,6 +189,7 @@ class Canary:
         return explain.time_left(self._context(), self._checks, state.stage, now - since, now - state.entered)
 
     def observe(self, batch: Outcomes | Feedback | Pairs) -> None:
+        """Adds a batch to the evidence. The weight and the phase change only in `decide`."""
         state, stream = self._state, OUTCOMES
         if isinstance(batch, Feedback) and (
             (stream := batch.name) == OUTCOMES or stream not in self._pending
@@ -230,7 +237,7 @@ class Canary:
             self._review_promotion(ends_at)
 
     def promote(self, now: float) -> None:
-        """A person's word, whatever the evidence. What comes later can still roll it back."""
+        """Promotes now, whatever the evidence. What comes later can still roll it back."""
         state = self._interrupt(now)
         state.permit("promote", Phase.RUNNING, Phase.PAUSED, Phase.HELD)
         state.cleared = []
@@ -254,7 +261,7 @@ class Canary:
         self._interrupt(now).resume(self.policy)
 
     def accept(self, now: float) -> list[Aspect]:
-        """A person's word that the answers are meant to differ as they do. Returns the aspects concerned.
+        """Accepts the present changes of the answers. Returns the aspects concerned.
 
         A held rollout goes on. Any other change holds it again.
         """
@@ -270,7 +277,7 @@ class Canary:
         return aspects
 
     def accept_cost(self, now: float) -> str:
-        """A person's word that the cost which holds the rollout is acceptable. Returns the check's name."""
+        """Accepts the cost that holds the rollout. Returns the check's name."""
         state = self._interrupt(now)
         if not (name := state.held_by):
             raise InputError("cannot accept: the rollout is not held for its cost")
