@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from litecanary.models.check_result import CheckResult, Verdict
@@ -102,3 +104,15 @@ def test_an_axis_shows_only_possible_values_in_labels_that_fit(
 
     assert max(levels).text == lowest
     assert all(TOP <= level.at <= BOTTOM and len(level.text) <= 6 for level in levels)
+
+
+@pytest.mark.parametrize("alias", ["support", "a_team/with.a_long_name/<b>support</b>"])
+def test_a_command_in_a_note_is_set_as_code_and_no_tag_shows_as_text(real_harness, alias):
+    real_harness.worker.models[alias] = real_harness.worker.models["support"]
+    real_harness.worker.report()
+    real_harness.step()
+    assert real_harness.command("pin", alias=alias, version="support-v2", reason="tested").ok
+
+    for page in (page_of(real_harness), page_of(real_harness, alias=alias)):
+        assert shlex.join(["litecanary", "release", alias]) in page.texts("ul[@class='notes']//code")
+        assert not any(tag in page.texts("main")[0] for tag in ("<code>", "<wbr>"))

@@ -20,11 +20,12 @@ _COMMAND = re.compile(r"`(litecanary [^`]*)`")
 
 def _breakable(text: str) -> Markup:
     """A long name in it may wrap after its separators."""
-    return Markup(_LONG_WORD.sub(lambda word: _SEPARATOR.sub("<wbr>", word[0]), escape(text)))
+    return Markup(_LONG_WORD.sub(lambda word: _SEPARATOR.sub("<wbr>", word[0]), str(escape(text))))
 
 
 def _with_code(sentence: str) -> Markup:
-    return Markup(_COMMAND.sub(r"<code>\1</code>", _breakable(sentence)))
+    # As Markup, it would escape the tags that are put into it.
+    return Markup(_COMMAND.sub(r"<code>\1</code>", str(_breakable(sentence))))
 
 
 _templates = Environment(
