@@ -63,7 +63,7 @@ $(BIN)/python:
 
 .venv/litellm/%/.dev: tests/litellm-overrides.txt .venv/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) --override $< 'litellm==$*' --editable '.[gateway,dev]'
+	$(BIN)/uv pip install --quiet --python $(@D) --override $< 'litellm==$*' --editable '.[gateway,dev]'
 	touch $@
 
 .venv/servers/%:

@@ -22,7 +22,7 @@ def inspected(schema, text, meanwhile=lambda: None):
 
 def test_an_answer_is_held_to_the_schema_as_it_was_before_the_call():
     schema = {"type": ["string", "null"]}
-    assert inspected(schema, "null", lambda: schema.update(type="string", nullable=True)).defect == ""
+    assert inspected(schema, "null", lambda: schema.update(type="string")).defect == ""
     assert inspected(schema, "null").defect == "bad_json"
 
 
