@@ -8,8 +8,11 @@ import pytest
 from litecanary.common.serialization import decode, encode
 from litecanary.errors import InputError
 from litecanary.models.audience import Caller, Callers, exclusion_of
+from litecanary.models.capture import Capture
 from litecanary.models.route import Route
+from litecanary.reporting.diagnostics import of_aliases
 from litecanary.services.status import overview
+from litecanary.store import capture, keys
 from tests.controller.test_lost_data import empty, missed_by_the_replica, recovered_route
 from tests.support.controller_harness import entry
 
@@ -205,3 +208,41 @@ def test_a_mistaken_audience_is_refused(harness, audience, cause):
         apply(harness, audience)
 
     assert not reply.ok and cause in reply.message and "sk-secret" not in reply.message
+
+
+@pytest.mark.parametrize(
+    ("audience", "is_erased"),
+    [(ACME, False), ({"exclude": {"keys": ["audited"]}}, True), ({"only": {"teams": ["staff"]}}, True)],
+)
+def test_a_start_that_excludes_more_callers_erases_the_capture(harness, audience, is_erased):
+    apply(harness, ACME)
+    capture.add_request(harness.store.redis, "support", Capture(), b"{}")
+    start = {"candidate": "v1", "policy": json.dumps({"audience": audience})}
+    assert harness.command("start", **start, dry_run="yes").ok
+    assert harness.store.redis.call("EXISTS", keys.capture("support"))
+
+    assert ("captured requests are erased" in harness.command("start", **start).message) is is_erased
+    assert harness.store.redis.call("EXISTS", keys.capture("support")) == (not is_erased)
+
+
+def test_a_key_that_replaces_its_team_stays_where_the_team_was(harness):
+    apply(harness, ACME)
+    promote(harness, "v1")
+    assert "already excluded" not in notes(harness)
+    apply(harness, {"exclude": {"keys": ["acme-prod"]}})
+
+    caller = Caller(Callers(teams=frozenset(["acme"]), keys=frozenset(["acme-prod"])))
+    assert exclusion_of(caller, harness.route().exclusions).baseline.name == "support"
+    assert version_of(harness, "acme") == "v1"
+    assert "already excluded as team acme stay on support instead" in notes(harness)
+
+
+def test_doctor_advises_release_only_once_no_excluded_caller_stands_in_its_way(harness):
+    def advice():
+        return " ".join(one.text for one in of_aliases(harness.store.fleet(), [harness.state()]))
+
+    apply(harness, ACME)
+    promote(harness, "v1")
+    assert "keep its LiteLLM entry" in advice() and "release" not in advice()
+    apply(harness, None)
+    assert "litecanary release" in advice()

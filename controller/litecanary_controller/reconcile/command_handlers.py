@@ -22,6 +22,7 @@ from litecanary.models.history import Event
 from litecanary.models.phase import Phase
 from litecanary.reporting.audience import audience_notes, lifted
 from litecanary.reporting.next_steps import advice, next_steps
+from litecanary.services.apply import erase_if_excluded
 from litecanary.services.candidates import admission_of, routable, version_named
 from litecanary.services.overrides import override
 from litecanary.store import Store
@@ -161,7 +162,9 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
     if command.dry_run:
         return "\n".join([f"{state.alias}: would start {candidate.name}; nothing changed", *notes])
 
-    # Nothing above changed anything, so whatever it raised was a clean refusal.
+    notes += erase_if_excluded(store, state.alias, [*rules_of(applied), *added], state.rules)
+
+    # Nothing above changed the alias, so whatever it raised was a clean refusal.
     runtime.canary, rollout = canary, actions.begin(state, command, baseline, candidate, admission)
     rollout.policy_json, rollout.differences = policy.model_dump(mode="json"), differences
     rollout.stated_policy, rollout.entry_models = command.policy, entry_models(*entries)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from litecanary.config.base import Number, Settings
 from litecanary.errors import InputError
-from litecanary.models.audience import KINDS, Callers, Rule, refuse_secret_keys
+from litecanary.models.audience import KINDS, Callers, Rule, refuse_secret_keys, user_name
 from litecanary.models.command import check_name
 
 MAX_NAMES = 1000
@@ -19,7 +19,7 @@ Name = Annotated[str, AfterValidator(lambda name: check_name("a name", name))]
 class CallersConfig(Settings):
     teams: list[Name] = Field(default=[], max_length=MAX_NAMES)
     keys: list[Name] = Field(default=[], max_length=MAX_NAMES)
-    users: list[Name] = Field(default=[], max_length=MAX_NAMES)
+    users: list[Annotated[Name, AfterValidator(user_name)]] = Field(default=[], max_length=MAX_NAMES)
     tags: list[Name] = Field(default=[], max_length=MAX_NAMES)
 
     @field_validator("keys")

@@ -39,11 +39,6 @@ def add(state: AliasState, rules: list[Rule]) -> None:
     set_rules(state, state.rules + [rule for rule in rules if (rule.callers, rule.only) not in known])
 
 
-def excludes_more(rules: list[Rule], before: list[Rule]) -> bool:
-    """Whether these rules may exclude a caller that those before let in."""
-    return not all(any(old.covers(rule) for old in before) for rule in rules)
-
-
 def holds_back(state: AliasState) -> bool:
     """Whether some caller may be on another version than the baseline."""
     return any(one.baseline.version != state.baseline.version for one in state.exclusions)

@@ -92,6 +92,16 @@ def exclusion_of(caller: Caller, exclusions: Sequence[Exclusion]) -> Exclusion |
     return since
 
 
+def excludes_more(rules: list[Rule], before: list[Rule]) -> bool:
+    """Whether these rules may exclude a caller that those before let in."""
+    return rules != before and not all(any(old.covers(rule) for old in before) for rule in rules)
+
+
+def user_name(name: str) -> str:
+    """An email address names the same person in any letter case."""
+    return name.lower() if "@" in name else name
+
+
 def refuse_secret_keys(audience: object) -> None:
     """Viewers can read policies and commands. Takes an audience as it was given, or a list of its keys."""
     if isinstance(audience, Mapping):

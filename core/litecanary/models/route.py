@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from litecanary.common.serialization import Stored
-from litecanary.models.audience import AUDIENCES, Exclusion, FirstAudience
+from litecanary.models.audience import AUDIENCES, Exclusion, FirstAudience, Rule
 from litecanary.models.capture import Capture
 from litecanary.models.policy import GatewayPolicy
 from litecanary.models.rollback_window import Fallback
@@ -53,6 +53,10 @@ class Route(Stored, kw_only=True):
     @property
     def has_audience(self) -> bool:
         return bool(self.exclusions or self.first_audience)
+
+    @property
+    def rules(self) -> list[Rule]:
+        return self.exclusions[-1].rules if self.exclusions else []
 
     def held_on(self, exclusion: Exclusion) -> "Route":
         """For an excluded caller. It is built anew, so that whatever else a route can switch on is off."""

@@ -13,6 +13,7 @@ def audience_notes(state: AliasState, fleet: Fleet) -> list[str]:
     if state.ownership == "released":
         return []
     notes = [note for rule in state.rules for note in _rule_notes(state, rule)]
+    notes += _earlier_exclusion_notes(state)
     route = state.route()
     if route.first_audience and route.first_audience.is_alone:
         names = listed(map(str, route.first_audience.callers.each()))
@@ -62,6 +63,17 @@ def _rule_notes(state: AliasState, rule: Rule) -> list[str]:
     for one in rule.callers.each():
         by_version[_version(Caller(one), state.exclusions)].append(str(one))
     return [f"excluded: {listed(names)}. They stay on {name} {until}" for name, names in by_version.items()]
+
+
+def _earlier_exclusion_notes(state: AliasState) -> list[str]:
+    """Only a gateway can tell that a key which is named today is of a team that was named before."""
+    named = [Caller() if rule.only else Caller(one) for rule in state.rules for one in rule.callers.each()]
+    shown = {_version(caller, state.exclusions) for caller in named}
+    earlier = {one.baseline.name: one for one in state.exclusions if one.baseline.name not in shown}
+    return [
+        f"those of them that were already excluded as {listed(_excluded(one.rules))} stay on {name} instead"
+        for name, one in earlier.items()
+    ]
 
 
 def _version(caller: Caller, exclusions: list[Exclusion]) -> str:

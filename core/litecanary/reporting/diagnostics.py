@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from litecanary.errors import InputError
 from litecanary.lifecycle import health_review
+from litecanary.lifecycle.exclusions import holds_back
 from litecanary.lifecycle.health import outage_warning
 from litecanary.lifecycle.rollback_window import blocked_warning
 from litecanary.models.alias import AliasState
@@ -149,7 +150,10 @@ def of_aliases(fleet: Fleet, states: Sequence[AliasState]) -> Iterator[Diagnosti
             )
         yield from _skipped_patterns(state)
         yield from _of_health(state)
-    if differing := [state.alias for state in states if state.differs_from_config]:
+    if held := [state.alias for state in states if holds_back(state)]:
+        text = f"excluded callers of {listed(held)} stay on an earlier version: keep its LiteLLM entry"
+        yield Diagnostic("ok", "aliases", text)
+    if differing := [one.alias for one in states if one.differs_from_config and not holds_back(one)]:
         text = f"Redis and the LiteLLM config disagree on {listed(differing)}: see `litecanary release`"
         yield Diagnostic("warning", "aliases", text)
 

@@ -15,7 +15,7 @@ from litecanary.lifecycle import exclusions
 from litecanary.models.access import Permission
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasSettings
-from litecanary.models.audience import Rule
+from litecanary.models.audience import Rule, excludes_more
 from litecanary.models.history import Event
 from litecanary.models.policy import GatewayPolicy
 from litecanary.models.version import Version
@@ -60,7 +60,9 @@ def apply_manifest(store: Store, actor: Actor, manifest: Manifest) -> list[str]:
         ]
         owned = [add_owners(commit, store, version.name, aliases) for version in versions]
         if not (changes or any(owned)) or commit.apply(store.redis):
-            return changes + _erase_captures(store, rules)
+            for alias, before in rules.items():
+                changes += erase_if_excluded(store, alias, _rules(store, alias), before)
+            return changes
     raise Conflict("the aliases kept changing meanwhile; nothing was applied, so try again")
 
 
@@ -68,16 +70,13 @@ def _rules(store: Store, alias: str) -> list[Rule]:
     return state.rules if (state := store.state(alias)) else []
 
 
-def _erase_captures(store: Store, rules_before: Mapping[str, list[Rule]]) -> list[str]:
+def erase_if_excluded(store: Store, alias: str, rules: list[Rule], before: list[Rule]) -> list[str]:
     """A captured request does not say who sent it, and `compare` would send it to a candidate."""
-    erased = []
-    for alias, before in rules_before.items():
-        if exclusions.excludes_more(_rules(store, alias), before):
-            with suppress(NotPermitted):  # roles from before capture, under which nothing was captured
-                erased += [alias] if capture.erase(store.redis, alias) else []
-    return [
-        f"{alias}: its captured requests are erased, as some may be excluded callers'" for alias in erased
-    ]
+    if excludes_more(rules, before):
+        with suppress(NotPermitted):  # roles from before capture, under which nothing was captured
+            if capture.erase(store.redis, alias):
+                return [f"{alias}: its captured requests are erased, as some may be excluded callers'"]
+    return []
 
 
 def _add(commit: Commit, store: Store, version: Version) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from litecanary.models.audience import Caller, Callers
+from litecanary.models.audience import Caller, Callers, user_name
 from litecanary_gateway.litellm_adapter import internals
 from litecanary_gateway.protocols.request import Request, mappings
 
@@ -12,19 +12,23 @@ def caller_of(request: Request, key: Any) -> Caller:
     recorded = Callers(
         teams=_names(key.team_id, key.team_alias),
         keys=_names(key.key_alias, key.token, key.api_key),  # the last two are its SHA-256
-        users=_names(key.user_id, key.user_email),
+        users=_users(key.user_id, key.user_email),
         tags=_names(*(record.get("tags") for record in records)),
     )
     data = request.data
     notes = mappings([data, data.get("metadata"), data.get("litellm_metadata")])
     claimed = Callers(
-        users=_names(key.end_user_id, data.get("user"), *(one.get("user_id") for one in notes[1:])),
+        users=_users(key.end_user_id, data.get("user"), *(one.get("user_id") for one in notes[1:])),
         tags=_names(*(one.get("tags") for one in notes)),
     )
     if internals.is_admin(key):  # it can ask for any version by name, so it has nothing to forge
         users, tags = recorded.users | claimed.users, recorded.tags | claimed.tags
         recorded = Callers(recorded.teams, recorded.keys, users, tags)
     return Caller(recorded, claimed)
+
+
+def _users(*values: object) -> frozenset[str]:
+    return frozenset(map(user_name, _names(*values)))
 
 
 def _names(*values: object) -> frozenset[str]:
