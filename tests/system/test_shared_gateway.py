@@ -4,6 +4,7 @@ import hashlib
 import json
 import signal
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
@@ -23,7 +24,10 @@ pytestmark = pytest.mark.xdist_group("shared_gateway")
 
 RETIRING = {"model": "openai/retiring"}
 MODELS = {
-    **{name: {} for name in ("support", "sampled", "staged", "v2", "v3", "judge", "backup", "successor")},
+    **{
+        name: {}
+        for name in ("support", "sampled", "slow", "staged", "v2", "v3", "judge", "backup", "successor")
+    },
     "sales": RETIRING | {"temperature": 0.25},
     "legal": RETIRING,
     "search": RETIRING,
@@ -37,13 +41,14 @@ EXCLUDE = {
     "teams": ["acme"],
     "keys": ["audited", hashlib.sha256(b"sk-solvent").hexdigest()],
     "tags": ["regulated"],
-    "users": ["end-user"],
+    "users": ["end-user", "Ann@example.com"],
 }
 EXCLUDED = [
     *({"key": key} for key in ("sk-acme", "sk-named", "sk-tagged", "sk-solvent")),
     {"key": "sk-acme", "extra_body": {"user": "x", "metadata": {"user_api_key_team_alias": "x", "tags": []}}},
     {"key": "sk-customer", "extra_headers": {"x-litellm-tags": "regulated"}},
     {"key": "sk-customer", "extra_headers": {"x-litellm-customer-id": "end-user"}},
+    {"key": "sk-customer", "extra_headers": {"x-litellm-customer-id": "ann@Example.com"}},
 ]
 LOOSE = {"latency": "off", "behaviour": "off"}
 PATIENT = {"stages": [90, 100], "min_stage_time": "1h", "checks": LOOSE}
@@ -88,8 +93,8 @@ def is_current(gateway):
     return fleet.workers and not any(fleet.behind(one.alias, one.revision) for one in gateway.store.states())
 
 
-def captured(gateway):
-    return str(list(newest_requests(gateway.redis, "sampled", Capture())))
+def captured(gateway, alias="sampled"):
+    return str(list(newest_requests(gateway.redis, alias, Capture())))
 
 
 def answers(gateway, alias, callers, apis=("chat",)):
@@ -114,7 +119,7 @@ def test_an_excluded_caller_stays_on_its_version_until_the_exclusion_is_lifted(g
     )
     assert answers(gateway, "support", EXCLUDED) == {"This is support."}
     assert answers(gateway, "support", others) == {"This is v3."}
-    assert "team acme, user end-user. They stay on support until" in run("status", "support")
+    assert "user ann@example.com, user end-user. They stay on support until" in run("status", "support")
 
     gateway.provider.script({"support": {"error_rate": 1}, "backup": {"answer": "This is backup."}})
     assert answers(gateway, "support", EXCLUDED[:1]) == {"This is backup."}
@@ -150,6 +155,31 @@ def test_an_excluded_caller_is_never_copied_judged_or_captured(gateway, run, sta
     run("rollback", "sampled")
 
     assert [body["model"] for body in sent if "confidential" in str(body)] == ["sampled"] * len(EXCLUDED)
+
+
+def test_an_exclusion_holds_for_a_call_that_was_under_way(gateway, run):
+    policy, sent = {"shadow": {"sample_rate": 1}}, []
+    run("apply", {"aliases": {"slow": {"policy": policy, "capture": {"sample_rate": 1}}}})
+    run("start", "slow", "v2")
+    gateway.provider.script({"slow": {"when": {"confidential": {"answer": "<thinks on>"}}}})
+    gateway.provider_requests()
+
+    def models_asked(question):
+        sent.extend(gateway.provider_requests())
+        return [body["model"] for body in sent if question in str(body)]
+
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(ask, gateway, model="slow", key="sk-acme", question="confidential", stream=True)
+        eventually(lambda: models_asked("confidential"))
+        run("apply", {"aliases": {"slow": {"policy": policy | {"audience": {"exclude": EXCLUDE}}}}})
+        gateway.provider.client.post("/go-on")
+        call.result()
+    ask(gateway, model="slow", key="sk-customer")
+    eventually(lambda: "v2" in models_asked(QUESTION) and QUESTION in captured(gateway, "slow"))
+    run("rollback", "slow")
+
+    assert models_asked("confidential") == ["slow"]
+    assert "confidential" not in captured(gateway, "slow")
 
 
 def test_staff_go_first_and_their_traffic_alone_promotes_nothing(gateway, run):

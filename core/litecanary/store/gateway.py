@@ -56,6 +56,9 @@ class GatewayStore:
     def capture(self, alias: str, settings: Capture, request: bytes) -> None:
         capture.add_request(self._redis, alias, settings, request)
 
+    def empty_capture(self, alias: str) -> None:
+        self._redis.call("XTRIM", keys.capture(alias), "MAXLEN", 0)  # a gateway's role may not delete
+
     def expire_capture(self, alias: str, settings: Capture) -> None:
         capture.drop_expired(self._redis, alias, settings)
 

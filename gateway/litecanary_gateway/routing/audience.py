@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from litecanary.models.audience import Caller, exclusion_of
+from litecanary.models.audience import Caller, excludes_more, exclusion_of
 from litecanary.models.left_out import LeftOut
 from litecanary.models.route import Route
 from litecanary_gateway.routing.assignment import Assignment
 from litecanary_gateway.routing.catalog import Models
+from litecanary_gateway.routing.route_table import RouteTable
 
 
 class CallersRoute(NamedTuple):
@@ -43,3 +44,9 @@ def route_for(caller: Caller, route: Route, models: Models) -> CallersRoute:
         # Or a night on which only they call would promote the candidate for everyone.
         return CallersRoute(replace(route, weight=max(route.weight, first.weight)), LeftOut.WENT_FIRST)
     return CallersRoute(route)
+
+
+def excludes_more_now(table: RouteTable, route: Route) -> bool:
+    """Whether a caller that this earlier route let in may have been excluded since."""
+    routing = table.routings.get(route.alias)
+    return bool(routing and excludes_more(routing.route.rules, route.rules))

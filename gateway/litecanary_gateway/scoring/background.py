@@ -12,6 +12,7 @@ from litecanary.models.events import CallRow
 from litecanary.models.route import Route
 from litecanary_gateway.logs import log_fault, never_raises
 from litecanary_gateway.routing.assignment import chance
+from litecanary_gateway.routing.audience import excludes_more_now
 from litecanary_gateway.scoring.calls import Purpose
 from litecanary_gateway.scoring.judge import OnlineJudge, can_be_judged
 from litecanary_gateway.scoring.shadow import compare_with_copy
@@ -30,6 +31,8 @@ class BackgroundCalls:
         routing, assignment, first = handler.context.routing, handler.assignment, handler.first
         policy = routing.policy
         if not (policy.judge or policy.shadow) or first.duration is None or first.is_cached:
+            return
+        if excludes_more_now(handler.context.sync.table, routing.route):
             return
         is_rated = handler.request_id and handler.served and handler.served.evidence
         if assignment.shadow and policy.shadow:

@@ -9,6 +9,7 @@ from litecanary.models.capture import CapturedRequest
 from litecanary_gateway.litellm_adapter.message_logging import may_keep_text
 from litecanary_gateway.protocols.request import INPUT, SYSTEM, Api, Data, Request
 from litecanary_gateway.routing.assignment import chance
+from litecanary_gateway.routing.audience import excludes_more_now
 from litecanary_gateway.scoring.shadow import without_own_settings
 from litecanary_gateway.serving.handler import RequestHandler
 
@@ -33,6 +34,8 @@ def is_sampled(handler: RequestHandler) -> bool:
     versions = handler.context.routing.route.baseline.version, handler.first.version
     if any(handler.context.entry_call.adds_guardrails(version.model) for version in versions):
         return False  # they mask only the copy that goes to the provider
+    if excludes_more_now(handler.context.sync.table, handler.context.routing.route):
+        return False
     is_whole = not any(map(request.data.get, _PROVIDER_STATE))
     return is_whole and request.is_repeatable and may_keep_text(request)
 
