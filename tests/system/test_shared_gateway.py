@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -24,10 +25,8 @@ pytestmark = pytest.mark.xdist_group("shared_gateway")
 
 RETIRING = {"model": "openai/retiring"}
 MODELS = {
-    **{
-        name: {}
-        for name in ("support", "sampled", "slow", "staged", "v2", "v3", "judge", "backup", "successor")
-    },
+    **{name: {} for name in ("support", "sampled", "slow", "rated", "staged")},
+    **{name: {} for name in ("v2", "v3", "judge", "backup", "successor")},
     "sales": RETIRING | {"temperature": 0.25},
     "legal": RETIRING,
     "search": RETIRING,
@@ -119,7 +118,7 @@ def test_an_excluded_caller_stays_on_its_version_until_the_exclusion_is_lifted(g
     )
     assert answers(gateway, "support", EXCLUDED) == {"This is support."}
     assert answers(gateway, "support", others) == {"This is v3."}
-    assert "user ann@example.com, user end-user. They stay on support until" in run("status", "support")
+    assert re.search("excluded: .*team acme.* They stay on support until", run("status", "support"))
 
     gateway.provider.script({"support": {"error_rate": 1}, "backup": {"answer": "This is backup."}})
     assert answers(gateway, "support", EXCLUDED[:1]) == {"This is backup."}
@@ -180,6 +179,20 @@ def test_an_exclusion_holds_for_a_call_that_was_under_way(gateway, run):
 
     assert models_asked("confidential") == ["slow"]
     assert "confidential" not in captured(gateway, "slow")
+
+
+def test_excluded_callers_are_not_the_traffic_that_a_rollout_can_count_on(gateway, run):
+    run("apply", {"aliases": {"rated": {"policy": {"audience": {"exclude": EXCLUDE}}}}})
+    for key in ("sk-acme", "sk-acme", "sk-customer"):
+        request_id = ask(gateway, model="rated", key=key).headers["x-litecanary-request-id"]
+        gateway.http.post(
+            "/litecanary/feedback", json={"request_id": request_id, "score": 1}
+        ).raise_for_status()
+    ask(gateway, model="rated", key="sk-customer")
+    eventually(lambda: sum(gateway.store.state("rated").served.values()) == 4)
+
+    traffic = gateway.store.state("rated").traffic
+    assert (sum(traffic.requests.values()), sum(traffic.labels.values())) == (2, 1)
 
 
 def test_staff_go_first_and_their_traffic_alone_promotes_nothing(gateway, run):

@@ -18,6 +18,7 @@ from litecanary.models.answers import DEFECTS
 from litecanary.models.events import CallRow, FeedbackRow, OutcomeRow, PairRow
 from litecanary.models.health import RECENT, CallResult
 from litecanary.models.history import Event
+from litecanary.models.left_out import LeftOut
 from litecanary.models.rollout import Agreement
 from litecanary.store.failed_requests import BadRequest
 from litecanary.store.feedback_dedup import Labels, label_of
@@ -103,7 +104,8 @@ class Ingestor:
     ) -> None:
         state, served = runtime.state, OutcomeColumns(rows)
         self.delta.served.append((state.alias, served))
-        state.traffic.add(now, requests=len(rows))
+        left_out = Counter(filter(None, map(attrgetter("left_out"), rows)))
+        state.traffic.add(now, requests=len(rows) - left_out[LeftOut.EXCLUDED])
         counts = served.counts()
         if state.rollout:
             state.rollout.count_served(counts, now)
@@ -111,7 +113,7 @@ class Ingestor:
             state.served[version] = state.served.pop(version, 0) + count
         while len(state.served) > MAX_VERSIONS:
             del state.served[next(iter(state.served))]
-        for cause, count in Counter(filter(None, map(attrgetter("left_out"), rows))).items():
+        for cause, count in left_out.items():
             if cause in state.left_out or len(state.left_out) < MAX_CAUSES:
                 state.left_out[cause] = state.left_out.get(cause, 0) + count
         for index in np.flatnonzero(
@@ -184,7 +186,9 @@ class Ingestor:
         # Counters cannot take a score back, so they keep each request's first.
         first = [row for row, previous in votes if previous is None]
         self.delta.feedback += first
-        runtime.state.traffic.add(now, labels=sum(row.name == "quality" for row in first))
+        runtime.state.traffic.add(
+            now, labels=sum(row.name == "quality" and not row.excluded for row in first)
+        )
         runtime.failures.extend(
             BadRequest.of(row, row.name, row.score)
             for row, previous in votes

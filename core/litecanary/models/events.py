@@ -73,6 +73,7 @@ class FeedbackRow(Struct, array_like=True, gc=False):
     request_id: str
     unit: Unit = 0
     slice: str = ""
+    excluded: bool = False  # the audience excludes the request's caller
 
 
 class PairRow(Struct, array_like=True, gc=False):

@@ -29,6 +29,7 @@ class RequestClaims(msgspec.Struct, array_like=True, kw_only=True, gc=False):
     slice: str = ""
     evidence: bool = True  # false if the request was not randomised, or the baseline rescued it
     nonce: int = msgspec.field(default_factory=lambda: _random.getrandbits(32))
+    excluded: bool = False  # the audience excludes its caller
 
 
 _encode = msgspec.msgpack.Encoder().encode

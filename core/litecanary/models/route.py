@@ -48,6 +48,7 @@ class Route(Stored, kw_only=True):
     first_audience: FirstAudience | None = None
     withheld: list[str] = field(default_factory=list)  # more model_names that no fallback may reach
     capture: Capture | None = None
+    excluded: bool = False  # this is the route of an excluded caller
     by_audience: "Route | None" = None  # the whole route, for a worker that can tell callers apart
 
     @property
@@ -80,6 +81,7 @@ class Route(Stored, kw_only=True):
             previous=exclusion.previous,
             pinned=True,
             withheld=withheld,
+            excluded=True,
         )
 
     def published(self) -> "Route":

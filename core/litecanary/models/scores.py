@@ -47,6 +47,7 @@ def scored(served: RequestClaims, request_id: str, name: str, score: float) -> F
         request_id=request_id,
         unit=served.unit,
         slice=served.slice,
+        excluded=served.excluded,
     )
 
 

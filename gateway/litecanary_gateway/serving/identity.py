@@ -31,6 +31,7 @@ class Identity:
                 unit=self.unit,
                 slice=self.slice,
                 evidence=is_evidence,
+                excluded=route.excluded,
             )
             self.request_id = mint(claims, self.secret) if self.secret else ""
         notes.update(
