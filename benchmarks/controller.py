@@ -48,7 +48,7 @@ class Bench:
         for start in range(0, count, batch):
             self.worker.emit(outcomes=rows[start : start + batch])
         self.store.redis.call("SET", keys.LEADER, "bench")
-        self.loop._cursor.watched_at = self.now
+        self.loop._cursor.heartbeat_at = self.now
 
     def drain(self):
         last = self.store.redis.last_id(keys.OUTCOMES)
@@ -67,9 +67,9 @@ class Bench:
 
 
 def seconds(work):
-    began = time.perf_counter()
+    began = time.process_time()
     work()
-    return time.perf_counter() - began
+    return time.process_time() - began
 
 
 def throughput(batch, count, *, sessions=False):

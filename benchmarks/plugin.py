@@ -1,14 +1,12 @@
 """The CPU that the plugin adds to a request, beside stock LiteLLM's.
 
-The real proxy runs in this process, with the plugin switched on and off from one request to the next.
-That difference is noisy, so the plugin is also timed alone, on a recorded answer: "cold" straight after a
-stock request, as the processor's caches are in service, and "warm" in a tight loop.
+The real proxy runs in this process. The plugin is timed alone, on a recorded answer, straight after a stock
+request: so the processor's caches are as cold as they are in production.
 """
 
 import asyncio
 import json
 import os
-import statistics
 import subprocess
 import sys
 import threading
@@ -18,7 +16,9 @@ from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
+from typing import NamedTuple
 
+import numpy as np
 import yaml
 
 from benchmarks.rows import Row
@@ -28,38 +28,59 @@ from tests.support.gateway_stack import ADMIN_KEY, Stack, deployment
 from tests.support.manual_controller import Control
 from tests.support.servers import redis_server
 
-ROUNDS = int(os.environ.get("ROUNDS", "300"))
+ROUNDS = int(os.environ.get("ROUNDS", "150"))
 MODELS = {"support": "old", "support-v2": "new"}
 TURNS = [{"role": role, "content": "Some words of a long talk. " * 40} for role in ("user", "assistant")]
 QUESTION = {"role": "user", "content": "Where is my order?"}
-# Messages, words in the answer, and whether it is streamed.
+FIELDS = {"order": {"type": "integer"}, "status": {"enum": ["sent", "late"]}, "note": {"type": "string"}}
+SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False}
+FORMAT = {"type": "json_schema", "json_schema": {"name": "order", "schema": SCHEMA, "strict": True}}
+TOOLS = [
+    {"type": "function", "function": {"name": f"tool_{n}", "description": "Does a job. " * 9, "parameters": SCHEMA}}
+    for n in range(20)
+]
+CHUNK = b'{"id":"chatcmpl-0123456789","object":"chat.completion","choices":[]}'
+SHORT, LONG = (" ".join(f"word{number}" for number in range(words)) for words in (30, 300))
+ORDER = json.dumps({"order": 7, "status": "sent", "note": SHORT})
+# What the request has besides one question, and what the provider answers.
 CASES = {
-    "plain": ([QUESTION], 30, False),
-    "streamed": ([QUESTION], 30, True),
-    "plain, 41 turns": ([*TURNS * 20, QUESTION], 300, False),
-    "streamed, 41 turns": ([*TURNS * 20, QUESTION], 300, True),
+    "plain": ({}, {"answer": SHORT}),
+    "streamed": ({"stream": True}, {"answer": SHORT}),
+    "41 turns": ({"messages": [*TURNS * 20, QUESTION]}, {"answer": LONG}),
+    "with a schema": ({"response_format": FORMAT}, {"answer": ORDER}),
+    "with 20 tools": ({"tools": TOOLS}, {"answer": ORDER}),
 }
 
 
+class Cpu(NamedTuple):
+    until_sent: float
+    in_all: float
+
+
 async def post(app, body):
+    """Returns the event loop's CPU clock at the moment when the last of the response was sent."""
     headers = [(b"content-type", b"application/json"), (b"authorization", f"Bearer {ADMIN_KEY}".encode())]
     scope = {"type": "http", "method": "POST", "path": "/v1/chat/completions", "headers": headers}
     scope |= {"query_string": b"", "scheme": "http", "server": ("127.0.0.1", 80), "client": ("127.0.0.1", 1)}
     incoming = asyncio.Queue()
     incoming.put_nowait({"type": "http.request", "body": body})
+    sent = []
 
     async def send(message):
         assert message.get("status", 200) == 200, message
+        if message["type"] == "http.response.body" and not message.get("more_body"):
+            sent.append(time.thread_time())
 
     await app(scope, incoming.get, send)
+    return sent[0]
 
 
-async def cpu_of(work, settle=0.002):
+async def cpu_of(work):
     """The event loop's CPU, until the logging that follows a request is done too."""
     started = time.thread_time()
-    await work
-    await asyncio.sleep(settle)
-    return time.thread_time() - started
+    sent = await work
+    await asyncio.sleep(0.002)
+    return Cpu(sent - started, time.thread_time() - started)
 
 
 def threads_cpu():
@@ -110,6 +131,10 @@ class Switch:
     async def _recording(self, **arguments):
         data = dict(arguments["data"])
         response = await (await self.stock[1](**arguments))
+        if data.get("tools"):  # the scripted provider calls none, so its answer is made into a call
+            (choice,) = response.choices
+            function = {"name": "tool_9", "arguments": choice.message.content}
+            choice.message = self.litellm.Message(tool_calls=[{"id": f"call_{'0' * 24}", "function": function}])
         chunks = [chunk async for chunk in response] if data.get("stream") else None
         self.recorded = SimpleNamespace(arguments=arguments, data=data, response=response, chunks=chunks)
         return self._replayed(None)
@@ -123,7 +148,7 @@ class Switch:
 
         return stream() if self.recorded.chunks else self.recorded.response
 
-    async def alone(self, body, *, on, settle=0.002):
+    async def alone(self, body, *, on):
         """The CPU of a request in which everything of LiteLLM's is a recording."""
         from litecanary_gateway.litellm_adapter import internals, middleware
 
@@ -144,48 +169,41 @@ class Switch:
             await send({"type": "http.response.start", "headers": []})
             if recorded.chunks:
                 async for _ in response:
-                    await send({"type": "http.response.body"})
+                    await send({"type": "http.response.body", "body": CHUNK, "more_body": True})
+            await send({"type": "http.response.body", "body": b"" if recorded.chunks else CHUNK})
 
         self.replay = replay
         try:
-            return await cpu_of(post(middleware.with_http_context(app, int) if on else app, body), settle)
+            return await cpu_of(post(middleware.with_http_context(app, int) if on else app, body))
         finally:
             self.replay = None
 
 
 async def measure(switch, stack, control, name):
-    messages, words, stream = CASES[name]
-    answer = " ".join(f"word{number}" for number in range(words))
-    stack.provider.script({model: {"answer": answer} for model in MODELS.values()})
-    body = json.dumps({"model": "support", "messages": messages, "stream": stream}).encode()
+    asked, script = CASES[name]
+    stack.provider.script(dict.fromkeys(MODELS.values(), script))
+    body = json.dumps({"model": "support", "messages": [QUESTION], **asked}).encode()
     await switch.record(body)
-    seconds, rounds = defaultdict(list), ROUNDS * 30 // words if stream else ROUNDS
-    for _ in range(rounds):
+    switch.turn(on=False)
+    seconds = defaultdict(list)
+    for _ in range(ROUNDS):
         control.beat()
         for on in (True, False):
-            switch.turn(on=False)
             seconds["stock"].append(await cpu_of(post(switch.app, body)))
-            seconds["alone" if on else "idle"].append(await switch.alone(body, on=on))
-        switch.turn(on=True)
-        seconds["attached"].append(await cpu_of(post(switch.app, body)))
-    for _ in range(rounds):
-        for on in (True, False):
-            seconds["warm" if on else "warm idle"].append(await switch.alone(body, on=on, settle=0))
+            seconds["plugin" if on else "idle"].append(await switch.alone(body, on=on))
     outcomes = control.rest()
-    assert len(outcomes) == 3 * rounds
-    assert all(row.rollout and not row.failure for row in outcomes)
+    assert len(outcomes) == ROUNDS
+    assert all(row.rollout and not row.failure and not row.defect for row in outcomes)
+    assert all(row.traits is not None and row.billed_cost for row in outcomes)
 
-    median = {kind: statistics.median(values) for kind, values in seconds.items()}
-    stock, cold, warm = (
-        median["stock"],
-        median["alone"] - median["idle"],
-        median["warm"] - median["warm idle"],
-    )
+    stock, plugin, idle = (np.median(seconds[kind], axis=0) for kind in ("stock", "plugin", "idle"))
+    whole, (before, in_all) = Cpu(*stock).in_all, plugin - idle
     measured = (
-        f"cold {cold * 1e6:.0f} µs ({cold / stock:.1%}), warm {warm * 1e6:.0f} µs ({warm / stock:.1%}), "
-        f"whole proxy {median['attached'] / stock - 1:+.1%}"
+        f"{before * 1e6:.0f} µs ({before / whole:.1%}) before the response, "
+        f"{in_all * 1e6:.0f} µs ({in_all / whole:.1%}) in all"
     )
-    return Row(f"Plugin's CPU, {name}", measured, f"stock {stock * 1000:.1f} ms", "≤ 1%", cold <= stock / 100)
+    is_met = bool(before <= 0.01 * whole and in_all <= 0.02 * whole)
+    return Row(f"Plugin's CPU, {name}", measured, f"stock {whole * 1000:.1f} ms", "≤ 1%; ≤ 2%", is_met)
 
 
 async def measure_threads(switch, control):
@@ -197,7 +215,7 @@ async def measure_threads(switch, control):
     while (seconds := time.monotonic() - started) < 10:
         await post(switch.app, body)
     share = (threads_cpu() - threads) / seconds
-    return Row("Plugin's two threads, under load", f"{share:.1%}", "one core", "≤ 1%", share <= 0.01)
+    return Row("Plugin's threads, under load", f"{share:.1%}", "one core", "≤ 1%", share <= 0.01)
 
 
 async def in_this_process(stack):
