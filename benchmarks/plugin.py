@@ -28,7 +28,7 @@ from tests.support.gateway_stack import ADMIN_KEY, Stack, deployment
 from tests.support.manual_controller import Control
 from tests.support.servers import redis_server
 
-ROUNDS = int(os.environ.get("ROUNDS", "150"))
+BLOCK, BLOCKS = 25, int(os.environ.get("BLOCKS", "6"))
 MODELS = {"support": "old", "support-v2": "new"}
 TURNS = [{"role": role, "content": "Some words of a long talk. " * 40} for role in ("user", "assistant")]
 QUESTION = {"role": "user", "content": "Where is my order?"}
@@ -75,14 +75,6 @@ async def post(app, body):
     return sent[0]
 
 
-async def cpu_of(work):
-    """The event loop's CPU, until the logging that follows a request is done too."""
-    started = time.thread_time()
-    sent = await work
-    await asyncio.sleep(0.002)
-    return Cpu(sent - started, time.thread_time() - started)
-
-
 def threads_cpu():
     ours = [thread for thread in threading.enumerate() if thread.name.startswith("litecanary")]
     return sum(time.clock_gettime(time.pthread_getcpuclockid(thread.ident)) for thread in ours)
@@ -109,6 +101,28 @@ class Switch:
         self.hooks = litecanary_gateway.plugin
         self.attached = [getattr(*seam) for seam in self.seams]
         self.recorded = self.replay = None
+        self.batches = 0.0  # CPU seconds
+        self._time_batches()
+
+    def _time_batches(self):
+        """Deferred work runs during some later request, where a median would miss it."""
+        from litecanary_gateway.serving.deferred import DeferredWork
+
+        run = DeferredWork.run
+
+        def timed(work):
+            started = time.thread_time()
+            run(work)
+            self.batches += time.thread_time() - started
+
+        DeferredWork.run = timed
+
+    async def cpu_of(self, work):
+        """The event loop's CPU, until the logging that follows a request is done too. Without batches."""
+        started, batches = time.thread_time(), self.batches
+        sent = await work
+        await asyncio.sleep(0.002)
+        return Cpu(sent - started, time.thread_time() - started - (self.batches - batches))
 
     def turn(self, *, on):
         for seam, value in zip(self.seams, self.attached if on else self.stock, strict=True):
@@ -174,7 +188,7 @@ class Switch:
 
         self.replay = replay
         try:
-            return await cpu_of(post(middleware.with_http_context(app, int) if on else app, body))
+            return await self.cpu_of(post(middleware.with_http_context(app, int) if on else app, body))
         finally:
             self.replay = None
 
@@ -185,19 +199,21 @@ async def measure(switch, stack, control, name):
     body = json.dumps({"model": "support", "messages": [QUESTION], **asked}).encode()
     await switch.record(body)
     switch.turn(on=False)
-    seconds = defaultdict(list)
-    for _ in range(ROUNDS):
+    seconds, switch.batches = defaultdict(list), 0.0
+    # In blocks, so that the plugin's batches fill as they do in a busy worker.
+    for on in ([True] * BLOCK + [False] * BLOCK) * BLOCKS:
         control.beat()
-        for on in (True, False):
-            seconds["stock"].append(await cpu_of(post(switch.app, body)))
-            seconds["plugin" if on else "idle"].append(await switch.alone(body, on=on))
+        seconds["stock"].append(await switch.cpu_of(post(switch.app, body)))
+        seconds["plugin" if on else "idle"].append(await switch.alone(body, on=on))
+    await asyncio.sleep(0.2)
     outcomes = control.rest()
-    assert len(outcomes) == ROUNDS
+    assert len(outcomes) == BLOCK * BLOCKS
     assert all(row.rollout and not row.failure and not row.defect for row in outcomes)
     assert all(row.traits is not None and row.billed_cost for row in outcomes)
 
     stock, plugin, idle = (np.median(seconds[kind], axis=0) for kind in ("stock", "plugin", "idle"))
     whole, (before, in_all) = Cpu(*stock).in_all, plugin - idle
+    in_all += switch.batches / len(outcomes)
     measured = (
         f"{before * 1e6:.0f} µs ({before / whole:.1%}) before the response, "
         f"{in_all * 1e6:.0f} µs ({in_all / whole:.1%}) in all"

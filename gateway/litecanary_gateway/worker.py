@@ -33,6 +33,7 @@ from litecanary_gateway.scoring.capture import captured, is_sampled
 from litecanary_gateway.scoring.known_ids import owner_of, served_ids
 from litecanary_gateway.scoring.sessions import session_of
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
+from litecanary_gateway.serving.deferred import DeferredWork
 from litecanary_gateway.serving.explicit_version import HEADER, serve_explicit_version
 from litecanary_gateway.serving.handler import RequestContext, RequestHandler
 from litecanary_gateway.serving.history import CallHistory, kind_of
@@ -63,6 +64,7 @@ class GatewayWorker:
         self._prompt_filter = fetched_responses.PromptFilter()
         self._background = BackgroundCalls(lambda: self._late_ticks >= BUSY_TICKS)
         self._histories: defaultdict[object, CallHistory] = defaultdict(CallHistory)
+        self._deferred = DeferredWork()
         self._models: Models | None = None
         self._deployments: list[Data] = []
         self._catalogued_at = 0.0
@@ -84,6 +86,7 @@ class GatewayWorker:
 
     async def stop(self) -> None:
         self._background.cancel()
+        self._deferred.run()
         if self.sync and self._sharing and self._capture:
             self._sharing.close()
             self._capture.close()
@@ -172,20 +175,19 @@ class GatewayWorker:
                 request, route, conversation if route.rollout else self._conversations.recognize(request)
             )
 
-        @never_raises
         def afterwards(handler: RequestHandler) -> None:
             self._background.consider(handler, session)
             turn.end(handler.last)
-            self._file_ids(handler, http.sent, key)
+            self._deferred.add(partial(self._file_ids, handler, http.sent, key))
             if self._capture and self._late_ticks < BUSY_TICKS and is_sampled(handler):
                 self._capture.put(alias, captured(handler, session()))
 
-        context = RequestContext(routing, models, entry_call, sync, self._histories[alias, kind_of(request)])
+        history = self._histories[alias, kind_of(request)]
+        context = RequestContext(routing, models, entry_call, sync, history, self._deferred)
         http.observer = handler = RequestHandler(request, assignment, context, http, afterwards)
         turn.begin()
         return handler.run(turn.wrap(dispatch))
 
-    @never_raises
     def _file_ids(self, handler: RequestHandler, sent: list[bytes], key: Any) -> None:
         if self.ids and self.ids.kept and handler.request_id:
             route = handler.context.routing.route

@@ -30,6 +30,7 @@ _ACCOUNT_SETTINGS = frozenset(CredentialLiteLLMParams.model_fields) - {"api_vers
 }
 _ACCOUNT_PREFIXES = ("aws_", "oci_", "vertex_", "watsonx_")
 _ACCOUNT_HEADERS = ("openai-organization", "openai-project", "x-goog-user-project", "host")
+_HEADER_FIELDS = frozenset({"headers", "extra_headers", "default_headers", "extra_query", "default_query"})
 _PROXY_PREFIXES = ("_", "litellm_", "user_api_key", "secret_fields", "extra_headers", "provider_specific_")
 _TEAM = "user_api_key_team_id"
 _TAG_NOTES = ("tags", "inherited_tags", "user_agent")
@@ -155,8 +156,8 @@ def _header_names(data: Data, tools: list[Data]) -> Iterator[str]:
     scoped = data.get("provider_specific_header")
     holders = [data, *tools, *mappings(list(scoped) if isinstance(scoped, list | tuple) else [scoped])]
     for holder in holders:
-        for name in ("headers", "extra_headers", "default_headers", "extra_query", "default_query"):
-            if isinstance(headers := holder.get(name), Mapping):
+        for name in _HEADER_FIELDS.intersection(holder):
+            if isinstance(headers := holder[name], Mapping):
                 yield from headers
 
 

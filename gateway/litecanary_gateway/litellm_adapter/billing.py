@@ -19,7 +19,10 @@ class TokenCounts(NamedTuple):
 def billed_cost(tokens: TokenCounts, deployment_id: str, listed: Data, service_tier: object = None) -> float:
     """`listed` holds the model's prices. A deployment with prices of its own is filed under its id."""
     own = litellm.model_cost.get(deployment_id) or {}
-    prices: Any = own if own.get("input_cost_per_token") is not None else listed
+    prices: Any = listed
+    if own.get("input_cost_per_token") is not None:
+        # LiteLLM parses the name of each price, and most of them are empty.
+        prices = {name: price for name, price in own.items() if price is not None}
     usage = Usage(
         prompt_tokens=tokens.input,
         completion_tokens=tokens.output,

@@ -19,8 +19,15 @@ def is_answer(turn: Data) -> bool:
     return not str(turn.get("type")).endswith(("_output", "_response"))
 
 
+def _is_only_text(turn: Data) -> bool:
+    """As most turns are. Such a turn has no call, and nothing that binds it to a provider."""
+    return len(turn) == 2 and "role" in turn and isinstance(turn.get("content"), str)
+
+
 def call_id(answer: Data) -> str:
     """The id of the first tool call in an answer."""
+    if _is_only_text(answer):
+        return ""
     blocks = [block for block in mappings(answer.get("content")) if block.get("type") == "tool_use"]
     calls = mappings(answer.get("tool_calls")) or blocks
     return str((calls[0].get("id") if calls else answer.get("call_id")) or "")
@@ -36,6 +43,8 @@ def turn_text(turn: Data) -> str:
 
 
 def is_bound(answer: Data) -> bool:
+    if _is_only_text(answer):
+        return False
     if answer.get("type") in ("reasoning", *_STORED_ITEMS) or any(map(answer.get, _BOUND_FIELDS)):
         return True
     parts = [answer, *mappings(answer.get("content")), *mappings(answer.get("tool_calls"))]

@@ -21,6 +21,7 @@ from litecanary_gateway.routing.assignment import Assignment
 from litecanary_gateway.routing.catalog import Models
 from litecanary_gateway.routing.route_table import Routing
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
+from litecanary_gateway.serving.deferred import DeferredWork
 from litecanary_gateway.serving.history import CallHistory
 from litecanary_gateway.serving.identity import Identity
 from litecanary_gateway.serving.inspection import Inspection, copy_schemas
@@ -40,6 +41,7 @@ class RequestContext:
     entry_call: EntryCall
     sync: RouteSync
     history: CallHistory
+    deferred: DeferredWork
 
 
 class RequestHandler:
@@ -130,7 +132,7 @@ class RequestHandler:
     def on_end(self) -> None:
         if not (self._rescue and self._rescue.is_undecided) and self.last is self.first:
             self._end_unfinished()
-        self._settle()
+        self._settle(can_wait=self._has_ended_well)
         is_candidate = self.last is self.first and self.assignment.is_candidate
         self.context.history.observe(self.last, is_candidate=is_candidate)
         inspection = self.inspection if self.last is self.first else self.inspect(self.last)
@@ -184,6 +186,14 @@ class RequestHandler:
             self.first, apply_version(request, route.baseline.version)
         )
 
+    @property
+    def _has_ended_well(self) -> bool:
+        """Then nothing about the call can change any more, and no rollback is waiting for the news."""
+        first = self.first
+        if self.last is not first or first.duration is None:
+            return False
+        return not (first.failure or first.is_blocked or first.answer.is_refused or self.inspection.defect)
+
     def _sign(self) -> None:
         """Scores count only for a usable answer from the version that was assigned."""
         last = self.last
@@ -204,13 +214,16 @@ class RequestHandler:
             first.end()
 
     @never_raises
-    def _settle(self) -> None:
-        rescue, context = self._rescue, self.context
-        if self._is_settled or (rescue and rescue.is_undecided):
+    def _settle(self, *, can_wait: bool = False) -> None:
+        if self._is_settled or (self._rescue and self._rescue.is_undecided):
             return
         self._is_settled = True
         if not self.first.has_returned:
             self._sign()
+        self.context.deferred.add(self._report, is_urgent=not can_wait)
+
+    def _report(self) -> None:
+        rescue, context = self._rescue, self.context
         row = outcome_row(
             self.first,
             self.last,

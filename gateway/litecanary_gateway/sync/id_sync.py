@@ -15,7 +15,7 @@ from litecanary_gateway.logs import log
 from litecanary_gateway.routing.route_table import RouteTable
 
 KEPT_VARIABLE = "LITECANARY_KEPT_IDS"
-LINGER_SECONDS = 0.05
+LINGER_SECONDS = 0.01
 RETRY_SECONDS = 1.0
 BATCH_IDS = 300
 MAX_WAITING = 20_000  # ids in each queue; the oldest are dropped

@@ -13,7 +13,7 @@ from litecanary_gateway.logs import log
 
 Row = OutcomeRow | FeedbackRow | PairRow | CallRow
 
-LINGER_SECONDS = 0.1
+LINGER_SECONDS = 0.01  # short, because a failure may be about to decide a rollback
 RETRY_SECONDS = 0.5
 BATCH_ROWS = 500
 MAX_BYTES = 32 * 2**20  # of batches that wait for Redis: about 250,000 outcomes

@@ -1,0 +1,41 @@
+import asyncio
+from functools import partial
+
+from litecanary_gateway.serving.deferred import MAX_JOBS, WAIT_SECONDS, DeferredWork
+
+
+def test_jobs_wait_and_then_run_in_order_again_and_again():
+    async def scenario():
+        work, done = DeferredWork(), []
+        for batch in ([1, 2], [3]):
+            done.clear()
+            for number in batch:
+                work.add(partial(done.append, number))
+            assert done == []
+            await asyncio.sleep(2 * WAIT_SECONDS)
+            assert done == batch
+
+    asyncio.run(scenario())
+
+
+def test_an_urgent_job_runs_at_once_after_those_that_wait_even_if_one_fails():
+    async def scenario():
+        work, done = DeferredWork(), []
+        work.add(lambda: 1 / 0)
+        work.add(partial(done.append, "waited"))
+        work.add(partial(done.append, "urgent"), is_urgent=True)
+        assert done == ["waited", "urgent"]
+
+    asyncio.run(scenario())
+
+
+def test_no_more_than_a_batch_ever_waits():
+    async def scenario():
+        work, done = DeferredWork(), []
+        for number in range(5 * MAX_JOBS + 3):
+            work.add(partial(done.append, number))
+            assert number - len(done) < MAX_JOBS
+        work.run()
+        assert done == list(range(5 * MAX_JOBS + 3))
+
+    asyncio.run(scenario())
