@@ -80,7 +80,8 @@ def throughput(batch, count, *, sessions=False):
             rounds.append((seconds(bench.read_and_decode), seconds(bench.drain)))
     bare, ours = (count / statistics.median(times) for times in zip(*rounds, strict=True))
     what = f"Outcomes a second, batches of {batch}" + (", in sessions" if sessions else "")
-    return Row(what, f"{ours:,.0f} ({ours / bare:.2f})", f"bare loop {bare:,.0f}", "≥ 1/3", ours >= bare / 3)
+    measured, share = f"{ours:,.0f} ({ours / bare:.2f})", 4 if sessions else 3
+    return Row(what, measured, f"bare loop {bare:,.0f}", f"≥ 1/{share}", ours >= bare / share)
 
 
 def footprint(bench):

@@ -36,7 +36,10 @@ FIELDS = {"order": {"type": "integer"}, "status": {"enum": ["sent", "late"]}, "n
 SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False}
 FORMAT = {"type": "json_schema", "json_schema": {"name": "order", "schema": SCHEMA, "strict": True}}
 TOOLS = [
-    {"type": "function", "function": {"name": f"tool_{n}", "description": "Does a job. " * 9, "parameters": SCHEMA}}
+    {
+        "type": "function",
+        "function": {"name": f"tool_{n}", "description": "Does a job. " * 9, "parameters": SCHEMA},
+    }
     for n in range(20)
 ]
 CHUNK = b'{"id":"chatcmpl-0123456789","object":"chat.completion","choices":[]}'
@@ -148,7 +151,9 @@ class Switch:
         if data.get("tools"):  # the scripted provider calls none, so its answer is made into a call
             (choice,) = response.choices
             function = {"name": "tool_9", "arguments": choice.message.content}
-            choice.message = self.litellm.Message(tool_calls=[{"id": f"call_{'0' * 24}", "function": function}])
+            choice.message = self.litellm.Message(
+                tool_calls=[{"id": f"call_{'0' * 24}", "function": function}]
+            )
         chunks = [chunk async for chunk in response] if data.get("stream") else None
         self.recorded = SimpleNamespace(arguments=arguments, data=data, response=response, chunks=chunks)
         return self._replayed(None)

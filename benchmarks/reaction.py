@@ -1,7 +1,9 @@
 """How long it takes every gateway worker to switch, with one alias and with 500."""
 
 import itertools
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,7 @@ from tests.support.controller_harness import FakeWorker, entry
 from tests.support.gateway_stack import gateway_stack
 from tests.support.servers import eventually
 
-TRIALS = 200
+TRIALS = int(os.environ.get("TRIALS", "200"))
 BREAKS_FAST = {"stages": [50, 100], "sticky": "none"}
 
 
@@ -28,7 +30,7 @@ def switched(store, alias, revision):
 def time_of(probe):
     while not probe():
         time.sleep(0.001)
-    return time.perf_counter()
+    return time.time()
 
 
 def started(store):
@@ -40,25 +42,29 @@ def started(store):
 
 def after_a_command(store):
     revision = started(store)
-    sent = time.perf_counter()
+    sent = time.time()
     command_queue.queue(store.redis, {"action": "rollback", "alias": "support"})
     return time_of(lambda: switched(store, "support", revision)) - sent
 
 
 def after_the_decisive_outcome(store, stack):
-    """From the first outcome of the batch that decided, which can only overstate the time."""
-    revision, answered = started(store), []
-    while True:
-        stack.openai.chat.completions.create(model="support", messages=[{"role": "user", "content": "Hi"}])
-        answered.append(time.perf_counter())
-        if not (state := store.state("support")).live:
-            break
-        time.sleep(0.02)
-    done = time_of(lambda: switched(store, "support", revision))
-    batches = [decode(entry.fields[b"batch"], Batch) for entry in store.redis.newest(keys.OUTCOMES, 100)]
-    sizes = [sum(row.rollout == state.rollout.id for row in batch.outcomes) for batch in reversed(batches)]
-    counted = sum(state.rollout.requests.values())
-    return done - answered[max(before for before in itertools.accumulate([0, *sizes]) if before < counted)]
+    """From the end of the first failed call in the batch that decided, or else of its first call."""
+    revision = started(store)
+    with ThreadPoolExecutor(1) as watcher:
+        done = watcher.submit(time_of, lambda: switched(store, "support", revision))
+        while not done.done():
+            stack.openai.chat.completions.create(
+                model="support", messages=[{"role": "user", "content": "Hi"}]
+            )
+            time.sleep(0.02)
+    rollout, before = store.state("support").rollout, 0
+    for sent in reversed(store.redis.newest(keys.OUTCOMES, 200)):
+        rows = [row for row in decode(sent.fields[b"batch"], Batch).outcomes if row.rollout == rollout.id]
+        if before + len(rows) >= sum(rollout.requests.values()):
+            decisive = next((row for row in rows if row.failure), rows[0])
+            return done.result() - (decisive.started + decisive.latency)
+        before += len(rows)
+    raise AssertionError("the batch that decided is not in the stream")
 
 
 def through_real_workers():
@@ -72,7 +78,7 @@ def through_real_workers():
         stack.provider.script({"support-v2": {"error_rate": 1}})
         decided = [after_the_decisive_outcome(store, stack) for _ in range(TRIALS // 2)]
     for what, times, compared, limit in (
-        ("From the decisive outcome to every worker switched", decided, "Flagger's 10 s interval", 250),
+        ("From the decisive outcome to every worker switched", decided, "Flagger's 10 s interval", 70),
         ("From `rollback` to every worker switched", commanded, "", 50),
     ):
         median, p99 = np.quantile(times, [0.5, 0.99]) * 1000
@@ -121,9 +127,9 @@ def _reaction(store, worker, random, alias):
         time.sleep(0.1)
     position = worker.store.routes()[1]
     worker.emit(outcomes=worker.outcomes(400, routes[alias], errors=1))
-    sent = time.perf_counter()
+    sent = time.time()
     time_of(lambda: any(r.alias == alias and not r.candidate for r in worker.store.changes(position, 1)[0]))
-    return time.perf_counter() - sent
+    return time.time() - sent
 
 
 def with_many_aliases():

@@ -80,6 +80,10 @@ def outcomes(random, route, count, since, rate, *, sessions=False):
             flags={"malformed": False},
             traits=TRAIT_BITS["opens_word" if asked % 2 else "opens_symbol"],
             characters=4 * answered,
+            billed_cost=(0.6 * asked + 4 * answered) / 1e6,
+            cached_tokens=asked // 2,
+            provider_model="gpt-new-2026-01-01" if candidate else "gpt-old-2025-01-01",
+            model_source="5f3a9c01" if candidate else "b27e44d8",
         )
         for candidate, started, luck, latency, first, asked, answered, session, name in columns
     ]
