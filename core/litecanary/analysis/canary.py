@@ -14,6 +14,7 @@ from litecanary.analysis.checks.base import Check, CheckContext
 from litecanary.analysis.checks.behaviour import BehaviourCheck, Shares
 from litecanary.analysis.checks.bill import BillCheck
 from litecanary.analysis.checks.errors import ErrorsCheck
+from litecanary.analysis.checks.malformed import doubtful_sessions
 from litecanary.analysis.checks.preconditions import (
     batch_began_in_stage,
     in_outage,
@@ -412,6 +413,10 @@ class Canary:
             cause = explain.costs_more(context, check, self.checks, state.requests[1])
             state.hold(policy, cause)
             state.held_by = check.name
+            return math.inf
+        if sessions := doubtful_sessions(context):
+            state.hold(policy, explain.malformed_session(context, sessions[0], state.requests[1]))
+            state.evidence.requests.excuse(sessions)  # only a person can resume, and has then been told
             return math.inf
         if policy.judge and state.judge_trust.is_failed:
             state.hold(policy, f"{UNTRUSTED_JUDGE}: {state.judge_trust.objection}")

@@ -5,6 +5,7 @@ import math
 from litecanary.analysis.checks.base import UNPROVED, Check, CheckContext
 from litecanary.analysis.checks.behaviour import Shares
 from litecanary.analysis.evidence.losses import ERRORS
+from litecanary.analysis.evidence.request_window import MalformedSession
 from litecanary.analysis.sample_size import seconds_to_promotion
 from litecanary.common.durations import format_duration
 from litecanary.config.metrics import BILLED_COST, SESSION_CALLS
@@ -28,6 +29,13 @@ def changed(context: CheckContext, changes: list[Shares], exposed: int) -> str:
     return (
         f"Held because the answers have changed: {'; '.join(map(str, changes))}. "
         f"This was found {_where(context, exposed)}, and the baseline now has all traffic"
+    )
+
+
+def malformed_session(context: CheckContext, session: MalformedSession, exposed: int) -> str:
+    return (
+        f"Held because {session}. This was found {_where(context, exposed)}. "
+        "Its own requests may be the cause, such as a small token limit: if so, resume"
     )
 
 

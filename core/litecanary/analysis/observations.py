@@ -59,6 +59,7 @@ class Outcomes(ObservationBatch):
     `traits` and `characters` come from `litecanary.grading.traits.describe`, or are NaN if unread.
     `flags` are the other columns of true or false that config/metrics.py names, with NaN for not measured.
     One is `shared_failure`: for a call that the candidate failed, whether the baseline then failed it too.
+    `shared_defect` says the same of a malformed answer.
     """
 
     __slots__ = ()

@@ -34,4 +34,6 @@ RATES = tuple(metric for metric in METRICS if metric.kind == "rate")
 # Errors and refusals have fields of their own on a row.
 FLAG_RATES = tuple(metric for metric in RATES if metric.column not in ("failed", "refused"))
 SHARED_FAILURE = "shared_failure"  # of a failed candidate call: whether the baseline then failed it too
-FLAGS = (SHARED_FAILURE, *(metric.column for metric in FLAG_RATES))  # a row's flags that reach the Canary
+SHARED_DEFECT = "shared_defect"  # of a malformed answer that was replaced: whether the baseline's was too
+# A row's flags that reach the Canary.
+FLAGS = (SHARED_FAILURE, SHARED_DEFECT, *(metric.column for metric in FLAG_RATES))

@@ -13,6 +13,7 @@ from litecanary.analysis.checks.behaviour import LiveBehaviourCheck, PairedBehav
 from litecanary.analysis.checks.bill import BilledCostCheck, SessionCallsReport, SessionCostCheck
 from litecanary.analysis.checks.errors import ErrorsCheck
 from litecanary.analysis.checks.feedback import ComplaintsCheck, SignalCheck
+from litecanary.analysis.checks.malformed import MalformedCheck
 from litecanary.analysis.checks.paired import PairedCheck, PairedReport
 from litecanary.analysis.checks.rates import RateCheck
 from litecanary.analysis.checks.ratios import CostCheck, LatencyCheck, LengthCheck
@@ -31,9 +32,10 @@ from litecanary.config.metrics import (
     Metric,
 )
 from litecanary.config.policy import JUDGE_SIGNAL, Policy
-from litecanary.models.answers import BEHAVIOUR
+from litecanary.models.answers import BEHAVIOUR, MALFORMED
 
 _RATIO_CHECKS = {"latency": LatencyCheck, "cost": CostCheck, "length": LengthCheck}
+_RATE_CHECKS: dict[str, type[RateCheck]] = {losses.ERRORS: ErrorsCheck, MALFORMED: MalformedCheck}
 
 
 def live_checks(policy: Policy) -> list[Check]:
@@ -60,8 +62,7 @@ def _bill_checks(policy: Policy) -> list[Check]:
 
 def _rate_check(policy: Policy, metric: Metric) -> RateCheck:
     name, settings = metric.name, policy.checks.of(metric)
-    kind = ErrorsCheck if name == losses.ERRORS else RateCheck
-    return kind(
+    return _RATE_CHECKS.get(name, RateCheck)(
         name, settings.mode, OUTCOMES, name, settings.margin, GUARDRAIL_SHARE, GUARDRAIL_BEYOND, metric.column
     )
 

@@ -103,7 +103,7 @@ class Evidence(Struct):
 
     def forget_recent(self) -> None:
         """At a promotion. Late results of the baseline are no match for the candidate's prompt ones."""
-        self.requests = RequestWindow(baseline_fails_sessions=self.requests.baseline_fails_sessions)
+        self.requests = self.requests.emptied()
         self.is_promoted = True
         for stats in self.streams.values():
             stats.recent = RecentWindow.empty(stats.buckets.sliced)
