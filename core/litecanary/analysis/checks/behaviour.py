@@ -9,6 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from litecanary.analysis.checks.base import NO_DATA, UNPROVED, Check, CheckContext, arm_counts, bound
+from litecanary.analysis.evidence.recent_traits import LateChange, RecentTraits
+from litecanary.analysis.evidence.recent_window import needed_evidence
 from litecanary.analysis.evidence.traits import TRAIT_LOSSES, UNSEEN
 from litecanary.analysis.sample_size import BOTH_WAYS, Need
 from litecanary.analysis.sequential_tests import HIGHER, LOWER, Bets, Number, level_evidence
@@ -17,9 +19,13 @@ from litecanary.config.policy import JUDGE_SIGNAL, Mode
 from litecanary.models.answers import TRAITS, Aspect, Change
 
 # Of `false_rollback`. The check acts only where no quality signal is in force, whose share is then unused.
-SHARE = 0.8
+SHARE, LATE_SHARE = 0.78, 0.02
 NOTABLE = 0.5  # of the margin: a change is credibly more than this, and beyond the margin by its estimate
 LIKELY = math.log(20)  # the evidence that other aspects need to be named beside a credible change
+SUSPECT = math.log(100)  # the evidence of a late change at which promotion waits for more
+# At full traffic a change cannot be told from a shift in the requests, unless the alias hardly ever gave
+# such answers. Tools, lengths and values follow the requests too closely even then.
+NEW_AT_FULL_TRAFFIC, HARDLY_EVER = (Aspect.LANGUAGE, Aspect.FORMAT), 0.005
 _GUESS = 0.1  # a trait's share, before there is any answer
 
 
@@ -55,11 +61,24 @@ class Shares(NamedTuple):
     def side(self) -> int:
         return HIGHER if self.gap >= 0 else LOWER
 
+    @property
+    def answers(self) -> str:
+        return "the candidate's answers"
+
     def __str__(self) -> str:
         aspect, words = TRAITS[self.trait]
-        return (
-            f"{self.candidate:.0%} of the candidate's answers {words}, against {self.baseline:.0%} ({aspect})"
-        )
+        return f"{self.candidate:.0%} of {self.answers} {words}, against {self.baseline:.0%} ({aspect})"
+
+
+class LateShares(Shares):
+    @property
+    def answers(self) -> str:
+        return "the candidate's latest answers"
+
+
+def _widest_first(one: Shares) -> tuple[float, str]:
+    # What the candidate does more often is easier to picture than what it does less often.
+    return -max(one.gap, -0.8 * one.gap), one.trait
 
 
 @dataclass
@@ -94,8 +113,7 @@ class BehaviourCheck(Check):
         """Of the traits whose change nobody has accepted, the widest gap first."""
         names = [n for n in self._traits(context) if n == UNSEEN or TRAITS[n].aspect not in context.accepted]
         shares = (Shares(name, *self._levels(context, name)) for name in names)
-        # What the candidate does more often is easier to picture than what it does less often.
-        return sorted(shares, key=lambda one: (-max(one.gap, -0.8 * one.gap), one.trait))
+        return sorted(shares, key=_widest_first)
 
     def changes(self, context: CheckContext) -> list[Shares]:
         """If any trait has credibly changed, the clearest change of each aspect that is likely to have."""
@@ -177,18 +195,20 @@ class BehaviourCheck(Check):
             return {"limit": margin, "counts": arm_counts(self._counts(context))}
         one = changes[0] if changes else self._unproved(context) or every[0]
         side, needed = one.side, self._needed(context, len(every))
+        statistics = {
+            "limit": side * margin,
+            "counts": arm_counts(self._counts(context)),
+            "estimate": one.gap,
+            "baseline": one.baseline,
+            "candidate": one.candidate,
+        }
+        if isinstance(one, LateShares):
+            return statistics
         near = bound(self._evidence(context, one.trait, side, None), needed, one.gap, -side, 0.0)
         far = bound(
             self._evidence(context, one.trait, -side, margin), context.to_pass, one.gap, side, side * margin
         )
-        return {
-            "limit": side * margin,
-            "counts": arm_counts(self._counts(context)),
-            "estimate": one.gap,
-            "interval": (min(near, far), max(near, far)),
-            "baseline": one.baseline,
-            "candidate": one.candidate,
-        }
+        return statistics | {"interval": (min(near, far), max(near, far))}
 
 
 class LiveBehaviourCheck(BehaviourCheck):
@@ -212,6 +232,44 @@ class LiveBehaviourCheck(BehaviourCheck):
         return lambda null: arms.difference(
             side, PASS_BETS if margin else CHANGE_BETS, margin or self.margin, null
         )
+
+    def changes(self, context: CheckContext) -> list[Shares]:
+        chance = context.policy.false_rollback * LATE_SHARE
+        needed = SUSPECT if context.seeks_doubt else needed_evidence(chance, context.outcomes.stats.seen)
+        return super().changes(context) or self._late(context, needed)
+
+    def _unproved(self, context: CheckContext) -> Shares | None:
+        return super()._unproved(context) or next(iter(self._late(context, SUSPECT)), None)
+
+    def _late(self, context: CheckContext, needed: float) -> list[Shares]:
+        """The clearest change of each aspect among this stage's newest answers."""
+        every = [one for one in self._shares(context) if one.trait != UNSEEN]
+        needed += math.log(2 * max(len(every), 1))
+        found = (
+            LateShares(one.trait, one.baseline, one.candidate)
+            for one in self._change_points(context, every)
+            if one.evidence >= needed
+        )
+        clearest: dict[Aspect, Shares] = {}
+        for one in sorted(found, key=_widest_first):
+            clearest.setdefault(TRAITS[one.trait].aspect, one)
+        return list(clearest.values())
+
+    def _change_points(self, context: CheckContext, every: list[Shares]) -> list[LateChange]:
+        view, is_full = context.outcomes, context.stage.kind == "full"
+        names = [
+            one.trait
+            for one in every
+            if not is_full or (TRAITS[one.trait].aspect in NEW_AT_FULL_TRAFFIC and one.baseline < HARDLY_EVER)
+        ]
+        if not names:
+            return []
+        if is_full:
+            recent = RecentTraits(context.evidence.recent_traits, names, view.stage_began)
+            return recent.excesses(NOTABLE * self.margin, 2 * self.margin)
+        # A stage's first answers are its quickest, which are not the same kind for both versions.
+        since = max(view.stage_began, context.evidence.baseline_levels.began or 0.0) + view.horizon
+        return RecentTraits(context.evidence.recent_traits, names, since).differences(2 * self.margin)
 
     def skip_reason(self, context: CheckContext) -> str | None:
         return super().skip_reason(context) if "traits" in context.evidence.supplied else "not reported"

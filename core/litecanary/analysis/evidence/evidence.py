@@ -44,6 +44,7 @@ class Evidence(Struct):
     supplied: list[str] = field(default_factory=list)  # the columns that outcomes have come with
     lengths: LengthRange = field(default_factory=LengthRange)
     paired_traits: PairedTraits = field(default_factory=PairedTraits)
+    recent_traits: RecentWindow = field(default_factory=lambda: RecentWindow.empty(1))  # of their bits
     session_totals: SessionTotals = field(default_factory=SessionTotals)
     closed_at: float | None = None  # since then the candidate gets no traffic, so nothing is randomised
     is_promoted: bool = False
@@ -161,7 +162,17 @@ class Evidence(Struct):
         for name in [UNSEEN] * (not kept) + new_traits(bits, kept):
             kept = [trait for trait in TRAIT_LOSSES if trait in kept or trait == name]
             stats.add_loss(name, UNSEEN, [*OUTCOME_LOSSES, *kept])
+        if not self.is_promoted:
+            self._note_recent_traits(rows, np.where(traits == traits, bits, np.nan))
         return trait_losses(kept, bits, traits == traits)
+
+    def _note_recent_traits(self, rows: Rows, bits: np.ndarray) -> None:
+        """Without the answers that a rate counts, whose rollback must not be forestalled by a hold."""
+        for metric in RATES[1:]:
+            if metric.column in rows.columns:
+                bits[rows.columns[metric.column] > 0] = np.nan
+        unit = rows.unit if rows.unit is not None and np.count_nonzero(rows.unit) else None
+        self.recent_traits.add(rows.columns["started"], rows.columns["candidate"], unit, bits[None])
 
     @staticmethod
     def _add_feedback(stats: StreamStats, rows: Rows) -> None:

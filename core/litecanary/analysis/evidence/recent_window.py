@@ -11,7 +11,7 @@ from litecanary.analysis.evidence.names import reindex
 from litecanary.analysis.sequential_tests import divergence
 
 LENGTH = 512
-_WINDOWS = np.array([16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512])
+WINDOWS = np.array([16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512])
 _STARTED, _ARM, _LOSSES = range(3)
 
 
@@ -75,7 +75,7 @@ class RecentWindow(Struct):
         values = np.where(known, values, 0)
         if values @ arm < 2:
             return None
-        ends = np.minimum(_WINDOWS, len(values)) - 1
+        ends = np.minimum(WINDOWS, len(values)) - 1
         count, total, n_cand, sum_cand = np.array((known, values, known * arm, values * arm)).cumsum(1)[
             :, ends
         ]
@@ -109,7 +109,7 @@ class RecentWindow(Struct):
         values = (self.table[_LOSSES] * self.table[_ARM])[after][::-1]
         if not np.count_nonzero(values):
             return None
-        count = np.minimum(_WINDOWS, len(values))
+        count = np.minimum(WINDOWS, len(values))
         mean = values.cumsum()[count - 1] / count
         evidence = count * divergence(mean, level) * (mean > level)
         best = int(evidence.argmax())
@@ -122,4 +122,4 @@ class RecentWindow(Struct):
 
 def needed_evidence(chance: float, seen: int) -> float:
     # The chance is spread over every window at every moment: the sum of t ** -1.1 is under 11.
-    return math.log(len(_WINDOWS) * 11 * max(seen, 1) ** 1.1 / chance)
+    return math.log(len(WINDOWS) * 11 * max(seen, 1) ** 1.1 / chance)
