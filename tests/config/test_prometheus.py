@@ -4,11 +4,13 @@ import json
 import math
 import re
 import subprocess
+import time
 from contextlib import contextmanager, suppress
 
 import httpx
 import yaml
 
+from litecanary.analysis.evidence.session_totals import SHORTEST_WAIT
 from litecanary.models.events import CallRow
 from litecanary.store import connect, keys
 from litecanary_cli.local.processes import free_port, running
@@ -94,9 +96,11 @@ def test_every_panel_shows_a_rollout_that_two_controllers_share(tmp_path, redis_
     worker.report = lambda report=worker.report: report(dropped=5, unrouted=2)
     hook = ("--webhook", f"{receiver.url}/notices")
 
-    def serve():
+    def serve(seconds_later=0):
         route = worker.routes()["support"]
-        rows = worker.outcomes(400, route)
+        rows = worker.outcomes(400, route, started=time.time() + seconds_later)
+        for number, row in enumerate(rows[:100], len(sent)):  # sessions of a few calls
+            row.unit = 2 * (number // 5 + 1) + row.candidate
         for row in rows[::50]:
             row.failure = "timeout"
         for row in rows[1::50]:
@@ -123,7 +127,7 @@ def test_every_panel_shows_a_rollout_that_two_controllers_share(tmp_path, redis_
             await_role(second, "leading")
             next(worker.numbers)
             store.redis.call("XADD", keys.OUTCOMES, "*", "batch", "garbage")
-            serve()
+            serve(SHORTEST_WAIT + 1)  # the first sessions are then old enough to count
 
             # Every series began at zero and none was reset, so its whole rise is its highest value.
             window = "litecanary_requests_total[5m]"
