@@ -19,7 +19,7 @@ EVIDENCE = 12.0  # a block at the limit has a chance under exp(-this) of looking
 CALM_CALLS = 96  # within the limit, to end a departure
 LATEST_BLOCKS = 4
 FIRST_ERROR_LIMIT = 0.1  # before there is any record
-MOST_ERRORS_EXCUSED = 0.25  # an earlier outage is no reason to overlook the next
+MOST_FAULTS_EXCUSED = 0.25  # an earlier incident is no reason to overlook the next
 
 
 class Tolerance(NamedTuple):
@@ -152,8 +152,8 @@ def _departure(series: Series, check: str, index: int, now: float) -> Departure 
             continue
         low, high = (count / block.size for count in record.hits.get(name, (0, 0)))
         doubt = 2 * sqrt((usual * (1 - usual) + 1 / (series.usual.size + 1)) / (series.usual.size + 1))
-        if check == ERRORS:
-            high = min(high, usual + MOST_ERRORS_EXCUSED)
+        if check != BEHAVIOUR:
+            high = min(high, usual + MOST_FAULTS_EXCUSED)
         limit = max(high, usual + doubt) + margin if share > usual else min(low, usual - doubt) - margin
         limit = limit if record.blocks else FIRST_ERROR_LIMIT
         if (share - limit) * (limit - usual) > 0 and (

@@ -96,3 +96,15 @@ def test_names_without_end_take_bounded_room_and_few_notices():
         changes.add(health.model_change and health.model_change.at)
 
     assert len(encode(health)) < 2000 and len(changes - {None}) == 3
+
+
+@pytest.mark.parametrize("fault", ["malformed", "refusals"])
+def test_a_gross_incident_is_announced_however_often_it_has_happened(fault):
+    traffic = AliasTraffic(per_minute=3)
+    traffic.go(1.5)
+
+    for _ in range(4):
+        traffic.added = {fault: 0.8}
+        assert any(f"record of {fault}" in notice.reason for notice in traffic.go(0.15))
+        traffic.added = {}
+        traffic.go(0.4)
