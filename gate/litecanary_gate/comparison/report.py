@@ -47,7 +47,11 @@ class CandidateReport(Struct, frozen=True, kw_only=True):
 
     @property
     def is_decided(self) -> bool:
-        return self.verdict is not Verdict.INCONCLUSIVE or bool(self.trade)
+        """Not a BLOCK on cost or latency while other checks are open: it would stand against the trade."""
+        enforced = [check for check in self.checks if check.enforced]
+        is_rejected = any(one.verdict is Verdict.BLOCK and one.name not in TRADED for one in enforced)
+        is_open = any(one.verdict is Verdict.INCONCLUSIVE for one in enforced)
+        return is_rejected or bool(self.trade) or not is_open
 
     @property
     def measured(self) -> list[CheckResult]:
@@ -206,7 +210,7 @@ def _next_step(
     if not assessment.open_measures:
         return "More pairs will not settle it: see the notes on its checks.", ""
     if pairs.clusters < len(setup.order):
-        return "Run the same `compare` again, to replay more requests.", ""
+        return "Run `compare` again to replay more requests, with a higher cap if that stopped it.", ""
     return "It takes more requests. Add them, and run the same `compare` again: it keeps this work.", ""
 
 

@@ -136,5 +136,22 @@ def test_the_printed_start_command_accepts_the_measured_cost(desk, redis_url):
         assert "accepts cost at +200%" in desk.cli(*command[1:])
 
 
+def test_a_higher_cost_is_not_published_until_the_other_checks_are_known(desk, redis_url):
+    def priced(price):
+        def answer(question):
+            desk.gateway.headers["x-litellm-response-cost"] = price
+            return "Done."
+
+        return answer
+
+    desk.gateway.answers |= {"support": priced("0.001"), "support-v2": priced("0.009")}
+    policy = {"checks": {"latency": "off", "errors": {"margin": 0.03}}}
+    (early,) = desk.report("--concurrency", 1, "--max-spend", 1.5, policy=policy, code=1)["candidates"]
+    assert not (early["trade"] or desk.records())
+    (found,) = desk.report("--concurrency", 1, policy=policy, code=1)["candidates"]
+    with controller_thread(redis_url):
+        assert "settled on pairs" in desk.cli(*shlex.split(found["command"])[1:])
+
+
 def test_with_no_requests_it_says_how_to_get_some(desk):
     assert "capture: on" in desk.cli("compare", "support", "support-v2", code=2)
