@@ -14,6 +14,7 @@ import numpy as np
 
 from litecanary import Canary, Policy
 from litecanary.lifecycle.settlement import starting_higher
+from litecanary.models.answers import BEHAVIOUR
 from litecanary.planning.simulation import VersionProfile, Workload
 from litecanary.planning.simulation.runner import Ending, simulate
 from litecanary.planning.simulation.workload import made_up_tokens
@@ -61,7 +62,8 @@ def release(
     comparison = Assessment(Policy(), past_pairs(candidate, length_noise, np.random.default_rng([*seed, 0])))
     if comparison.verdict == "BLOCK":
         return False, None
-    settled = comparison.settled if comparison.verdict == "PASS" else []
+    # The answers look alike, so the live stages guard that too.
+    settled = [*comparison.settled, BEHAVIOUR] if comparison.verdict == "PASS" else []
     canary = Canary(starting_higher(Policy(), settled), 0.0, labelled=bool(labelled), settled=settled)
     workload = Workload(BASELINE, candidate, rate=LIVE / DAY, labelled=labelled)
     # With nothing settled, a day is far too short for the moments of the decisions to matter.

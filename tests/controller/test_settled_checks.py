@@ -19,7 +19,7 @@ SETTLED = ["quality", "errors", "refusals", "malformed", "latency", "cost"]
 DAY = 86_400
 
 
-def publish(harness, age=60, settled=SETTLED, baseline="support", **policy):
+def publish(harness, age=60, settled=SETTLED, baseline="support", behaviour=Verdict.INCONCLUSIVE, **policy):
     fleet = harness.store.fleet()
     old, new = (Subject(name, fleet.arm(Version.plain(name)).hash) for name in (baseline, "support-v2"))
     record = Record(
@@ -31,7 +31,10 @@ def publish(harness, age=60, settled=SETTLED, baseline="support", **policy):
         policy=Policy.parse(policy).model_dump(mode="json"),
         author="ci",
         created_at=harness.now() - age,
-        checks=[CheckResult(name=name, verdict=Verdict.PASS) for name in SETTLED],
+        checks=[
+            *(CheckResult(name=name, verdict=Verdict.PASS) for name in SETTLED),
+            CheckResult(name="behaviour", verdict=behaviour, enforced=False),
+        ],
         verdict=Verdict.PASS,
         settled=settled,
     )
@@ -96,3 +99,11 @@ def test_thin_traffic_is_pointed_to_compare_until_pairs_have_settled_it():
     assert "`litecanary compare`" in warnings([])[0] and not warnings(SETTLED)
     held = Ending(Phase.HELD, 0, 0, 0.0)
     assert "`litecanary compare`" in simulated_warning(Policy(), [held], None)
+
+
+@pytest.mark.parametrize("verdict", [Verdict.PASS, Verdict.INCONCLUSIVE])
+def test_behaviour_is_guarded_only_if_the_pairs_looked_alike(harness, verdict):
+    publish(harness, behaviour=verdict)
+    reply = harness.command("start", candidate="support-v2")
+    settled = next(line for line in reply.message.splitlines() if line.startswith("settled"))
+    assert ("behaviour" in settled) == (verdict is Verdict.PASS)

@@ -6,6 +6,7 @@ from typing import Any
 from litecanary.config.metrics import RATES
 from litecanary.config.policy import JUDGE_SIGNAL, Policy
 from litecanary.lifecycle.release_records import Record
+from litecanary.models.answers import BEHAVIOUR
 from litecanary.models.check_result import Verdict
 
 RECENT = 7 * 86_400.0  # seconds; traffic and providers drift
@@ -37,6 +38,11 @@ def settled_checks(record: Record, policy: Policy) -> list[str]:
     if not _is_within(then.get("false_promotion"), policy.false_promotion):
         return []
     passed = [name for name in record.settled if name in record.checks_at(Verdict.PASS)]
+    # Quality overrules it on pairs. But if live answers then change, those were not like the live requests.
+    if BEHAVIOUR not in passed and any(
+        check.name == BEHAVIOUR and check.verdict is Verdict.PASS for check in record.checks
+    ):
+        passed.append(BEHAVIOUR)
     names = [name for name in passed if _is_as_strict(_settings(then, name), _settings(now, name))]
     has_same_judge = policy.judge and then.get("judge") == now["judge"]
     if QUALITY in names and JUDGE_SIGNAL in record.settled and has_same_judge:

@@ -1,5 +1,6 @@
 import pytest
 
+from litecanary.models.answers import TRAIT_BITS
 from tests.support.canary_traffic import Drive
 
 SETTLED = ["errors", "refusals", "malformed", "quality", "latency", "cost"]
@@ -28,3 +29,18 @@ def test_a_check_that_is_not_settled_still_needs_proof():
 )
 def test_anything_live_still_rolls_back(fault):
     assert Drive(settled=SETTLED, stages=[25, 50, 100]).run(**ALIKE | fault).phase == "rolled_back"
+
+
+@pytest.mark.parametrize(
+    ("settled", "labels", "is_changed", "phase"),
+    [
+        ([*SETTLED, "behaviour"], None, True, "held"),
+        ([*SETTLED, "behaviour"], None, False, "promoted"),
+        ([*SETTLED, "behaviour"], {"quality": (1, 1)}, True, "promoted"),
+        (SETTLED, None, True, "promoted"),  # the pairs had that change too, and passed
+    ],
+)
+def test_a_live_change_that_the_pairs_did_not_have_holds(settled, labels, is_changed, phase):
+    traits = (0, TRAIT_BITS["opens_fence"] * is_changed)
+    drive = Drive(settled=settled, stages=[25, 50, 100])
+    assert drive.run(most=500, **ALIKE, labels=labels, traits=traits, characters=(50, 50)).phase == phase

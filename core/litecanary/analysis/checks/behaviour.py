@@ -9,6 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from litecanary.analysis.checks.base import NO_DATA, UNPROVED, Check, CheckContext, arm_counts, bound
+from litecanary.analysis.enforcement import is_labelled
+from litecanary.analysis.evidence.evidence import OUTCOMES
 from litecanary.analysis.evidence.recent_traits import LateChange, RecentTraits
 from litecanary.analysis.evidence.recent_window import needed_evidence
 from litecanary.analysis.evidence.traits import TRAIT_LOSSES, UNSEEN
@@ -160,6 +162,9 @@ class BehaviourCheck(Check):
     def skip_reason(self, context: CheckContext) -> str | None:
         signals = context.policy.signals
         trusted = context.awaited - ({JUDGE_SIGNAL} if context.judge_trust.is_failed else set())
+        streams = context.evidence.streams
+        if self.name in context.settled and not is_labelled(streams[OUTCOMES].seen, streams["quality"].seen):
+            trusted -= {"quality"}  # pairs that looked alike say nothing for live answers that do not
         if deciding := sorted(name for name in trusted if signals[name].mode == "enforce"):
             return f"only reported, because {deciding[0]} decides"
         if context.accepted >= set(Aspect):
