@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from litecanary.config.metrics import FLAGS
 from litecanary.errors import InputError
-from litecanary.models.answers import ALL_TRAITS
+from litecanary.models.answers import ALL_TRAITS, DEFECTS
 
 _HUGE = 1e15
 # Column: lowest value, highest value, whether NaN may stand for "unknown", and the rule in words.
@@ -21,6 +21,7 @@ _RULES = {
     "failed": _FLAG,
     **dict.fromkeys(("refused", *FLAGS), (0.0, 1.0, True, "true or false")),
     "traits": (0.0, float(ALL_TRAITS), True, "the bits that `describe` gives"),
+    "defect": (0.0, float(len(DEFECTS)), True, "0 or one of DEFECT_CODES"),
     "score": (0.0, 1.0, False, "a number from 0 to 1"),
     **dict.fromkeys(("weight", "previous"), (0.0, 1.0, True, "a number from 0 to 1")),
 }
@@ -57,6 +58,7 @@ class Outcomes(ObservationBatch):
     empty. `weight` is the one under which the request was drawn, by default the one in force at `started`.
     `billed_cost` is `cost` as the provider bills it, with the prices of its prompt cache.
     `traits` and `characters` come from `litecanary.grading.traits.describe`, or are NaN if unread.
+    `defect` is a malformed answer's class, from `litecanary.models.answers.DEFECT_CODES`, or else 0.
     `flags` are the other columns of true or false that config/metrics.py names, with NaN for not measured.
     One is `shared_failure`: for a call that the candidate failed, whether the baseline then failed it too.
     `shared_defect` says the same of a malformed answer.
@@ -81,6 +83,7 @@ class Outcomes(ObservationBatch):
         traits: ArrayLike | None = None,
         characters: ArrayLike | None = None,
         billed_cost: ArrayLike | None = None,
+        defect: ArrayLike | None = None,
         **flags: ArrayLike | None,
     ) -> None:
         given = {
@@ -97,6 +100,7 @@ class Outcomes(ObservationBatch):
             "traits": traits,
             "characters": characters,
             "billed_cost": billed_cost,
+            "defect": defect,
             **_known(flags),
         }
         super().__init__(_with_required(given), unit, slice)

@@ -19,6 +19,7 @@ class Defect(StrEnum):
 
 
 DEFECTS = tuple(defect.value for defect in Defect)
+DEFECT_CODES = {defect: code for code, defect in enumerate(DEFECTS, 1)}  # in a column of Outcomes; 0 is none
 
 
 class Aspect(StrEnum):

@@ -49,6 +49,14 @@ class RateCheck(Check):
 
     def block_reason(self, context: CheckContext) -> str | None:
         view = context.read(self.stream)
+        if reason := self.overall_reason(context):
+            return reason
+        has_losses = self.loss in view.buckets.losses and view.sums(self.loss)[1]
+        return self._change_point(context) if has_losses else None
+
+    def overall_reason(self, context: CheckContext) -> str | None:
+        """Why all the observations together give BLOCK, if they do."""
+        view = context.read(self.stream)
         baseline, candidate = view.levels(self.loss)
         beyond, worse = (context.to_block(share, self.stream) for share in (self.beyond, self.share))
         if (gap := candidate - baseline) > self.margin and view.within_reach(self.loss, gap, beyond):
@@ -60,11 +68,7 @@ class RateCheck(Check):
                 return BEYOND
             if against_none >= worse:
                 return WORSE
-        return (
-            self._change_point(context)
-            if self.loss in view.buckets.losses and view.sums(self.loss)[1]
-            else None
-        )
+        return None
 
     def _everything(self, view: StreamView) -> Comparison:
         compare = view.compare_failures if self.name == ERRORS else view.compare

@@ -7,6 +7,7 @@ from litecanary.analysis.evidence.sessions import BILLED_LOSSES
 from litecanary.analysis.evidence.stream import StreamStats
 from litecanary.config.metrics import BILLED_COST, METRICS, RATES, Metric
 from litecanary.config.policy import ChecksConfig, LatencyConfig
+from litecanary.models.answers import DEFECT_CODES, DEFECTS
 
 ERRORS, COST, UNCAPPED_COST, LENGTH = "errors", "cost", "uncapped cost", "output_length"
 SCORE, COMPLAINTS = FEEDBACK_LOSSES = "score", "complaints"
@@ -30,8 +31,9 @@ def _losses_of(metric: Metric) -> list[str]:
 
 # The rates come first, and errors first among them: slices and the recent window keep only those rows.
 OUTCOME_LOSSES = [loss for metric in dict.fromkeys((*RATES, *METRICS)) for loss in _losses_of(metric)]
-OUTCOME_LOSSES += [*BILLED_LOSSES, *SESSION_LOSSES]
+OUTCOME_LOSSES += [*BILLED_LOSSES, *SESSION_LOSSES, *DEFECTS]
 _ROW = {loss: row for row, loss in enumerate(OUTCOME_LOSSES)}
+_DEFECT_CODES = np.array(list(DEFECT_CODES.values()))[:, None]
 
 
 class BaselineLevels(Struct):
@@ -52,6 +54,8 @@ class BaselineLevels(Struct):
         for metric in RATES:
             if metric.column in columns:
                 losses[_ROW[metric.name]] = columns[metric.column]
+        if (defect := columns.get("defect")) is not None:
+            losses[-len(DEFECTS) :] = np.where(defect == defect, defect == _DEFECT_CODES, np.nan)
         for name, check in (("latency", checks.latency), ("first_content", checks.first_content)):
             if name in columns:
                 rows = slice(_ROW[name], _ROW[name] + len(LATENCY_MULTIPLES))
