@@ -22,6 +22,7 @@ from litecanary.grading.expectations import Expectations
 from litecanary.grading.malformed import find_defect
 from litecanary.grading.refusals import is_refusal
 from litecanary.grading.traits import describe
+from litecanary.models.answers import DEFECT_CODES
 from litecanary.models.phase import Phase
 from litecanary.planning.simulation.runner import Ending
 from litecanary_gateway.protocols import ChatAnswer
@@ -29,6 +30,7 @@ from litecanary_gateway.protocols import ChatAnswer
 RATE, BATCH, GROWTH, MAX_REQUESTS = 10, 100, 0.02, 80_000
 DEFAULTS = Policy.parse({"min_stage_time": 0})
 UNREAD = Policy.parse({"min_stage_time": 0, "checks": {"malformed": "off", "behaviour": "off"}})
+READ = "failed", "refused", "malformed", "defect", "traits", "characters"
 SAME = "the same model"
 GAPS = {  # the highest gap of each row, in points
     "8 points worse or more": -8,
@@ -72,8 +74,8 @@ def read_answer(expected: Expectations, recorded: RecordedAnswer) -> tuple:
     answer.read(recorded.response())
     completion = answer.completion()
     refused = answer.is_refused or is_refusal(answer.text)
-    malformed = find_defect(expected, completion) is not None
-    return bool(answer.failure()), refused, malformed, *describe(expected, completion)
+    defect = DEFECT_CODES.get(find_defect(expected, completion) or "", 0)
+    return bool(answer.failure()), refused, defect > 0, defect, *describe(expected, completion)
 
 
 def read_suite(folder: Path) -> dict[str, Model]:
@@ -87,7 +89,7 @@ def read_suite(folder: Path) -> dict[str, Model]:
         columns = np.array(list(map(read_answer, expectations, answers)), dtype=float).T
         models[path.stem] = Model(
             100 * fmean(line.correct for line in answers),
-            dict(zip(("failed", "refused", "malformed", "traits", "characters"), columns, strict=True)),
+            dict(zip(READ, columns, strict=True)),
         )
     return models
 

@@ -55,7 +55,8 @@ def test_bad_json_is_counted_and_replaced_if_it_has_not_been_sent(stack, control
     row = control.outcome()
     assert (reply.version, reply.text) == (("support-v2", FENCED) if stream else ("support", SOUND))
     assert (row.version, row.failure, row.rescued) == ("support-v2", "", not stream)
-    assert (row.flags, row.defect, row.request_id) == ({"malformed": True}, "bad_json", reply.request_id)
+    assert row.flags == {"malformed": True} | ({} if stream else {"shared_defect": False})
+    assert (row.defect, row.request_id) == ("bad_json", reply.request_id)
     assert (row.traits & TRAIT_BITS["opens_fence"] > 0, row.characters) == (True, len(FENCED))
     assert "Oslo" not in str(control.batches)
 
@@ -90,6 +91,14 @@ def test_a_tag_that_the_versions_prompt_asks_for_is_no_leak(stack, control):
     script(stack, "Soon.", "<thought>Hm.</thought> Soon.")
 
     assert (ask(stack).version, control.outcome().flags) == ("v2", {"malformed": False})
+
+
+def test_a_replacement_that_is_malformed_too_is_reported(stack, control):
+    control.start(**ON)
+    script(stack, FENCED, FENCED)
+    ask(stack, **wants_json("chat"))
+
+    assert control.outcome().flags == {"malformed": True, "shared_defect": True}
 
 
 def test_the_malformed_answer_is_sent_if_the_baseline_fails(stack, control):

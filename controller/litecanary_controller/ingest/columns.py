@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.config.metrics import FLAGS
-from litecanary.models.answers import ALL_TRAITS, MALFORMED
+from litecanary.models.answers import ALL_TRAITS, DEFECT_CODES, MALFORMED
 from litecanary.models.events import FeedbackRow, OutcomeRow, PairRow
 
 Floats = NDArray[np.float64]
@@ -83,6 +83,9 @@ class OutcomeColumns:
             del columns["billed_cost"]
         if np.isnan(columns["traits"]).all():  # so that the check reads "not reported"
             del columns["traits"], columns["characters"]
+        if MALFORMED in self.flags:
+            columns["defect"] = codes = self.flags[MALFORMED].copy()
+            codes[self.is_malformed] = [DEFECT_CODES.get(defect, 0) for defect in self.defects]
         return Outcomes(**columns, **self.flags, tokens=tokens, slice=slices)
 
 

@@ -234,5 +234,6 @@ class RequestHandler:
             context.models,
             is_evidence=self.is_evidence,
             is_shared=rescue.is_shared if rescue else None,
+            replacement=None if self.last is self.first else self.inspect(self.last),
         )
         context.sync.outbox.put(row)

@@ -1,5 +1,6 @@
 """The one row that reports a request to the controller."""
 
+from litecanary.config.metrics import SHARED_DEFECT
 from litecanary.models.answers import MALFORMED
 from litecanary.models.events import OutcomeRow
 from litecanary.models.left_out import LeftOut
@@ -23,10 +24,12 @@ def outcome_row(
     *,
     is_evidence: bool,
     is_shared: bool | None,
+    replacement: Inspection | None,
 ) -> OutcomeRow:
     """`first` went to the assigned version, and `last` to the one whose answer or error the caller got.
 
     `is_shared` says whether the baseline fails on this request too; None if that is not known.
+    `replacement` reads `last`, if that is another attempt.
     """
     route = routing.route
     is_cut = first.duration is None and not (first.failure or first.is_blocked)
@@ -38,6 +41,8 @@ def outcome_row(
         "shared_failure": is_shared if first.failure else None,
         MALFORMED: None if defect is None else bool(defect),
     }
+    if defect and replacement and replacement.defect is not None:
+        flags[SHARED_DEFECT] = bool(replacement.defect)
     may_be_listed = first.failure or refused or defect or (description and assignment.is_candidate)
     return OutcomeRow(
         alias=route.alias,
