@@ -228,7 +228,7 @@ async def measure(switch, stack, control, name):
 
 
 async def measure_threads(switch, control):
-    """Their work goes by the clock, ten batches a second at most, so it is set beside a busy worker's."""
+    """They send in batches, so their work is measured beside a busy worker and not for each request."""
     body = json.dumps({"model": "support", "messages": [QUESTION]}).encode()
     control.beat()
     switch.turn(on=True)
