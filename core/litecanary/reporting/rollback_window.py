@@ -33,9 +33,11 @@ def with_window_note(
 ) -> str:
     """A command's reply. `promoted` is the rollout whose window was open before the command."""
     if promoted and promoted.phase is Phase.PROMOTED and not promoted.window:
-        return (
-            f"{message}\nthe promotion of {promoted.candidate.name} is now final: {promoted.baseline.name} "
+        final = (
+            f"the promotion of {promoted.candidate.name} is now final: {promoted.baseline.name} "
             "no longer rescues its failed calls, and late labels no longer count"
         )
+        # What follows the first line of a `release` is YAML, to be pasted.
+        return f"{message}\n# {final}" if action is Action.RELEASE else f"{message}\n{final}"
     note = window_note(state, now) if action is Action.PROMOTE else None
     return f"{message}\n{note}" if note else message

@@ -88,11 +88,12 @@ def test_calls_in_flight_reach_the_bound_and_stay_within_it(gateway, evaluate):
     assert gateway.peak == 4
 
 
-@pytest.mark.parametrize(("cut", "lost"), [(0, 0), (1, 0), (30, 1), (400, 2)])
-def test_a_run_that_was_killed_resumes(gateway, evaluate, cut, lost):
+@pytest.mark.parametrize(("lines", "cut", "lost"), [(0, 0, 0), (0, 1, 0), (0, 30, 1), (1, 30, 2)])
+def test_a_run_that_was_killed_resumes(gateway, evaluate, lines, cut, lost):
     gateway.answers["new"] = lambda question: "é" * 20
     evaluate("new")
-    NEW.write_bytes(NEW.read_bytes()[: -cut or None])
+    whole = b"".join(NEW.read_bytes().splitlines(keepends=True)[: -lines or None])
+    NEW.write_bytes(whole[: -cut or None])
     gateway.calls.clear()
     evaluate("new")
     assert gateway.calls["new"] == 1 + lost  # the trial call, and what was lost
