@@ -1,7 +1,8 @@
 """Scores from a table: one of your own, or an export from Langfuse."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from math import isnan
 from pathlib import Path
@@ -48,7 +49,8 @@ def read_scores(
             )
         signals = [names.get(name, name) or "quality" for name in texts.get("name", blank)]
         numbers = _numbers(table, columns["score"], texts, signals, {"quality", *names.values()}, scale)
-        order = _oldest_first(texts.get("time", blank))
+        subjects = list(zip(signals, *ids.values(), strict=True))
+        order = _oldest_first(texts.get("time", blank), subjects, table.lines)
     return [
         (
             table.lines[row],
@@ -114,10 +116,20 @@ def _numbers(
     return found
 
 
-def _oldest_first(times: list[str]) -> list[int]:
-    """In the file's order, unless every row has an ISO 8601 time."""
-    try:
-        moments = [datetime.fromisoformat(text.strip('"')) for text in times]
-    except ValueError:
-        return list(range(len(times)))
-    return sorted(range(len(times)), key=lambda row: moments[row].replace(tzinfo=moments[row].tzinfo or UTC))
+def _oldest_first(times: list[str], subjects: list[tuple[str, ...]], lines: Sequence[int]) -> list[int]:
+    """The latest of an answer's scores counts. In a file with no times, that is the last."""
+    counts = Counter(subjects)
+
+    def moment(row: int) -> float:
+        try:
+            time = datetime.fromisoformat(times[row].strip('"'))
+        except ValueError:
+            if counts[subjects[row]] == 1 or not any(subjects[row][1:]):
+                return 0.0
+            raise InputError(
+                f"line {lines[row]}: its answer has several scores, and {times[row][:40]!r} does not say "
+                "which is the latest: write times as in 2031-05-04 12:00:00, or remove the column"
+            ) from None
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+
+    return sorted(range(len(times)), key=moment if any(times) else None)

@@ -65,7 +65,7 @@ def advance(alias: Alias, reason: Reason = "") -> None:
 
 
 def accept(alias: Alias, reason: Reason = "") -> None:
-    """Accept the change of the answers that a rollout is held for, and go on."""
+    """Accept the change of answers or of cost that a rollout is held for, and go on."""
     _steer(Action.ACCEPT, alias, reason)
 
 
