@@ -1,7 +1,7 @@
 """`litecanary compare` and `litecanary review`."""
 
 import webbrowser
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +26,7 @@ from litecanary_cli.commands.evaluate import LOCAL_GATEWAY, Concurrency, Gateway
 from litecanary_cli.commands.gate import EXIT_CODES
 from litecanary_cli.gateway_access import gateway_client
 from litecanary_cli.options import Alias, PolicyChanges, policy_changes
+from litecanary_cli.output.progress import showing_progress
 from litecanary_cli.output.terminal import console, say_drawn, say_json, warn
 from litecanary_cli.yaml_files import read_yaml
 from litecanary_gate.comparison import text_report
@@ -99,12 +100,8 @@ def compare(
         on_progress=show,
     )
     warn(f"replaying up to {len(past.requests):,} requests, for at most ${cap:g}, into {folder.path}")
-    try:
-        with bar if screen.is_terminal else nullcontext():
-            candidates = comparison.run()
-    except KeyboardInterrupt:
-        warn("interrupted; the same command resumes")
-        raise
+    with showing_progress(bar):
+        candidates = comparison.run()
     _conclude(folder, candidates, json)
 
 

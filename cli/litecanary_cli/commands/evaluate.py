@@ -1,6 +1,5 @@
 """`litecanary eval`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated
@@ -10,6 +9,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from litecanary.lifecycle.release_records import SHORT
 from litecanary_cli.gateway_access import gateway_client
+from litecanary_cli.output.progress import showing_progress
 from litecanary_cli.output.terminal import console, say, warn
 from litecanary_cli.yaml_files import read_yaml
 from litecanary_gate.evaluation import Evaluation, JudgeFile, ResultsFile, read_set
@@ -66,12 +66,8 @@ def eval(
         on_progress=lambda done, total: bar.update(task, completed=done, total=total),
     )
     say(f"{dataset}: {counted(len(examples.examples), 'example')}, version {examples.hash[:SHORT]}")
-    try:
-        with bar if screen.is_terminal else nullcontext():
-            files = evaluation.run()
-    except KeyboardInterrupt:
-        warn("interrupted; the same command resumes")
-        raise
+    with showing_progress(bar):
+        files = evaluation.run()
     for file in files:
         _summarise(file)
     if any(file.unscored for file in files):

@@ -114,15 +114,16 @@ def test_a_version_that_changes_stops_the_run_and_other_versions_need_their_own_
     assert "nothing to compare" in desk.run(versions=("support",), code=2)
 
 
+def priced(desk, price):
+    def answer(question):
+        desk.gateway.headers["x-litellm-response-cost"] = price
+        return "Done."
+
+    return answer
+
+
 def test_the_printed_start_command_accepts_the_measured_cost(desk, redis_url):
-    def priced(price):
-        def answer(question):
-            desk.gateway.headers["x-litellm-response-cost"] = price
-            return "Done."
-
-        return answer
-
-    desk.gateway.answers |= {"support": priced("0.001"), "support-v2": priced("0.003")}
+    desk.gateway.answers |= {"support": priced(desk, "0.001"), "support-v2": priced(desk, "0.003")}
     (found,) = desk.report("--concurrency", 1, code=1)["candidates"]
     command = shlex.split(found["command"])
     assert json.loads(command[-1])["checks"]["cost"]["max_increase"] == pytest.approx(3.5, abs=0.051)
@@ -137,14 +138,7 @@ def test_the_printed_start_command_accepts_the_measured_cost(desk, redis_url):
 
 
 def test_a_higher_cost_is_not_published_until_the_other_checks_are_known(desk, redis_url):
-    def priced(price):
-        def answer(question):
-            desk.gateway.headers["x-litellm-response-cost"] = price
-            return "Done."
-
-        return answer
-
-    desk.gateway.answers |= {"support": priced("0.001"), "support-v2": priced("0.009")}
+    desk.gateway.answers |= {"support": priced(desk, "0.001"), "support-v2": priced(desk, "0.009")}
     policy = {"checks": {"latency": "off", "errors": {"margin": 0.03}}}
     (early,) = desk.report("--concurrency", 1, "--max-spend", 1.5, policy=policy, code=1)["candidates"]
     assert not (early["trade"] or desk.records())
