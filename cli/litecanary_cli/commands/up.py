@@ -4,6 +4,7 @@ import fcntl
 import os
 import shlex
 import socket
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -43,20 +44,23 @@ def up(
     if data_dir:
         os.environ["LITECANARY_DATA_DIR"] = str(data_dir)
     folder = data_folder().absolute()
-    log = folder / "gateway.log"
     # Things stop in the reverse order: the gateway's last outcomes still find a controller and a Redis.
     with suppress(KeyboardInterrupt), stack.interruptible(), ExitStack() as exits:
-        exits.enter_context(_sole_use(folder))
+        exits.enter_context(_locked(folder))
         _check_free((host, port, "--port"), (controller_host, controller_port, "--controller-port"))
         url, supervisors = _redis(exits, folder)
         env = {URL_VARIABLE: url, "LITECANARY_DATA_DIR": str(folder)}
+        # A service manager collects what we print. On a terminal, the log would bury our own messages.
+        controller_log = _new_log(folder, "controller") if sys.stderr.isatty() else None
         controller = Supervisor(
-            "the controller", lambda: stack.controller(host=controller_host, port=controller_port, env=env)
+            "the controller",
+            lambda: stack.controller(host=controller_host, port=controller_port, env=env, log=controller_log),
         )
         supervisors.append(exits.enter_context(controller))
+        if controller_log:
+            say(f"started the controller; its log is {controller_log}")
+        log = _new_log(folder, "gateway")
         say(f"starting LiteLLM; its log is {log}")
-        with suppress(FileNotFoundError):
-            log.replace(folder / "gateway.previous.log")
         since = time.time()
         gateway = exits.enter_context(
             stack.gateway(config, host=host, port=port, workers=workers, env=env, log=log)
@@ -83,8 +87,16 @@ def _check_config(config: Path) -> None:
         raise InputError(f"{config}: not a LiteLLM config, as it has no model_list")
 
 
+def _new_log(folder: Path, name: str) -> Path:
+    """The previous run's log is kept beside it."""
+    log = folder / f"{name}.log"
+    with suppress(FileNotFoundError):
+        log.replace(folder / f"{name}.previous.log")
+    return log
+
+
 @contextmanager
-def _sole_use(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (folder / "up.lock").open("w") as lock:
         try:

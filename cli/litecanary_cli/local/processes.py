@@ -17,9 +17,10 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def is_listening(port: int, host: str = "127.0.0.1") -> bool:
+    with suppress(OSError), socket.create_connection((host, port), timeout=1):
+        return True
+    return False
 
 
 @contextmanager
@@ -43,8 +44,8 @@ def running(
         deadline = time.monotonic() + timeout
         while not ready():
             if process.poll() is not None or time.monotonic() > deadline:
-                last_words = log.read_text(errors="replace").strip().rpartition("\n")[2] if log else ""
-                raise ChildProcessError(f"{name} did not start: {last_words or 'see its output above'}")
+                last_line = log.read_text(errors="replace").strip().rpartition("\n")[2] if log else ""
+                raise ChildProcessError(f"{name} did not start: {last_line or 'see its output above'}")
             time.sleep(0.05)
         yield process
 

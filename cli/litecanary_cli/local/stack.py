@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from litecanary.store import Store
 from litecanary_cli.local.litellm import litellm_proxy
-from litecanary_cli.local.processes import running
+from litecanary_cli.local.processes import is_listening, running
 
 Service = AbstractContextManager["subprocess.Popen[bytes]"]
 
@@ -54,12 +53,12 @@ def controller(
     command = [sys.executable, "-P", "-c", "from litecanary_cli.main import main; main()"]
     command += ["controller", "--host", host, "--port", str(port)]
     return running(
-        "the controller", command, ready=lambda: _accepts(host, port), env={**os.environ, **env}, log=log
+        "the controller", command, ready=lambda: is_listening(port, host), env={**os.environ, **env}, log=log
     )
 
 
 def await_workers(store: Store, count: int, since: float = 0) -> bool:
-    """Whether that many come to report. Until they do, `start` knows no model."""
+    """Whether that many workers report in time. Until they do, `start` knows no models."""
     deadline = time.monotonic() + REPORT_SECONDS
     while sum(worker.reported_at > since for worker in store.fleet().workers) < count:
         if time.monotonic() > deadline:
@@ -93,11 +92,3 @@ def _cause(log: Path) -> str:
     if cause.startswith("UnsafeMasterKeyError"):  # its own advice comes further down the log
         return 'it needs a master key of your own: export LITELLM_MASTER_KEY="sk-$(openssl rand -hex 32)"'
     return cause[:300]
-
-
-def _accepts(host: str, port: int) -> bool:
-    try:
-        socket.create_connection((host, port), timeout=1).close()
-    except OSError:
-        return False
-    return True

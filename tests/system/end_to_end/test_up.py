@@ -1,6 +1,7 @@
 """`litecanary up`: what it attaches, what it keeps alive, and what it refuses."""
 
 import os
+import pty
 import signal
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 
 from litecanary_cli.local.processes import free_port
 from litecanary_cli.local.redis_server import PrivateRedis
+from tests.support.cli_process import LITECANARY
 from tests.support.installation import PATIENT, children, environment, run
 from tests.support.sdk_clients import ask
 from tests.support.servers import eventually, needs
@@ -83,6 +85,25 @@ def test_a_busy_port_is_named(tmp_path, option):
 @needs("redis-server")
 def test_a_bad_config_gets_its_cause(tmp_path, config, cause):
     assert cause in refusal(tmp_path, config=config)
+
+
+@needs("redis-server")
+def test_on_a_terminal_the_controllers_log_goes_to_a_file(tmp_path):
+    config, log = tmp_path / "litellm.yaml", tmp_path / "data" / "controller.log"
+    config.write_text("model_list: []")
+    command = [LITECANARY, "up", f"--config={config}", f"--port={free_port()}"]
+    command += [f"--controller-port={free_port()}"]
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(command, env=environment(tmp_path), stdout=terminal, stderr=terminal) as up:
+        try:
+            eventually(lambda: log.exists() and "leading" in log.read_text(), 60)
+            eventually((log.parent / "gateway.log").exists)
+        finally:
+            up.terminate()
+
+    shown = os.read(screen, 10_000).decode()
+    assert f"its log is {log}" in shown
+    assert "leading" not in shown
 
 
 @pytest.mark.slow
