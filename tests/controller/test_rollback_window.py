@@ -2,6 +2,7 @@
 
 import pytest
 
+from litecanary.reporting import status
 from litecanary.reporting.checks import cells
 from litecanary.reporting.rollback_window import window_note
 from tests.support.controller_harness import entry
@@ -167,6 +168,77 @@ def test_a_shared_outage_of_calls_that_cannot_be_rescued_undoes_nothing_afterwar
     label_late(promoted)
     wait(promoted, 6)
     assert serving(promoted) == ("rolled_back", "support")
+
+
+def break_streams(harness, seconds, new, old, bound=0.0):
+    """Five calls a second, routed as a gateway would. `bound` of them break, and cannot change version."""
+    for _ in range(seconds // 20):
+        route = harness.route()
+        if not route.fallback:
+            return
+        rows, use = harness.worker.outcomes(100, route, started=harness.now()), route.fallback.use
+        for row, (coin, luck, tie) in zip(rows, harness.worker.random.random((100, 3)), strict=True):
+            if use == "rescue":
+                row.rollout, row.candidate, row.weight = route.rollout, True, 1.0
+            elif use == "probe" and tie < bound:
+                row.left_out = "open_conversation"
+            elif use == "probe" and coin < 0.5:
+                row.version = "support"
+            is_broken = tie < bound or luck < (old if row.version == "support" else new)
+            row.failure = "broken_stream" if is_broken else ""
+        harness.worker.emit(outcomes=rows)
+        wait(harness, 19)
+
+
+@pytest.mark.parametrize("rate", [0.2, 0.45])
+def test_a_partial_outage_of_calls_that_cannot_be_rescued_undoes_nothing(promoted, rate):
+    break_streams(promoted, 500, rate, rate)
+    assert promoted.state().window.probes
+
+    break_streams(promoted, 300, 0, 0)
+    assert (serving(promoted), promoted.route().fallback.use) == (("promoted", "support-v2"), "rescue")
+    assert not {"rolled_back", "rollback_blocked"} & set(promoted.events())
+    assert "BLOCK" not in [check.verdict for check in promoted.state().rollout.checks]
+
+
+@pytest.mark.parametrize(("new", "old"), [(1, 0), (0.3, 0), (0.8, 0.2)])
+def test_streams_that_break_more_often_on_the_new_version_roll_it_back(promoted, new, old):
+    break_streams(promoted, 300, new, old)
+
+    rollout = promoted.state().rollout
+    assert serving(promoted) == ("rolled_back", "support")
+    assert "With requests split at random, it then failed" in rollout.reason
+    assert [check.name for check in rollout.checks if check.verdict == "BLOCK"] == ["errors"]
+
+
+@pytest.mark.parametrize("bound", [0.4, 1])
+def test_failures_of_calls_that_no_probe_can_move_roll_back(promoted, bound):
+    break_streams(promoted, 500, 0, 0, bound)
+
+    assert serving(promoted) == ("rolled_back", "support")
+    assert "calls that could not be sent to support" in promoted.state().rollout.reason
+
+
+def test_a_probe_is_shown_outlasts_a_silence_and_a_restart_and_lets_late_labels_count(promoted):
+    break_streams(promoted, 100, 0.3, 0.3)
+    promoted.restart()
+    wait(promoted, 25)
+    assert "so support gets half of the requests" in window_note(promoted.state(), promoted.now())
+    assert "each serve half of traffic" in status.serving(promoted.state(), controlled=True)
+
+    label_late(promoted)
+    serve(promoted, 8, version="support")
+    assert serving(promoted) == ("rolled_back", "support")
+    assert "after its promotion: quality" in promoted.state().rollout.reason
+
+
+def test_broken_streams_with_no_version_to_go_back_to_need_a_person(promoted):
+    del promoted.worker.models["support"]
+    for _ in range(4):
+        wait(promoted, 21)
+        serve(promoted, failure="broken_stream")
+
+    assert "rollback_blocked" in promoted.events()
 
 
 @pytest.mark.parametrize(

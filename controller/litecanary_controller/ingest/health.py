@@ -12,6 +12,7 @@ from litecanary.models.answers import BEHAVIOUR, MALFORMED, TRAIT_BITS
 from litecanary.models.drift import Counts, Series
 from litecanary.models.events import OutcomeRow
 from litecanary.models.health import ERRORS, LENGTHS, REFUSALS, CallResult, Health
+from litecanary.models.rollback_window import Probe
 from litecanary.models.rollout import Rollout
 from litecanary_controller.ingest.columns import OutcomeColumns
 
@@ -55,6 +56,22 @@ def note_previous_version(
     telling = np.flatnonzero((served.version == number) | served.table["failed"])[-MOST_ROWS:].tolist()
     answered = (_has_previous_answered(rows[index], previous) for index in telling)
     rollback_window.note_calls(window, (one for one in answered if one is not None), now)
+    if window.probe:
+        _count_probe(window.probe, state.rollout, rows)
+
+
+def _count_probe(probe: Probe, rollout: Rollout, rows: Sequence[OutcomeRow]) -> None:
+    if probe.revision is None:
+        return
+    tallies = {  # by version, and by whether the request was left out of the split
+        (rollout.candidate.name, False): probe.promoted,
+        (rollout.candidate.name, True): probe.unsplit,
+        (rollout.baseline.name, False): probe.previous,
+    }
+    for row in rows:
+        if row.revision >= probe.revision and (tally := tallies.get((row.version, bool(row.left_out)))):
+            tally.calls += 1
+            tally.failed += bool(row.failure)
 
 
 def _has_previous_answered(row: OutcomeRow, previous: str) -> bool | None:

@@ -16,6 +16,7 @@ from litecanary.models.answers import MALFORMED
 from litecanary.models.check_result import UNMEASURED, CheckResult, Verdict
 from litecanary.models.events import OutcomeRow
 from litecanary.models.fleet import Fleet
+from litecanary.models.health import ERRORS
 from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
@@ -84,7 +85,7 @@ class AliasRuntime:
                 self._note_verdict(now)
             elif step := self.step_taken():
                 passed = (
-                    "Every check in force has passed. "
+                    "The checks passed for this step. "
                     if step is Event.ADVANCED and self.canary.current_stage.kind != "full"
                     else ""
                 )
@@ -94,7 +95,15 @@ class AliasRuntime:
         """`review_window` acts on it, once the previous version is known to be there."""
         canary, rollout = self.canary, self.state.rollout
         assert canary and rollout and rollout.window
-        if canary.phase is Phase.ROLLED_BACK and not rollout.window.verdict:
+        if rollout.window.verdict or canary.phase is not Phase.ROLLED_BACK:
+            return
+        if canary.is_rollback_doubtful:
+            cause, policy = next(check for check in canary.checks if check.name == ERRORS), canary.policy
+            ceiling = policy.checks.errors.ceiling
+            rollback_window.begin_probe(rollout.window, cause, ceiling, policy.false_rollback, now)
+            canary.reinstate(now, rollout.window.ends_at)  # so that late labels count meanwhile
+            self.changed = True
+        else:
             self.refresh_status(now)
             rollout.window.verdict = canary.reason + _failures_behind(rollout)
 
@@ -110,7 +119,8 @@ class AliasRuntime:
     def review_window(self, fleet: Fleet, now: float) -> None:
         if self.canary and (window := self.state.window) and rollback_window.both_fail(self.state, now):
             with self.isolate_faults(now):
-                self.canary.reinstate(now, window.ends_at)
+                if self.canary.phase is Phase.ROLLED_BACK:
+                    self.canary.reinstate(now, window.ends_at)
                 window.verdict = window.obstacle = ""
                 self.refresh_status(now)
         if transition := rollback_window.review(self.state, fleet, CONTROLLER, now):
@@ -210,6 +220,8 @@ class AliasRuntime:
         before = {check.name: check for check in rollout.checks}
 
         def has_news(check: CheckResult) -> bool:
+            if check.name == ERRORS and rollout.window and rollout.window.verdict:
+                return False  # a probe may have found what the Canary does not know
             if check.name not in before or canary.policy.holdback:
                 return True
             if Verdict.BLOCK in (check.verdict, before[check.name].verdict):

@@ -132,6 +132,16 @@ class Canary:
         return None if promoted_at is None else promoted_at + self.policy.rollback_window
 
     @property
+    def is_rollback_doubtful(self) -> bool:
+        """Whether a promotion was rolled back for failed calls that the previous version never tried.
+
+        An outage of both versions looks the same. A caller that can compare them may `reinstate` it.
+        """
+        if self.phase is not Phase.ROLLED_BACK or not self._state.evidence.is_promoted:
+            return False
+        return not self._blocking(replace(self._context(), excuses_unrescued=True))
+
+    @property
     def changes(self) -> list[Change]:
         """The changes of the answers for which the rollout is held, if it is."""
         return list(self._state.changes)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from litecanary.config.metrics import BILL_CHECKS
 from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
-from litecanary.models.rollback_window import RESCUE
+from litecanary.models.rollback_window import PROBE, RESCUE
 from litecanary.models.rollout import UNTRUSTED_JUDGE, Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.stages import Condition, percent, rollout_condition
@@ -35,6 +35,8 @@ def serving_now(serving: str, rollout: Rollout | None, *, controlled: bool = Tru
     """`serving` is the alias's baseline."""
     if rollout and rollout.phase is Phase.PROMOTED and controlled and (kept := _holdback(rollout)):
         return f"{serving} serves {percent(1 - kept)} of traffic, and {rollout.baseline.name} the holdback."
+    if rollout and rollout.window and rollout.window.use == PROBE:
+        return f"{serving} and {rollout.baseline.name} each serve half of traffic, to test a rollback."
     if not rollout or not rollout.phase.live:
         return f"{serving} serves all traffic."
     candidate = rollout.candidate.name

@@ -17,6 +17,12 @@ def window_note(state: AliasState, now: float) -> str | None:
     previous, left = rollout.baseline.name, format_duration(window.ends_at - now)
     if window.verdict:
         return blocked_warning(state) or f"about to roll back: checking that {previous} still answers"
+    if probe := window.probe:
+        return (
+            f"{rollout.candidate.name} is failing calls that cannot be rescued, so {previous} gets half "
+            f"of the requests for now. They have failed {probe.promoted} and {probe.previous}. "
+            f"The promotion is rolled back unless {previous} fails too, or the failures stop"
+        )
     if window.use == NOTHING:
         role = f"{previous} is failing or gone, so it gets no calls for now"
     else:

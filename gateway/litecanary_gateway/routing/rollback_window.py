@@ -4,6 +4,7 @@ from collections.abc import Callable, Container
 
 from msgspec.structs import replace
 
+from litecanary.models.left_out import LeftOut
 from litecanary.models.rollback_window import PROBE, RESCUE
 from litecanary.models.route import Route
 from litecanary_gateway.protocols.request import Request
@@ -42,8 +43,12 @@ def assign_with_fallback(
         if drawn.is_evidence or drawn.is_candidate:
             return trial, drawn
     assignment = assign(route)
-    if assignment.version == promoted and request.is_repeatable:
-        if fallback.use == PROBE and not conversation.is_bound and chance.random() < 0.5:
+    if assignment.version == promoted and fallback.use == PROBE:
+        if conversation.is_bound or not request.is_repeatable:
+            cause = LeftOut.OPEN_CONVERSATION if conversation.is_bound else LeftOut.PROVIDER_STATE
+            assignment.left_out = assignment.left_out or cause
+        elif chance.random() < 0.5:
             return route, Assignment(previous, failover=promoted)
+    if assignment.version == promoted and request.is_repeatable:
         assignment.failover = assignment.failover or previous
     return route, assignment

@@ -44,7 +44,7 @@ def test_a_version_that_starts_to_fail_is_rolled_back_however_long_it_was_good(r
     assert traffic.go_on(HOUR / 2) == "promoted"
 
     assert traffic.go_on(most_calls / 10 + 60, count=10, errors=(0.005, rate)) == "rolled_back"
-    assert "errors" in traffic.canary.reason
+    assert "errors" in traffic.canary.reason and not traffic.canary.is_rollback_doubtful
 
 
 def test_failures_that_cannot_be_rescued_roll_back_unless_they_are_one_callers():
@@ -52,6 +52,7 @@ def test_failures_that_cannot_be_rescued_roll_back_unless_they_are_one_callers()
     one_caller = np.full(10, 7)
     assert traffic.go_on(90, count=10, errors=(0, 0.5), rescued=False, unit=one_caller) == "promoted"
     assert traffic.go_on(90, count=10, errors=(0, 0.5), rescued=False) == "rolled_back"
+    assert traffic.canary.is_rollback_doubtful
 
 
 @WITH_AND_WITHOUT_HOLDBACK

@@ -49,6 +49,7 @@ class CheckContext:
     is_settling: bool = False  # a PASS now settles a check for good, so it is held to the final margin
     seeks_doubt: bool = False  # then far weaker evidence gives a reason to block
     excuses_errors: bool = False  # after a promotion, until they have lasted
+    excuses_unrescued: bool = False  # then a failed call counts only if the baseline was asked too
     close_call: bool = False  # set by a check that is near BLOCK
     views: dict[str, StreamView] = field(default_factory=dict)
 

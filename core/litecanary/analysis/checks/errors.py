@@ -64,7 +64,7 @@ class ErrorsCheck(RateCheck):
 
 
 def _failing_session(context: CheckContext) -> str | None:
-    found = context.evidence.requests.failing_session()
+    found = context.evidence.requests.failing_session(only_rescued=context.excuses_unrescued)
     if found is None or found.share <= context.policy.checks.errors.ceiling:
         return None
     return (

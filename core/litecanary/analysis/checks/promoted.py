@@ -61,6 +61,8 @@ def failing_since_promotion(context: CheckContext, chance: float) -> FailingCall
     results, units = window.results[window.candidate][::-1].copy(), window.units[window.candidate][::-1]
     if np.count_nonzero(results) < _SPANS[0] / 2:
         return None
+    if context.excuses_unrescued:
+        results[results == UNEXPLAINED] = ANSWERED
     # One caller can repeat a request that would fail anywhere.
     doubtful = np.flatnonzero((results == UNEXPLAINED) & (units != 0))
     results[np.delete(doubtful, np.unique(units[doubtful], return_index=True)[1])] = ANSWERED

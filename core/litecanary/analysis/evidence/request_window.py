@@ -121,7 +121,7 @@ class RequestWindow(Struct):
                 if (count := int(np.count_nonzero(counted[rows[-span:]]))) >= least:
                     yield MalformedSession(unit, count, min(len(rows), span))
 
-    def failing_session(self) -> FailingSession | None:
+    def failing_session(self, *, only_rescued: bool = False) -> FailingSession | None:
         """A session that the candidate keeps failing.
 
         Some callers' requests fail on any version. So failures that the baseline has not disproved by
@@ -130,7 +130,7 @@ class RequestWindow(Struct):
         if np.count_nonzero(self.results) < OWN_FAILURES:
             return None
         found = self._failing(self.candidate, self.results == OWN, OWN_FAILURES)
-        if found or self.baseline_fails_sessions:
+        if found or only_rescued or self.baseline_fails_sessions:
             return found
         unshared = (self.results == OWN) | (self.results == UNEXPLAINED)
         return self._failing(self.candidate, unshared, UNEXPLAINED_FAILURES)
