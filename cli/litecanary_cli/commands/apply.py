@@ -13,7 +13,7 @@ from litecanary_cli.yaml_files import read_yaml
 
 
 def apply(file: Annotated[Path, Argument(help="YAML with `versions` and `aliases`.")]) -> None:
-    """Register versions and the aliases' policies. What FILE leaves out is kept."""
+    """Register versions and policies from a file. Whatever the file leaves out is kept."""
     manifest = Manifest.parse(read_yaml(file), str(file))
     changes = open_client().call(apply_content, manifest.model_dump(mode="json", exclude_unset=True))
     say("\n".join(changes) or "nothing to change")

@@ -10,29 +10,29 @@ from litecanary.lifecycle.release_records import Record
 from litecanary.models.check_result import Verdict
 from litecanary.services import approvals
 from litecanary.services.approvals import WaiverRequest
-from litecanary_cli.options import expiry
+from litecanary_cli.options import Alias, expiry
 from litecanary_cli.output.terminal import say, say_json
 
-RecordHash = Annotated[str, typer.Argument(help="The start of a published record's hash.")]
-Reason = Annotated[str, typer.Option(help="Why, for the history.")]
+RecordHash = Annotated[str, typer.Argument(help="The first characters of a published record's hash.")]
+Reason = Annotated[str, typer.Option(help="The reason to record in the history.")]
 
 
-def approve(alias: str, record: RecordHash, reason: Reason) -> None:
-    """Let a candidate start on an INCONCLUSIVE record of someone else's."""
+def approve(alias: Alias, record: RecordHash, reason: Reason) -> None:
+    """Approve another person's INCONCLUSIVE release record. Its candidate can then start."""
     approved = open_client().call(approvals.approve, alias, record, reason)
     _show(approved.record)
     say(f"approved by {approved.approval.by}")
 
 
 def waive(
-    alias: str,
+    alias: Alias,
     record: RecordHash,
-    check: Annotated[list[str], typer.Option(help="A check at BLOCK. Repeat the option for each.")],
+    check: Annotated[list[str], typer.Option(help="A check whose BLOCK to waive. Repeatable.")],
     owner: Annotated[str, typer.Option(help="Who is responsible for fixing it.")],
     expires: Annotated[str, typer.Option(help="A duration such as 14d, or a date in UTC.")],
     reason: Reason,
 ) -> None:
-    """Let a candidate start despite the named checks' BLOCK. For the alias's approvers only."""
+    """Let a candidate start despite a BLOCK. Only the alias's approvers may do this."""
     request = WaiverRequest(alias, record, check, owner, expiry(expires), reason)
     waived = open_client().call(approvals.waive, request)
     waiver = waived.waiver
@@ -43,7 +43,7 @@ def waive(
 
 
 def owed(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
-    """List open and expired waivers, and the evaluations that emergencies owe."""
+    """List waivers, and emergency releases with no evaluation."""
     found = open_client().call(approvals.list_open_exceptions)
     if as_json:
         say_json(found)

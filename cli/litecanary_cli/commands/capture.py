@@ -15,9 +15,9 @@ from litecanary_cli.output.terminal import printable, say, warn
 
 def capture(
     alias: Alias,
-    erase: Annotated[bool, Option("--erase", help="Erase them, and print none.")] = False,
+    erase: Annotated[bool, Option("--erase", help="Erase the requests instead of printing them.")] = False,
 ) -> None:
-    """Print the requests that an alias has captured, as JSON Lines."""
+    """Print an alias's captured requests, as JSON Lines."""
     if erase:
         say(open_client().call(erase_capture, alias))
         return

@@ -49,23 +49,29 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 def compare(
     alias: Alias,
-    versions: Annotated[list[str], typer.Argument(help="The candidates: versions, or any model_name.")],
+    versions: Annotated[
+        list[str], typer.Argument(help="The candidates: registered versions, or any model_name.")
+    ],
     requests: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Past requests; by default the alias's capture.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A file of past requests. By default, the captured requests."),
     ] = None,
     judge: JudgePath = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, under comparisons/.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder for the results. By default, one under comparisons/."),
+    ] = None,
     json: AsJson = False,
     policy: PolicyChanges = "",
     max_spend: Annotated[
         float | None,
-        typer.Option(min=0, help="Dollars in all; by default the policy's background.max_spend."),
+        typer.Option(min=0, help="The most to spend, in dollars. By default, background.max_spend."),
     ] = None,
     concurrency: Concurrency = 8,
     timeout: Timeout = 120,
     url: GatewayUrl = LOCAL_GATEWAY,
 ) -> None:
-    """Replay past requests against the baseline and candidates. Run it again to resume.
+    """Compare versions by replaying past requests. Run it again to resume.
 
     Exits 0 if a candidate passes, 1 if all are blocked, 2 on bad input and 3 otherwise.
     """
@@ -107,12 +113,15 @@ def compare(
 
 def review(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `compare` wrote.")],
-    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any free one.")] = 0,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The page's port. By default, any free port.")
+    ] = 0,
     json: AsJson = False,
 ) -> None:
-    """Choose the better of two unnamed answers in a browser, until the verdict is known.
+    """Judge a comparison's answers yourself, in a browser.
 
-    Exits as `compare` does.
+    You pick the better of two anonymous answers until there is a verdict. The exit codes are the same
+    as for `compare`.
     """
     choices = Review(Folder.open(folder))
     with ReviewServer(choices, port) as server:

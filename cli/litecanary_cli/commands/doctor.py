@@ -10,7 +10,7 @@ from litecanary_cli.output.formatting import columns
 from litecanary_cli.output.terminal import say, say_json
 
 
-def doctor(as_json: Annotated[bool, Option("--json", help="Print a list of findings.")] = False) -> None:
+def doctor(as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False) -> None:
     """Check Redis, the controller, the workers and their models. Exits 1 on a fault."""
     findings = open_client().call(examine)
     if as_json:

@@ -9,6 +9,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from litecanary.lifecycle.release_records import SHORT
 from litecanary_cli.gateway_access import gateway_client
+from litecanary_cli.options import Alias
 from litecanary_cli.output.progress import showing_progress
 from litecanary_cli.output.terminal import console, say, warn
 from litecanary_cli.yaml_files import read_yaml
@@ -19,30 +20,42 @@ from litecanary_gate.text import counted, some
 UNSCORED = 3  # the exit code, as for the gate's INCONCLUSIVE
 LOCAL_GATEWAY = "http://127.0.0.1:4000"
 
-JudgePath = Annotated[Path | None, typer.Option(help="YAML with the judge's model, rubric and params.")]
-Concurrency = Annotated[int, typer.Option(min=1, max=500, help="Calls in flight.")]
-Timeout = Annotated[float, typer.Option(min=0.01, max=3600, help="Seconds for one call.")]
-GatewayUrl = Annotated[str, typer.Option(envvar="LITECANARY_GATEWAY_URL", help="The gateway.")]
+JudgePath = Annotated[
+    Path | None, typer.Option(help="A YAML file with the judge's model, rubric and params.")
+]
+Concurrency = Annotated[int, typer.Option(min=1, max=500, help="How many calls to make at once.")]
+Timeout = Annotated[float, typer.Option(min=0.01, max=3600, help="The timeout of each call, in seconds.")]
+GatewayUrl = Annotated[str, typer.Option(envvar="LITECANARY_GATEWAY_URL", help="The gateway's URL.")]
 
 
 def eval(
     dataset: Annotated[Path, typer.Argument(metavar="SET", help="The examples, as CSV or JSON Lines.")],
-    alias: str,
-    versions: Annotated[list[str], typer.Argument(help="Usually the baseline and the candidate.")],
-    out: Annotated[Path, typer.Option(help="The folder that gets VERSION.jsonl.")] = Path("results"),
-    grader: Annotated[str | None, typer.Option(help=f"For rows that name none: {', '.join(NAMES)}.")] = None,
+    alias: Alias,
+    versions: Annotated[
+        list[str], typer.Argument(help="The versions to run, usually the baseline and the candidate.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder for the results, one file for each version.")] = Path(
+        "results"
+    ),
+    grader: Annotated[
+        str | None, typer.Option(help=f"The grader for rows that name none: {', '.join(NAMES)}.")
+    ] = None,
     judge: JudgePath = None,
-    pairwise: Annotated[bool, typer.Option("--pairwise", help="The judge picks the better of two.")] = False,
-    repeats: Annotated[int, typer.Option(min=1, max=1000, help="Answers to each example.")] = 1,
+    pairwise: Annotated[
+        bool, typer.Option("--pairwise", help="Have the judge pick the better of two answers.")
+    ] = False,
+    repeats: Annotated[int, typer.Option(min=1, max=1000, help="How often to run each example.")] = 1,
     concurrency: Concurrency = 8,
     timeout: Timeout = 120,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Repeat calls that failed.")] = False,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="When resuming, repeat the calls that failed.")
+    ] = False,
     url: GatewayUrl = LOCAL_GATEWAY,
 ) -> None:
     """Run an evaluation set against versions of an alias. Run it again to resume.
 
-    The gateway's key is the admin key in LITECANARY_ADMIN_KEY or LITELLM_MASTER_KEY, or else your
-    team's own in LITECANARY_GATEWAY_KEY.
+    It needs a key for the gateway. Put the admin key in LITECANARY_ADMIN_KEY or LITELLM_MASTER_KEY,
+    or your team's key in LITECANARY_GATEWAY_KEY.
     """
     examples = read_set(dataset, grader or ("judge" if judge else None))
     if examples.unused_columns:

@@ -33,17 +33,17 @@ def feedback(
     file: Annotated[Path, Argument(help="CSV, JSON Lines or .xlsx, such as a Langfuse export of scores.")],
     name: Annotated[
         list[str] | None,
-        Option(metavar="THEIRS=SIGNAL", help="Take the file's scores of this name as that signal."),
+        Option(metavar="THEIRS=SIGNAL", help="Map a score name in the file to a signal. Repeatable."),
     ] = None,
     scale: Annotated[
-        str, Option(metavar="WORST:BEST", help="Of `quality` and of each --name, such as 1:5.")
+        str, Option(metavar="WORST:BEST", help="The range of `quality` and --name scores, such as 1:5.")
     ] = "",
     team: Annotated[
-        str | None, Option(help="Look ids up only among this LiteLLM team id's requests.")
+        str | None, Option(help="Match only requests from the LiteLLM team with this id.")
     ] = None,
-    as_json: Annotated[bool, Option("--json")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Send the scores in FILE, and count those that were taken. Exits 2 if none was."""
+    """Send the scores in FILE as feedback. Exits 2 if none of them is accepted."""
     from litecanary_cli.score_file import read_scores
 
     rows, client = read_scores(file, dict(map(_renaming, name or [])), _scale(scale)), open_client()

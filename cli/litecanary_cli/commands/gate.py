@@ -32,14 +32,19 @@ def _file(about: str) -> Any:
 
 
 def gate(
-    baseline: Annotated[Path, typer.Argument(help="The baseline's results.")],
-    candidate: Annotated[Path | None, typer.Argument(help="The candidate's, if in another file.")] = None,
-    policy: Annotated[Path | None, _file("Margins, the floor and limits, in YAML.")] = None,
+    baseline: Annotated[Path, typer.Argument(help="The file with the baseline's results.")],
+    candidate: Annotated[
+        Path | None, typer.Argument(help="The candidate's results, if they are in another file.")
+    ] = None,
+    policy: Annotated[Path | None, _file("The gate's policy, in YAML.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown for a pull request.")] = False,
-    show: Annotated[int, typer.Option(min=0, metavar="N", help="How many worse examples to list.")] = 10,
+    show: Annotated[
+        int, typer.Option(min=0, metavar="N", help="List this many examples that got worse.")
+    ] = 10,
     fail_on: Annotated[
-        FailOn, typer.Option(case_sensitive=False, help="With `block`, a whole but INCONCLUSIVE run exits 0.")
+        FailOn,
+        typer.Option(case_sensitive=False, help="With `block`, a complete but INCONCLUSIVE run exits 0."),
     ] = FailOn.INCONCLUSIVE,
     baseline_system: Annotated[str | None, _name("The baseline, in a file of several systems.")] = None,
     candidate_system: Annotated[str | None, _name("The candidate, in a file of several systems.")] = None,
@@ -48,28 +53,33 @@ def gate(
         str | None, typer.Option(metavar="LOW-HIGH", help="The scores' range, if not 0-1.")
     ] = None,
     pass_mark: Annotated[float | None, typer.Option(help="Count this score or more as a pass.")] = None,
-    audit: Annotated[Path | None, _file("Trusted labels: id, baseline, candidate.")] = None,
-    id_field: Annotated[str | None, _name("The field that names the example.")] = None,
-    repeat_field: Annotated[str | None, _name("The column that numbers the repeats.")] = None,
-    system_field: Annotated[str | None, _name("The column that names the system.")] = None,
-    content_field: Annotated[str | None, _name("The field that confirms a pairing.")] = None,
-    slice_field: Annotated[str | None, _name("The field of slices. Any field can be `none`.")] = None,
+    audit: Annotated[
+        Path | None, _file("Trusted labels to audit the judge with: id, baseline, candidate.")
+    ] = None,
+    id_field: Annotated[str | None, _name("The field with the example's id.")] = None,
+    repeat_field: Annotated[str | None, _name("The field that numbers the repeats.")] = None,
+    system_field: Annotated[str | None, _name("The field that names the system.")] = None,
+    content_field: Annotated[
+        str | None, _name("The field with the input, which must match in both runs.")
+    ] = None,
+    slice_field: Annotated[str | None, _name("The field with the slice.")] = None,
     cluster_field: Annotated[str | None, _name("The field that groups related examples.")] = None,
     must_pass_field: Annotated[str | None, _name("The field that flags must-pass cases.")] = None,
-    audit_field: Annotated[str | None, _name("The field of trusted labels.")] = None,
-    cost_field: Annotated[str | None, _name("The field of costs.")] = None,
-    latency_field: Annotated[str | None, _name("The field of latencies.")] = None,
-    error_field: Annotated[str | None, _name("The column that marks failed calls.")] = None,
-    record: Annotated[Path | None, _file("Write a release record.")] = None,
-    publish: Annotated[bool, typer.Option("--publish", help="Publish a release record to Redis.")] = False,
-    alias: Annotated[str | None, _name("For the record, if the results do not say: the alias.")] = None,
-    candidate_version: Annotated[str | None, _name("Likewise, the candidate's version.")] = None,
-    baseline_version: Annotated[str | None, _name("Likewise, the baseline's version.")] = None,
+    audit_field: Annotated[str | None, _name("The field with the trusted label.")] = None,
+    cost_field: Annotated[str | None, _name("The field with the cost.")] = None,
+    latency_field: Annotated[str | None, _name("The field with the latency.")] = None,
+    error_field: Annotated[str | None, _name("The field that marks failed calls.")] = None,
+    record: Annotated[Path | None, _file("Write a release record to this file.")] = None,
+    publish: Annotated[bool, typer.Option("--publish", help="Publish a release record.")] = False,
+    alias: Annotated[str | None, _name("The record's alias, if the results do not name it.")] = None,
+    candidate_version: Annotated[str | None, _name("The record's candidate version.")] = None,
+    baseline_version: Annotated[str | None, _name("The record's baseline version.")] = None,
     author: Annotated[str | None, _name("The record's author.")] = None,
 ) -> None:
-    """Compare a candidate's evaluation results with the baseline's.
+    """Compare the evaluation results of two versions.
 
-    Exits 0 on PASS, 1 on BLOCK, 2 on bad input and 3 on INCONCLUSIVE.
+    Exits 0 on PASS, 1 on BLOCK, 2 on bad input and 3 on INCONCLUSIVE. To ignore a field, set its option
+    to `none`.
     """
     import litecanary_gate
 

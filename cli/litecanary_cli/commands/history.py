@@ -14,11 +14,13 @@ from litecanary_cli.output.terminal import say, say_json
 
 
 def history(
-    alias: Annotated[str | None, Argument(help="Every alias, if left out.")] = None,
-    as_json: Annotated[bool, Option("--json", help="With the policy, hashes and evidence.")] = False,
-    last: Annotated[int | None, Option(min=1, help="Only this many of the newest entries.")] = None,
+    alias: Annotated[str | None, Argument(help="The alias to show. By default, all.")] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print JSON, with the policy, hashes and evidence.")
+    ] = False,
+    last: Annotated[int | None, Option(min=1, help="Show only this many of the newest steps.")] = None,
 ) -> None:
-    """List what has happened to ALIAS, or to every alias, oldest first."""
+    """List what has happened to an alias, oldest first."""
     steps = open_client().call(transitions, alias, last)
     if as_json:
         say_json(steps)

@@ -14,24 +14,26 @@ from litecanary_cli.commands.rollouts import AcceptedAccess, Expected, Reason
 from litecanary_cli.output.formatting import columns
 from litecanary_cli.output.terminal import say, say_json
 
-Rise = Annotated[str, Option(metavar="PERCENT", help="The rise that every alias accepts, such as 30%.")]
+Rise = Annotated[str, Option(metavar="PERCENT", help="The increase to allow on each alias, such as 30%.")]
 
 
 def migrate(
     old: Annotated[str, Argument(help="A model_name, or a provider's model such as openai/gpt-4o.")],
     new: Annotated[str, Argument(help="The model_name that takes its place.")],
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would start, and change nothing.")] = False,
-    status: Annotated[bool, Option("--status", help="Show where each alias stands.")] = False,
-    rollback: Annotated[bool, Option("--rollback", help="Undo each rollout, live or promoted.")] = False,
+    status: Annotated[bool, Option("--status", help="Show each alias's progress.")] = False,
+    rollback: Annotated[bool, Option("--rollback", help="Undo every rollout, even if promoted.")] = False,
     accept_cost: Rise = "0%",
     accept_latency: Rise = "0%",
     accept_access: AcceptedAccess = None,
     expect: Expected = None,
-    skip: Annotated[list[str] | None, Option(metavar="ALIAS", help="Start nothing on this alias.")] = None,
+    skip: Annotated[
+        list[str] | None, Option(metavar="ALIAS", help="Leave this alias out. Repeatable.")
+    ] = None,
     reason: Reason = "",
-    as_json: Annotated[bool, Option("--json", help="A list, with an object for each alias.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Start a canary of NEW on every alias that serves OLD."""
+    """Start a rollout of NEW on every alias that serves OLD."""
     if dry_run + status + rollback > 1 or (skip and (status or rollback)):
         raise InputError("--status and --rollback go with neither each other, --dry-run nor --skip")
     rises = _rise("--accept-cost", accept_cost), _rise("--accept-latency", accept_latency)

@@ -26,17 +26,25 @@ _PERIODS |= {"d": 86_400, "day": 86_400, "week": 7 * 86_400}
 
 
 def plan(
-    alias: Annotated[str | None, typer.Argument(help="Take this alias's policy and recent traffic.")] = None,
+    alias: Annotated[str | None, typer.Argument(help="Use this alias's policy and recent traffic.")] = None,
     policy: PolicyChanges = "",
-    requests: Annotated[str | None, typer.Option(metavar="RATE", help="Such as 2000/day or 10/s.")] = None,
-    labels: Annotated[str | None, typer.Option(metavar="RATE", help="Such as 200/day or 10%.")] = None,
+    requests: Annotated[
+        str | None, typer.Option(metavar="RATE", help="The request rate, such as 2000/day or 10/s.")
+    ] = None,
+    labels: Annotated[
+        str | None,
+        typer.Option(metavar="RATE", help="How many requests get a label, such as 200/day or 10%."),
+    ] = None,
     quality: Annotated[float, typer.Option(help="The baseline's mean score, from 0 to 1.")] = 0.8,
     rollouts: Annotated[
-        int | None, typer.Option(min=1, max=100_000, help="For each gap. By default, what 9 seconds allow.")
+        int | None,
+        typer.Option(
+            min=1, max=100_000, help="Simulated rollouts for each row. By default, as many as fit in 9 s."
+        ),
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Simulate a policy: the chances of each ending, the time taken and the requests exposed."""
+    """Simulate a policy on your traffic. Shows the likely results, and how long a rollout takes."""
     from litecanary.config.base import overlay
     from litecanary.config.policy import Policy
     from litecanary.planning import thin_traffic_warning

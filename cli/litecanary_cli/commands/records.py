@@ -10,13 +10,14 @@ from litecanary.common.durations import format_time
 from litecanary.common.serialization import encode
 from litecanary.lifecycle.release_records import SHORT, PublishedRecord, Record, unseal
 from litecanary.services import publishing
+from litecanary_cli.options import Alias
 from litecanary_cli.output.terminal import say, say_json
 
 RecordFile = Annotated[Path, typer.Argument(help="A record, from `litecanary gate --record`.")]
 
 
 def publish(file: RecordFile) -> None:
-    """Publish a release record, where `start` looks for it."""
+    """Publish a release record, so that `start` can find it."""
     from litecanary_gate.output.release_record import read_record
 
     sealed = read_record(file)
@@ -33,11 +34,11 @@ def verify(file: RecordFile) -> None:
 
 
 def records(
-    alias: str,
-    record: Annotated[str | None, typer.Argument(help="The start of a record's hash.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the records as they were sealed.")] = False,
+    alias: Alias,
+    record: Annotated[str | None, typer.Argument(help="The first characters of a record's hash.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """List an alias's published records, or show one with its approvals and waivers."""
+    """List an alias's release records. With RECORD, show that one with its approvals and waivers."""
     if record:
         published = open_client().call(publishing.find_record, alias, record)
         if as_json:

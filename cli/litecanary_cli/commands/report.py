@@ -21,10 +21,12 @@ class ReportFormat(StrEnum):
 
 def report(
     alias: Alias,
-    rollout: Annotated[str | None, Argument(help="Its id, from `history`. The latest, if left out.")] = None,
-    kind: Annotated[ReportFormat, Option("--format", help="HTML is one file.")] = ReportFormat.MARKDOWN,
+    rollout: Annotated[
+        str | None, Argument(help="The rollout's id, from `history`. By default, the latest.")
+    ] = None,
+    kind: Annotated[ReportFormat, Option("--format", help="The output format.")] = ReportFormat.MARKDOWN,
 ) -> None:
-    """Print the record of one rollout, for a pull request or an auditor."""
+    """Print a report of one rollout. It suits a pull request or an auditor."""
     found = open_client().call(rollout_report, alias, rollout)
     if kind is ReportFormat.JSON:
         say_json(found)

@@ -15,14 +15,14 @@ from litecanary_cli.output.terminal import say
 
 EXIT_CODES = {Phase.PROMOTED: 0, Phase.ROLLED_BACK: 1, Phase.HELD: 3}
 
-Reason = Annotated[str, Option(help="Why; it goes into the history.")]
+Reason = Annotated[str, Option(help="The reason to record in the history.")]
 Expected = Annotated[
     list[str] | None,
-    Option(metavar="ASPECT", help=f"The answers are meant to change in this: {', '.join(Aspect)} or all."),
+    Option(metavar="ASPECT", help=f"Declare an intended change in the answers: {', '.join(Aspect)} or all."),
 ]
 AcceptedAccess = Annotated[
     list[str] | None,
-    Option(metavar="SETTING", help=f"The version's LiteLLM entry may differ in this: {', '.join(Access)}."),
+    Option(metavar="SETTING", help=f"Allow the version's LiteLLM entry to differ in: {', '.join(Access)}."),
 ]
 
 
@@ -33,10 +33,14 @@ def start(
     reason: Reason = "",
     expect: Expected = None,
     accept_access: AcceptedAccess = None,
-    emergency: Annotated[bool, Option("--emergency", help="Skip the gate, and owe an evaluation.")] = False,
-    wait: Annotated[bool, Option("--wait", help="Exit 0 if promoted, 1 if rolled back, 3 if held.")] = False,
+    emergency: Annotated[
+        bool, Option("--emergency", help="Skip the gate. You must publish an evaluation afterwards.")
+    ] = False,
+    wait: Annotated[
+        bool, Option("--wait", help="Wait for the result: exit 0 if promoted, 1 if rolled back, 3 if held.")
+    ] = False,
 ) -> None:
-    """Start a canary of CANDIDATE behind ALIAS."""
+    """Start a rollout of CANDIDATE on ALIAS."""
     request = StartRequest(
         alias, candidate, policy_changes(policy), emergency, reason, expect or [], accept_access or []
     )
@@ -50,22 +54,22 @@ def start(
 
 
 def pause(alias: Alias, reason: Reason = "") -> None:
-    """Keep the weight where it is. A breach still rolls back."""
+    """Pause a rollout at its current weight. A check can still roll it back."""
     _steer(Action.PAUSE, alias, reason)
 
 
 def resume(alias: Alias, reason: Reason = "") -> None:
-    """Go on with a paused rollout, or give a held one more time."""
+    """Continue a paused or held rollout."""
     _steer(Action.RESUME, alias, reason)
 
 
 def advance(alias: Alias, reason: Reason = "") -> None:
-    """Approve the next stage that the policy marks as waiting for a person."""
+    """Approve the next stage that needs a person's approval."""
     _steer(Action.ADVANCE, alias, reason)
 
 
 def accept(alias: Alias, reason: Reason = "") -> None:
-    """Accept the change of answers or of cost that a rollout is held for, and go on."""
+    """Accept a held rollout's changed answers or higher cost. The rollout then continues."""
     _steer(Action.ACCEPT, alias, reason)
 
 
@@ -75,7 +79,7 @@ def promote(alias: Alias, reason: Reason = "") -> None:
 
 
 def rollback(alias: Alias, reason: Reason = "") -> None:
-    """Undo the latest rollout, live or promoted. Works with no controller."""
+    """Undo the latest rollout, even after its promotion. Works without a controller."""
     _confirm_switch(alias, *_steer(Action.ROLLBACK, alias, reason))
 
 
@@ -85,7 +89,7 @@ def pin(
     reason: Reason = "",
     accept_access: AcceptedAccess = None,
 ) -> None:
-    """Send all traffic to VERSION at once. Needs --reason; works with no controller."""
+    """Send all traffic to VERSION at once. Needs --reason. Works without a controller."""
     client = open_client()
     reply = client.call(rollouts.pin, alias, version, reason, accept_access or [])
     say(reply.message)
@@ -93,12 +97,12 @@ def pin(
 
 
 def release(alias: Alias, reason: Reason = "") -> None:
-    """Hand ALIAS back to the LiteLLM config, and print the change to make there."""
+    """Hand ALIAS back to the LiteLLM config. Prints the change to make there."""
     _steer(Action.RELEASE, alias, reason)
 
 
 def include(alias: Alias, reason: Reason = "") -> None:
-    """Lift the exclusions that `start` added. Those of `apply` stay."""
+    """Stop excluding the callers that `start` excluded. Exclusions from `apply` stay."""
     _confirm_switch(alias, *_steer(Action.INCLUDE, alias, reason))
 
 

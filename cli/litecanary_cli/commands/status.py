@@ -18,11 +18,13 @@ REFRESH_SECONDS = 1.0
 
 
 def status(
-    alias: Annotated[str | None, Argument(help="Every alias, if left out.")] = None,
-    as_json: Annotated[bool, Option("--json", help="An object for one alias, a list for all.")] = False,
+    alias: Annotated[str | None, Argument(help="The alias to show. By default, all.")] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print JSON: an object for one alias, or a list for all.")
+    ] = False,
     watch: Annotated[bool, Option("--watch", help="Refresh every second, until Ctrl-C.")] = False,
 ) -> None:
-    """Show the share, each check, and what the rollout is waiting for."""
+    """Show what an alias serves and what its rollout waits for."""
     client = open_client()
     if watch:
         with suppress(KeyboardInterrupt):

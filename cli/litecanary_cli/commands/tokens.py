@@ -15,14 +15,14 @@ from litecanary_cli.options import Group, expiry
 from litecanary_cli.output.formatting import columns
 from litecanary_cli.output.terminal import say, say_json, warn
 
-Named = Annotated[str, Argument(help="A token's id, or a name for all the tokens that have it.")]
+Named = Annotated[str, Argument(help="A token's id, or a name, which selects every token with that name.")]
 WHEN = "A duration such as 90d, or a date in UTC."
 
 
 def create(
-    name: Annotated[str, Argument(help="Who holds it, as the history and approvals will show.")],
-    role: Annotated[Role, Option()],
-    alias: Annotated[list[str] | None, Option(help="Limit it to this alias. Repeatable.")] = None,
+    name: Annotated[str, Argument(help="The holder's name, which the history and approvals will show.")],
+    role: Annotated[Role, Option(help="What the token may do.")],
+    alias: Annotated[list[str] | None, Option(help="Limit the token to this alias. Repeatable.")] = None,
     expires: Annotated[str | None, Option(help=WHEN)] = None,
 ) -> None:
     """Print a new token. It is stored as a hash, and cannot be shown again."""
@@ -47,7 +47,7 @@ def revoke(name: Named) -> None:
 
 
 def expire(name: Named, expires: Annotated[str, Option(help=WHEN)] = "0s") -> None:
-    """Bring a token's expiry forward, as when its successor is being rolled out."""
+    """Make a token expire sooner, by default now."""
     _show(open_client().call(tokens.expire_token, name, expiry(expires)))
 
 

@@ -19,7 +19,7 @@ FAILURE_FIELDS = ("request_id", "time", "version", "slice", "cause", "score")
 
 def trace(
     request_id: Annotated[str, Argument(help="A response's x-litecanary-request-id.")],
-    as_json: Annotated[bool, Option("--json")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say which version, prompt and rollout produced an answer."""
     facts = msgspec.structs.asdict(open_client().call(tracing.trace, request_id))
@@ -35,10 +35,13 @@ def trace(
 
 def failures(
     alias: Alias,
-    version: Annotated[str | None, Option(help="Only this version's.")] = None,
-    as_csv: Annotated[bool, Option("--csv", help="CSV in place of JSON Lines.")] = False,
+    version: Annotated[str | None, Option(help="Export only this version's requests.")] = None,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV instead of JSON Lines.")] = False,
 ) -> None:
-    """Export the newest failed, refused, malformed, changed and badly rated requests."""
+    """Export the ids of recent requests that went wrong.
+
+    These are the requests that failed, were refused, or got a malformed, changed or badly rated answer.
+    """
     rows = (
         (bad.request_id, format_time(bad.started), bad.version, bad.slice, bad.cause, bad.score)
         for bad in open_client().call(tracing.failures, alias, version)
