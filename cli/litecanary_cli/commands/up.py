@@ -31,14 +31,18 @@ def up(
     config: Annotated[Path, Option(help="Your LiteLLM config. The plugin is attached without editing it.")],
     host: Annotated[str, Option(help="The gateway's address.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535, help="The gateway's port.")] = 4000,
-    workers: Annotated[int, Option(min=1, help="The gateway's processes.")] = 1,
-    controller_host: Annotated[str, Option(help="The status page's address; it has no login.")] = "127.0.0.1",
+    workers: Annotated[int, Option(min=1, help="The number of gateway workers.")] = 1,
+    controller_host: Annotated[
+        str, Option(help="The controller's address. By default its pages need no login.")
+    ] = "127.0.0.1",
     controller_port: Annotated[
-        int, Option(min=1, max=65535, help="For the status page and /metrics.")
+        int, Option(min=1, max=65535, help="The port of the API, /metrics and the status page.")
     ] = 9464,
-    data_dir: Annotated[Path | None, Option(help="For state and logs; or set LITECANARY_DATA_DIR.")] = None,
+    data_dir: Annotated[
+        Path | None, Option(help="The folder for state and logs. Or set LITECANARY_DATA_DIR.")
+    ] = None,
 ) -> None:
-    """Run the gateway and the controller, with a private Redis unless LITECANARY_REDIS_URL is set."""
+    """Run the gateway and the controller. Starts a private Redis unless LITECANARY_REDIS_URL is set."""
     require_gateway_extra()
     _check_config(config)
     if data_dir:
