@@ -8,7 +8,7 @@ from math import log, sqrt
 from typing import NamedTuple
 
 from litecanary.models.answers import BEHAVIOUR, MALFORMED
-from litecanary.models.drift import BLOCK_SIZES, Counts, Departure, Extremes, Series, TimeScale
+from litecanary.models.drift import BLOCK_SIZES, Counts, Departure, Extremes, Incident, Series, TimeScale
 from litecanary.models.health import ERRORS, REFUSALS
 
 DAY = 86400.0
@@ -19,7 +19,12 @@ EVIDENCE = 12.0  # a block at the limit has a chance under exp(-this) of looking
 CALM_CALLS = 96  # within the limit, to end a departure
 LATEST_BLOCKS = 4
 FIRST_ERROR_LIMIT = 0.1  # before there is any record
-MOST_FAULTS_EXCUSED = 0.25  # an earlier incident is no reason to overlook the next
+MOST_FAULTS_EXCUSED = 0.25  # above the usual; no rhythm excuses more
+# An incident is expected after two at the same time, so many days ago: daily, on weekdays, or weekly.
+RHYTHMS = (1, 2), (1, 7), (3, 7), (7, 14)
+FIRST_REPEATS = 1, 3, 7  # days after one on the first day
+SAME_TIME = 1800.0  # seconds
+MOST_INCIDENTS = 32
 
 
 class Tolerance(NamedTuple):
@@ -48,6 +53,8 @@ def add(series: Series, check: str, counts: Counts, now: float) -> None:
     if now - series.week_began_at > WEEK:
         _begin_week(series, now)
     for index, scale in enumerate(series.scales):
+        if not scale.filling.size:
+            scale.began_at = series.scales[index - 1].began_at if index else now
         scale.filling = counts = scale.filling + counts
         if counts.size < BLOCK_SIZES[index]:
             return
@@ -66,12 +73,14 @@ def is_over(departure: Departure, check: str) -> bool:
 
 
 def end_departure(series: Series, check: str, now: float) -> None:
-    """It joins the record if it may be part of a rhythm. A first incident after the first day does not."""
+    """An incident stays out of the record, where it would hide the next. Only its time is kept."""
     departure = series.departure
     assert departure
-    is_repeat = series.departed_at is not None and departure.since - series.departed_at < WEEK
-    is_incident = departure.is_reported and check != BEHAVIOUR
-    is_kept = is_repeat or not is_incident or _is_young(series, departure.since)
+    is_incident = (departure.is_reported or departure.is_expected) and check != BEHAVIOUR
+    is_kept = not is_incident or _repeats_first_day(series, departure, now)
+    if is_incident:
+        incident = Incident(int(departure.not_before), int(departure.since), int(now))
+        series.incidents = [*series.incidents, incident][-MOST_INCIDENTS:]
     for index, scale in enumerate(series.scales):
         if is_kept:
             scale.this_week += scale.set_aside
@@ -79,7 +88,33 @@ def end_departure(series: Series, check: str, now: float) -> None:
         else:
             scale.filling, scale.newest = Counts(), None
         scale.set_aside = Extremes()
-    series.departure, series.departed_at = None, now if departure.is_reported else series.departed_at
+    series.departure = None
+
+
+def is_expected(series: Series, departure: Departure, now: float) -> bool:
+    """Whether it is part of a daily or weekly rhythm, such as a batch that always has more faults."""
+    share, most = departure.share, departure.usual + MOST_FAULTS_EXCUSED
+    if share > most and BLOCK_SIZES[departure.scale] * _divergence(share, most) > EVIDENCE:
+        return False
+    has_rhythm = any(all(_alike(series, departure, now, days) for days in pair) for pair in RHYTHMS)
+    return has_rhythm or _repeats_first_day(series, departure, now)
+
+
+def _repeats_first_day(series: Series, departure: Departure, now: float) -> bool:
+    """The first day cannot tell a rhythm from an incident. One that repeats on time is a rhythm."""
+    earlier = (one for days in FIRST_REPEATS for one in _alike(series, departure, now, days))
+    return any(_is_young(series, one.since) for one in earlier)
+
+
+def _alike(series: Series, departure: Departure, now: float, days: int) -> list[Incident]:
+    """Those that may have begun at the same time so many days ago, and lasted about as long."""
+    earliest, latest = departure.not_before - days * DAY, departure.since - days * DAY
+    return [
+        one
+        for one in series.incidents
+        if max(one.not_before, earliest) <= min(one.since, latest) + SAME_TIME
+        and now - departure.since <= 2 * max(one.ended_at - one.not_before, latest - earliest)
+    ]
 
 
 def start_afresh(series: Series) -> Series:
@@ -161,7 +196,14 @@ def _departure(series: Series, check: str, index: int, now: float) -> Departure 
         ) > strongest:
             strongest = evidence
             found = Departure(
-                measure=name, scale=index, since=now, usual=usual, limit=limit, share=share, calls=block.size
+                measure=name,
+                scale=index,
+                since=now,
+                not_before=scale.began_at,
+                usual=usual,
+                limit=limit,
+                share=share,
+                calls=block.size,
             )
     return found
 

@@ -71,7 +71,8 @@ def _review_check(state: AliasState, check: str, now: float) -> Iterator[Notice]
     elif not departure.is_reported and drift.is_credible(departure, check) and not departure.calm_calls:
         # With no record to go by, rejected requests may be what its callers always send.
         is_telling = series.usual.size or any(call.is_providers_fault for call in _failures(state))
-        if is_telling and now >= departure.since + NOTICE_SECONDS:
+        departure.is_expected = drift.is_expected(series, departure, now)
+        if is_telling and not departure.is_expected and now >= departure.since + NOTICE_SECONDS:
             departure.is_reported = True
             yield Event.HEALTH_CHANGED, _warning(state, check, series, departure)
 

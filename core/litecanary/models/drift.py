@@ -50,6 +50,7 @@ class TimeScale(Struct, array_like=True):
     last_week: Extremes = field(default_factory=Extremes)
     set_aside: Extremes = field(default_factory=Extremes)  # during a departure
     is_excused: bool = False  # `filling` holds part of a departure that is over
+    began_at: float = 0.0  # when `filling` got its first call
 
 
 class Departure(Struct, kw_only=True):
@@ -58,12 +59,22 @@ class Departure(Struct, kw_only=True):
     measure: str
     scale: int  # an index into BLOCK_SIZES
     since: float
+    not_before: float = 0.0  # when the block that showed it began
     usual: float
     limit: float  # the edge of the record, with the margin
     share: float  # in the latest block beyond the limit
     calls: int  # in all such blocks
     calm_calls: int = 0  # since the last of them
     is_reported: bool = False
+    is_expected: bool = False  # it is not reported, since it comes at this time every day or week
+
+
+class Incident(Struct, array_like=True):
+    """The times of a departure that is over."""
+
+    not_before: int
+    since: int
+    ended_at: int
 
 
 class Series(Struct):
@@ -73,7 +84,7 @@ class Series(Struct):
     began_at: float = 0.0
     week_began_at: float = 0.0
     departure: Departure | None = None
-    departed_at: float | None = None  # when the last one that was reported ended
+    incidents: list[Incident] = field(default_factory=list)  # the newest
 
     @property
     def present(self) -> Counts:

@@ -6,6 +6,7 @@ import pytest
 
 from litecanary.common.serialization import encode
 from litecanary.lifecycle import provider_models
+from litecanary.lifecycle.drift import DAY
 from litecanary.lifecycle.health_review import warnings
 from litecanary.models.health import Health
 from tests.support.alias_traffic import AliasTraffic
@@ -55,6 +56,45 @@ def test_an_incident_does_not_hide_the_next(steady):
         assert len(steady.go(0.2)) == 1
         steady.added = {}
         steady.go(0.3)
+
+
+@pytest.mark.parametrize(("fault", "first_day"), [("errors", 0.5), ("malformed", 1.5), ("refusals", 1.5)])
+def test_a_moderate_incident_is_announced_however_often_it_has_happened(fault, first_day):
+    traffic = AliasTraffic()
+    traffic.go(first_day)
+
+    for _ in range(5):
+        traffic.added = {fault: 0.2}
+        assert any(f"record of {fault}" in notice.reason for notice in traffic.go(0.2))
+        traffic.added = {}
+        traffic.go(0.5)
+
+
+def notices_by_day(traffic, shares):
+    """Each day has two hours with so many more errors."""
+    counts = []
+    for share in shares:
+        traffic.added, began = {"errors": share}, traffic.now
+        counts.append(len(traffic.go(2 / 24)))
+        traffic.added = {}
+        counts[-1] += len(traffic.go(1 - (traffic.now - began) / DAY))
+    return counts
+
+
+def test_a_new_daily_job_is_announced_twice_and_hides_nothing_else(steady):
+    assert notices_by_day(steady, [0.2, 0.2, 0.2, 0.2, 0.9]) == [1, 1, 0, 0, 1]
+
+    steady.go(0.5)
+    steady.added = {"errors": 0.2}
+    assert len(steady.go(0.25)) == 1
+
+
+def test_a_daily_job_that_was_there_from_the_first_day_is_announced_once():
+    traffic = AliasTraffic()
+    traffic.now += (4 / 24 - traffic.now / DAY) % 1 * DAY
+    traffic.go(0.45)  # to the afternoon, whose traffic can show it on a first day
+
+    assert notices_by_day(traffic, [0.2] * 4) == [1, 0, 0, 0]
 
 
 def test_a_level_that_lasts_a_day_becomes_the_record(steady):
