@@ -4,7 +4,18 @@ import sys
 from importlib import import_module
 from multiprocessing import get_context
 
-PARTS = ("plugin", "reaction", "controller", "commands", "gate_speed", "evaluation", "comparison", "pages")
+PARTS = (
+    "plugin",
+    "reaction",
+    "controller",
+    "commands",
+    "gate_speed",
+    "evaluation",
+    "compare_rate",
+    "comparison",
+    "growth",
+    "pages",
+)
 
 
 def show(part):
