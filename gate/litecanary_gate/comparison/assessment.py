@@ -23,17 +23,9 @@ from litecanary.config.policy import JUDGE_SIGNAL, Mode, Policy
 from litecanary.lifecycle.trades import TRADED
 from litecanary.models.answers import BEHAVIOUR, TRAITS
 from litecanary.models.check_result import CheckResult, Verdict
-from litecanary_gate.comparison.measures import (
-    AllOf,
-    LatencyRatio,
-    Length,
-    MeanRatio,
-    Measure,
-    Quality,
-    Rate,
-    TraitShares,
-    Unprovable,
-)
+from litecanary_gate.comparison.measures import AllOf, Measure, Quality, Rate, Unprovable
+from litecanary_gate.comparison.ratios import LatencyRatio, Length, MeanRatio
+from litecanary_gate.comparison.trait_shares import TraitShares
 
 QUALITY = "quality"
 RETIMED_SHARE = 0.2  # of latency's error rates, kept for the pairs' second timings

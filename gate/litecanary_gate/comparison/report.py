@@ -18,8 +18,8 @@ from litecanary.lifecycle.trades import TRADED, is_trade
 from litecanary.models.check_result import CheckResult, Verdict, overall
 from litecanary_gate.comparison.assessment import LIVE_ONLY, QUALITY, Assessment
 from litecanary_gate.comparison.folder import AGAIN, PERSON, Folder
-from litecanary_gate.comparison.measures import TraitShares
 from litecanary_gate.comparison.pairs import CandidatePairs, judge_trust
+from litecanary_gate.comparison.trait_shares import TraitShares
 from litecanary_gate.text import brief, counted
 
 JUDGE_TRUST = "judge trust"

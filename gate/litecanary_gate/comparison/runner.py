@@ -18,9 +18,10 @@ from litecanary_gate.comparison.assessment import QUALITY, Assessment
 from litecanary_gate.comparison.budget import CapReached, MeteredConnection, SpendingCap
 from litecanary_gate.comparison.folder import AGAIN, PERSON, RETIMED, Folder, Setup, StoredAnswer, TotalSpend
 from litecanary_gate.comparison.judging import Judging
-from litecanary_gate.comparison.measures import LatencyRatio, Quality
+from litecanary_gate.comparison.measures import Quality
 from litecanary_gate.comparison.order import MAX_PER_CLUSTER, reading_order
 from litecanary_gate.comparison.pairs import CandidatePairs
+from litecanary_gate.comparison.ratios import LatencyRatio
 from litecanary_gate.comparison.requests import PastRequest, RequestSet
 from litecanary_gate.evaluation.client import GatewayClient
 from litecanary_gate.evaluation.judge import JudgeClient
