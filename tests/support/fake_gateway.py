@@ -31,6 +31,7 @@ class Handler(BaseHTTPRequestHandler):
             "content-length": len(body),
             "x-litecanary-version-hash": gateway.hashes.get(version, version),
         }
+        headers |= {name: self.headers[name] for name in gateway.echoed if name in self.headers}
         with suppress(OSError):  # the client has timed out
             self.send_response(status)
             for name, value in (headers | gateway.headers).items():
@@ -58,6 +59,7 @@ class StandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answers, self.hashes, self.headers, self.usage = {}, {}, {}, {}
+        self.echoed = ["x-litecanary-guardrails-of"]
         self.calls, self.in_flight, self.peak = Counter(), set(), 0
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from litecanary.store import connect
 from tests.support.cli_process import controller_thread
-from tests.support.gateway_stack import ADMIN_KEY, gateway_stack
+from tests.support.gateway_stack import gateway_stack
 from tests.support.servers import eventually
 
 RELEASES = """
@@ -25,6 +25,10 @@ aliases:
         {quality: {margin: 0.2}, errors: {margin: 0.2}, refusals: {margin: 0.2}, malformed: {margin: 0.2},
          latency: off, cost: {max_increase: 2}}
 """
+MASKING = {"guardrail": "tests.support.litellm_extensions.MaskNames", "mode": "pre_call"}
+CONFIG = {"guardrails": [{"guardrail_name": "mask-names", "litellm_params": MASKING}]}
+MODELS = {name: {} for name in ("support", "support-v2", "fenced", "judge")}
+MODELS["masked"] = {"guardrails": ["mask-names"]}
 SCHEMA = {"type": "object", "properties": {"sum": {"type": "integer"}}, "required": ["sum"]}
 PARAMETERS = {
     "tools": [{"type": "function", "function": {"name": "add", "parameters": SCHEMA}}],
@@ -36,19 +40,9 @@ PARAMETERS = {
 
 @pytest.fixture(scope="module")
 def shared_stack(tmp_path_factory):
-    with gateway_stack(tmp_path_factory.mktemp("stack"), ["support", "support-v2", "fenced"]) as stack:
+    with gateway_stack(tmp_path_factory.mktemp("stack"), MODELS, config=CONFIG) as stack:
+        stack.provider.script({"fenced": {"fence_rate": 1}})
         yield stack
-
-
-@pytest.fixture
-def stack(shared_stack, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LITECANARY_REDIS_URL", shared_stack.redis_url)
-    monkeypatch.setenv("LITECANARY_GATEWAY_URL", shared_stack.url)
-    monkeypatch.setenv("LITECANARY_ADMIN_KEY", ADMIN_KEY)
-    shared_stack.provider.script({"fenced": {"fence_rate": 1}})
-    shared_stack.provider_requests()
-    return shared_stack
 
 
 def test_every_api_is_replayed_and_read(stack, cli):
@@ -66,6 +60,19 @@ def test_every_api_is_replayed_and_read(stack, cli):
     rows = map(json.loads, Path("out/answers.jsonl").read_text().splitlines())
     assert {row["completion"][0] for row in rows if row["type"] == "answer"} == {"2", "3", "4", "5"}
     assert "search the web" not in json.dumps(stack.provider_requests())
+
+
+@pytest.mark.parametrize("alias, candidate", [("masked", "support-v2"), ("support", "masked")])
+def test_the_judge_reads_nothing_that_a_guardrail_of_the_alias_or_a_version_masks(
+    stack, cli, alias, candidate
+):
+    script = {"masked": {"answer": "One answer."}, "judge": {"answer": "Verdict: TIE"}}
+    stack.provider.script(script)
+    Path("past.jsonl").write_text(json.dumps({"messages": [{"role": "user", "content": "I am Ann."}]}))
+    Path("judge.yaml").write_text("{model: judge, rubric: Be kind.}")
+    cli("compare", alias, candidate, "--requests", "past.jsonl", "--judge", "judge.yaml", code=3)
+    judged = json.dumps([body for body in stack.provider_requests() if body["model"] == "judge"])
+    assert "I am [name]." in judged and "Ann" not in judged
 
 
 def test_from_captured_traffic_to_a_promotion(stack, cli):

@@ -8,7 +8,7 @@ import pytest
 
 from litecanary.store import connect
 from tests.support.cli_process import controller_thread
-from tests.support.gateway_stack import ADMIN_KEY, gateway_stack
+from tests.support.gateway_stack import gateway_stack
 from tests.support.release_team import logins
 from tests.support.servers import eventually
 
@@ -43,17 +43,6 @@ aliases:
 def shared_stack(tmp_path_factory):
     with gateway_stack(tmp_path_factory.mktemp("stack"), MODELS, config=CONFIG) as stack:
         yield stack
-
-
-@pytest.fixture
-def stack(shared_stack, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LITECANARY_REDIS_URL", shared_stack.redis_url)
-    monkeypatch.setenv("LITECANARY_GATEWAY_URL", shared_stack.url)
-    monkeypatch.setenv("LITECANARY_ADMIN_KEY", ADMIN_KEY)
-    shared_stack.provider.script({"support": {}, "support-v2": {}})
-    shared_stack.provider_requests()
-    return shared_stack
 
 
 def test_eval_gate_approve_start_promote(stack, cli):

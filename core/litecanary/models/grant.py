@@ -9,6 +9,8 @@ import msgspec
 from litecanary.errors import Forbidden
 
 GRANT_HEADER = "x-litecanary-grant"
+# On a judge's call: an alias and versions of it, percent-encoded and with commas between them.
+GUARDRAILS_HEADER = "x-litecanary-guardrails-of"
 GRANT_SECONDS = 600
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -60,16 +60,23 @@ class MeteredConnection(HttpConnection):
     budget: SpendingCap
 
     async def ask(
-        self, alias: str, version: str, request: Mapping[str, Any], path: str = CHAT
+        self,
+        alias: str,
+        version: str,
+        request: Mapping[str, Any],
+        path: str = CHAT,
+        guardrails_of: Sequence[str] = (),
     ) -> GatewayReply:
         if version not in self.budget.highest:
             async with self.budget.first_call[version]:  # one at a time, until there is a price to go by
                 if version not in self.budget.highest:
-                    return await self._ask(alias, version, request, path)
-        return await self._ask(alias, version, request, path)
+                    return await self._ask(alias, version, request, path, guardrails_of)
+        return await self._ask(alias, version, request, path, guardrails_of)
 
-    async def _ask(self, alias: str, version: str, request: Mapping[str, Any], path: str) -> GatewayReply:
+    async def _ask(
+        self, alias: str, version: str, request: Mapping[str, Any], path: str, guardrails_of: Sequence[str]
+    ) -> GatewayReply:
         reserved = self.budget.reserve(version)
-        reply = await super().ask(alias, version, request, path)
+        reply = await super().ask(alias, version, request, path, guardrails_of)
         self.budget.book(version, reserved, reply.spent)
         return reply

@@ -83,15 +83,15 @@ class Replay:
     async def _begin(self) -> None:
         folder, given = self.folder, self.requests.requests
         self._clusters = reading_order(given, folder.setup.order, folder.requests)
-        client = None
+        client, versions = None, (self.setup.baseline, *self.setup.candidates)
         async with self.gateway.connect() as connection:
             await connection.check_alias(self.setup.alias)
             if self.judge:
-                client = await JudgeClient.meet(connection, self.judge)
+                guardrails_of = [self.setup.alias, *(one.name for one in versions)]
+                client = await JudgeClient.meet(connection, self.judge, guardrails_of)
         notes = self.requests.notes()
         if surplus := len(given) - sum(map(len, self._clusters)):
             notes.append(f"Left out: {surplus:,} from conversations of more than {MAX_PER_CLUSTER} requests.")
-        versions = (self.setup.baseline, *self.setup.candidates)
         if client and (own := [one.name for one in versions if one.hash == client.version_hash]):
             notes.append(f"The judge is {own[0]}'s own model, and models favour their own answers.")
         present = {request.slice for request in given}

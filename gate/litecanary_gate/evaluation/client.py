@@ -3,12 +3,13 @@
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from ssl import SSLContext
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 import msgspec
@@ -16,7 +17,7 @@ import msgspec
 from litecanary.errors import InputError
 from litecanary.grading.completion import Completion
 from litecanary.grading.judge import text_of
-from litecanary.models.grant import GRANT_HEADER
+from litecanary.models.grant import GRANT_HEADER, GUARDRAILS_HEADER
 from litecanary_gate.evaluation.graders import GradedAnswer
 from litecanary_gate.evaluation.replies import CHAT, as_choice, token_counts
 from litecanary_gate.text import brief, some
@@ -98,23 +99,37 @@ class HttpConnection:
             raise InputError(f"the gateway has no alias {alias!r}; it has {some(sorted(names), 10)}")
 
     async def ask(
-        self, alias: str, version: str, request: Mapping[str, Any], path: str = CHAT
+        self,
+        alias: str,
+        version: str,
+        request: Mapping[str, Any],
+        path: str = CHAT,
+        guardrails_of: Sequence[str] = (),
     ) -> GatewayReply:
-        body = msgspec.json.encode({**request, "model": alias})
+        """`guardrails_of` is another alias and versions of it, whose guardrails the text must pass too."""
+        body, headers = msgspec.json.encode({**request, "model": alias}), {VERSION.encode(): version.encode()}
+        if guardrails_of:
+            headers[GUARDRAILS_HEADER.encode()] = ",".join(map(quote, guardrails_of)).encode()
         reconnects, slowdowns = list(RECONNECT_WAITS), list(RATE_LIMIT_WAITS)
         while True:
             started = time.perf_counter()
             try:
                 async with asyncio.timeout(self.timeout):
-                    response = await self.client.post(
-                        path, content=body, headers={VERSION.encode(): version.encode()}
-                    )
+                    response = await self.client.post(path, content=body, headers=headers)
             except TimeoutError:
                 return GatewayReply(error=f"no answer in {self.timeout:g} s")
             except httpx.RequestError as error:
                 address = self.client.base_url.netloc.decode()
                 await _wait(reconnects, f"cannot reach the gateway at {address}: {str(error) or 'cut off'}")
                 continue
+            if (
+                guardrails_of
+                and VERSION_HASH in response.headers
+                and GUARDRAILS_HEADER not in response.headers
+            ):
+                raise InputError(
+                    "the gateway is too old to run the alias's guardrails for a judge: upgrade it"
+                )
             if response.status_code != httpx.codes.TOO_MANY_REQUESTS:
                 return _reply(response, path, version, time.perf_counter() - started)
             await _wait(

@@ -43,16 +43,18 @@ class JudgeClient:
     settings: JudgeSettings
     version_hash: str | None  # of the LiteLLM entry behind the judge's name
     model: str | None
+    guardrails_of: Sequence[str] = ()  # an alias and its versions, where the text is their users'
 
     @classmethod
-    async def meet(cls, connection: HttpConnection, settings: JudgeSettings) -> Self:
+    async def meet(
+        cls, connection: HttpConnection, settings: JudgeSettings, guardrails_of: Sequence[str] = ()
+    ) -> Self:
         """One trial call, so that a judge which does not work is found before the answers are paid for."""
-        reply = await _ask(
-            connection, settings, settings.messages([{"role": "user", "content": "Hi"}], "Hello")
-        )
+        trial = settings.messages([{"role": "user", "content": "Hi"}], "Hello")
+        reply = await _ask(connection, settings, trial, guardrails_of)
         if reply.error:
             raise InputError(f"the judge {settings.model} failed a trial call ({reply.error})")
-        return cls(settings, reply.version_hash, reply.model)
+        return cls(settings, reply.version_hash, reply.model, guardrails_of)
 
     def hash(self, rivals: Sequence[str] = ()) -> str:
         """Pairwise scores mean something only against the same rival, so the rivals' hashes are covered."""
@@ -94,7 +96,7 @@ class JudgeClient:
     async def consult(
         self, connection: HttpConnection, messages: list[dict[str, str]]
     ) -> tuple[str | None, str]:
-        reply = await _ask(connection, self.settings, messages)
+        reply = await _ask(connection, self.settings, messages, self.guardrails_of)
         if reply.version_hash not in (None, self.version_hash):
             raise InputError(
                 f"the LiteLLM entry behind the judge {self.settings.model} changed during the run"
@@ -111,7 +113,11 @@ def _offered(example: Example) -> Expectations:
 
 
 async def _ask(
-    connection: HttpConnection, settings: JudgeSettings, messages: list[dict[str, str]]
+    connection: HttpConnection,
+    settings: JudgeSettings,
+    messages: list[dict[str, str]],
+    guardrails_of: Sequence[str],
 ) -> GatewayReply:
     # Named as a version, so that a judge which is also an alias is neither split nor counted as traffic.
-    return await connection.ask(settings.model, settings.model, {**settings.params, "messages": messages})
+    request = {**settings.params, "messages": messages}
+    return await connection.ask(settings.model, settings.model, request, guardrails_of=guardrails_of)
