@@ -43,6 +43,12 @@ def test_a_judge_blocks_wrong_answers_and_is_asked_only_about_those_that_differ(
     assert desk.records()[0].checks_at("BLOCK") == ["quality"]
 
 
+def test_a_gateway_that_would_not_run_the_guardrails_for_the_judge_is_sent_no_request(desk):
+    desk.gateway.echoed.clear()
+    assert "too old to run the alias's guardrails" in desk.run(*JUDGED, code=2)
+    assert desk.gateway.calls == {"judge": 1}  # the trial call
+
+
 def test_a_judge_that_has_earned_it_passes_other_wording(desk):
     desk.answers(0.6, in_words)
     printed = desk.run(*JUDGED)
