@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns a refusal into one line."""
 
+import gc
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
@@ -89,8 +90,13 @@ def main() -> None:
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
     # Only the command that is called gets imported: `rollback` must not wait for SciPy.
     called = [name for name in sys.argv[1:2] if name in COMMANDS]
+    # Imports make little garbage, and searching them for it, now and at the exit, slows every command.
+    gc.disable()
+    app = build(called or COMMANDS)
+    gc.freeze()
+    gc.enable()
     try:
-        build(called or COMMANDS)()
+        app()
     except (InputError, OSError, UnicodeError) as error:
         warn(f"litecanary: {error}")
         sys.exit(BAD_INPUT)

@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import pytest
@@ -16,6 +17,7 @@ def cli(monkeypatch, capsys):
             if redis:
                 patch.setenv("LITECANARY_REDIS_URL", redis)
             main()
+        gc.unfreeze()  # this process goes on
         printed = "".join(capsys.readouterr())
         assert ended.value.code == code, printed
         return printed
