@@ -64,7 +64,7 @@ def feedback(size):
 def report(size):
     with scratch_redis() as (url, _):
         rig = ControllerHarness(url)
-        rig.start(min_stage_time="24h")
+        rig.start(min_stage_time="1h")
         rig.serve(2_000)
         for number in range(size):
             rig.queue("resume" if number % 2 else "pause")

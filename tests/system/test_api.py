@@ -138,6 +138,19 @@ def test_a_grant_opens_only_its_own_versions_of_its_own_alias(platform, tokens, 
     assert "no model or version" in cli("eval", "set.csv", "support", "sales-pitch", code=2)
 
 
+def test_a_grant_opens_only_its_own_guardrails_to_its_judge(platform, tokens):
+    headers = {"authorization": "Bearer sk-solvent", "x-litecanary-version": "free"}
+    headers["x-litecanary-grant"] = Client().call(grant, "support", ["support", "support-terse"], "free")
+
+    def judged(names):
+        guarded = headers | {"x-litecanary-guardrails-of": names}
+        body = HELLO | {"model": "free"}
+        return platform.gateway.http.post("/v1/chat/completions", json=body, headers=guarded).status_code
+
+    assert judged("support,support,support-terse") == 200
+    assert judged("sales") == judged("support,sales-pitch") == 403
+
+
 def test_a_grant_lifts_no_budget(platform, tokens):
     signed = Client(token=tokens.admin).call(grant, "free", ["support-v2"])
 
