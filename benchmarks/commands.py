@@ -19,6 +19,8 @@ from litecanary.store.commit import Commit
 from tests.support.controller_harness import FakeWorker
 from tests.support.controller_process import await_role, service
 
+ROUNDS = 7
+
 
 def run(url, *command):
     return usage(*command, env={"LITECANARY_REDIS_URL": url})
@@ -44,7 +46,7 @@ def over_http():
             {"LITECANARY_URL": controller.url, "LITECANARY_TOKEN": token.secret},
         )
         worker, seconds = FakeWorker(url), defaultdict(list)
-        for _, way, command in product(range(15), range(2), commands):
+        for _, way, command in product(range(ROUNDS), range(2), commands):
             worker.report(revisions={"support": 2**62})
             seconds[command, way].append(usage(LITECANARY, *command, env=ways[way])[0])
     for command in commands:
@@ -58,7 +60,7 @@ def rows():
     yield from over_http()
     with scratch_redis() as (url, folder), controller_process(url, folder):
         store, worker, rounds = connect(url), FakeWorker(url), []
-        for _ in range(15):
+        for _ in range(ROUNDS):
             worker.report(revisions={"support": 2**62})  # this stand-in has always switched already
             start(store, "support")
             worker.emit(
