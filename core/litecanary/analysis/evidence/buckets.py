@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct, field
 
+from litecanary.analysis.evidence.grouping import is_first
 from litecanary.analysis.evidence.names import reindex
 
 BUCKETS = 32
+PLACES = 2 * BUCKETS  # an observation's place is arm * BUCKETS + bucket
 SMALLEST = 20  # rows in a bucket
 AT_FULL_TRAFFIC = 8  # buckets; more would take the room of those in which the arms can be compared
 NO_SLICE = -1
@@ -97,26 +99,29 @@ class Buckets(Struct):
         return bucket
 
     def count(self, started: np.ndarray, bucket: np.ndarray, place: np.ndarray, bad: np.ndarray) -> None:
-        """`place` is arm * CELLS + bucket."""
         np.maximum.at(self.newest, bucket, started)
-        counts = np.bincount(place + 2 * BUCKETS * bad, minlength=4 * BUCKETS).reshape(2, 2, BUCKETS)
+        counts = np.bincount(place + PLACES * bad, minlength=2 * PLACES).reshape(2, 2, BUCKETS)
         counts[0] += counts[1]
         self.tally += counts
 
     def add(self, place: np.ndarray, slices: np.ndarray | None, losses: np.ndarray, sign: int = 1) -> None:
         """Adds or withdraws observations: the columns of `losses`, where NaN is no observation."""
-        rows = np.arange(len(self.losses))[:, None]
-        self._add(rows * (2 * BUCKETS) + place, losses, sign)
-        if slices is not None and np.count_nonzero(named := slices != NO_SLICE):
-            rows = rows[: self.sliced] + (len(self.losses) + slices[named] * self.sliced)
-            self._add(rows * (2 * BUCKETS) + place[named], losses[: self.sliced, named], sign)
+        self._add(place, losses, sign)
+        if slices is not None and len(named := (slices != NO_SLICE).nonzero()[0]):
+            first_row = len(self.losses) + slices[named] * self.sliced
+            self._add(first_row * PLACES + place[named], losses[: self.sliced].take(named, 1), sign)
 
-    def _add(self, index: np.ndarray, losses: np.ndarray, sign: int) -> None:
-        known = losses == losses
-        index, values = index[known], losses[known]
-        for moment, amounts in zip(self.moments.reshape(3, -1), (None, values, values * values), strict=True):
-            sums = np.bincount(index, amounts, len(moment))
-            moment += sums if sign > 0 else -sums
+    def _add(self, cell: np.ndarray, losses: np.ndarray, sign: int) -> None:
+        """`cell` is where each observation's first loss goes in a flattened moment."""
+        # They fall in few cells, so they are sorted and added up in stretches. Short keys sort fastest.
+        order = cell.astype(np.min_scalar_type(self.moments[0].size)).argsort(kind="stable")
+        cell, values = cell[order], losses.take(order, 1)
+        firsts = is_first(cell).nonzero()[0]
+        sums = np.empty((3, len(values), len(firsts)))
+        sums[0] = np.add.reduceat(values == values, firsts, axis=1, dtype=np.int32)
+        np.add.reduceat(np.fmax(values, 0, out=values), firsts, axis=1, out=sums[1])
+        np.add.reduceat(np.square(values, out=values), firsts, axis=1, out=sums[2])
+        self.moments.reshape(3, -1)[:, np.arange(len(values))[:, None] * PLACES + cell[firsts]] += sign * sums
 
     def open(self, at: float, weight: float, epoch: float) -> None:
         """Starts a bucket at a time, or just after the newest request if later. There must be room."""

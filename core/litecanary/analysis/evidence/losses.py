@@ -33,7 +33,7 @@ def _losses_of(metric: Metric) -> list[str]:
 OUTCOME_LOSSES = [loss for metric in dict.fromkeys((*RATES, *METRICS)) for loss in _losses_of(metric)]
 OUTCOME_LOSSES += [*BILLED_LOSSES, *SESSION_LOSSES, *DEFECTS]
 _ROW = {loss: row for row, loss in enumerate(OUTCOME_LOSSES)}
-_DEFECT_CODES = np.array(list(DEFECT_CODES.values()))[:, None]
+_DEFECT_CODES = np.array(list(DEFECT_CODES.values()), float)[:, None]
 
 
 class BaselineLevels(Struct):
@@ -48,14 +48,14 @@ class BaselineLevels(Struct):
         self, checks: ChecksConfig, columns: dict[str, np.ndarray], baseline_levels: np.ndarray
     ) -> np.ndarray:
         """`levels` has a column for each request: the levels of its bucket."""
-        failed, candidate = columns["failed"] != 0, columns["candidate"] != 0
+        failed, candidate = columns["failed"] != 0, (columns["candidate"] != 0).astype(float)
         levels = dict(zip(_MEASURES, baseline_levels, strict=True))
         losses = np.full((len(OUTCOME_LOSSES), len(failed)), np.nan)
         for metric in RATES:
             if metric.column in columns:
                 losses[_ROW[metric.name]] = columns[metric.column]
         if (defect := columns.get("defect")) is not None:
-            losses[-len(DEFECTS) :] = np.where(defect == defect, defect == _DEFECT_CODES, np.nan)
+            losses[-len(DEFECTS) :] = (defect == _DEFECT_CODES) + 0 * defect  # NaN stays
         for name, check in (("latency", checks.latency), ("first_content", checks.first_content)):
             if name in columns:
                 rows = slice(_ROW[name], _ROW[name] + len(LATENCY_MULTIPLES))
@@ -70,7 +70,7 @@ class BaselineLevels(Struct):
         if "output_tokens" in columns:
             losses[_ROW[LENGTH]] = np.minimum(columns["output_tokens"] / (CAP * levels["output_tokens"]), 1)
         if np.count_nonzero(failed):
-            losses[:, failed] = np.nan  # a call that fails at once is not a fast, cheap answer
+            losses[:, failed.nonzero()[0]] = np.nan  # a call that fails at once is not a fast, cheap answer
         losses[_ROW[ERRORS]] = failed
         return losses
 
@@ -90,14 +90,14 @@ class BaselineLevels(Struct):
             self.began = float(columns["started"][0])
         answered = fair & (columns["failed"] == 0)
         candidate = answered & (columns["candidate"] != 0)
-        arms = (answered ^ candidate, candidate)
+        arms = (answered ^ candidate).nonzero()[0], candidate.nonzero()[0]
         for name in (*_MEASURES, BILLED_COST):
             if name in columns:
-                values = columns[name].astype(np.float32)
-                known = values == values
-                kept = self.samples.setdefault(name, [values[:0], values[:0]])
+                kept = self.samples.get(name) or self.samples.setdefault(name, [np.zeros(0, np.float32)] * 2)
                 for arm, rows in enumerate(arms):
-                    kept[arm] = np.concatenate((kept[arm], values[rows & known]))[-_SAMPLE:].copy()
+                    values = columns[name][rows]
+                    joined = np.concatenate((kept[arm], values[values == values]), dtype=np.float32)
+                    kept[arm] = joined[-_SAMPLE:].copy()
 
     def values(self, name: str, arm: int) -> np.ndarray:
         return self.samples[name][arm] if name in self.samples else np.zeros(0)
@@ -142,11 +142,11 @@ def _excess(
     check: LatencyConfig, seconds: np.ndarray, candidate: np.ndarray, level: np.ndarray
 ) -> np.ndarray:
     """Whether each latency is over the level, after the candidate's is shrunk by what it is allowed."""
-    shrunk = np.minimum(seconds / (1 + check.max_increase * _MULTIPLES), seconds - check.slack)
-    return slowness(check, np.where(candidate, shrunk, seconds), level)
+    allowed, slack = 1 + check.max_increase * _MULTIPLES * candidate, check.slack * candidate
+    return slowness(check, np.minimum(seconds / allowed, seconds - slack), level)
 
 
 def slowness(check: LatencyConfig, seconds: np.ndarray, level: np.ndarray) -> np.ndarray:
     # A narrow ramp, not a step: with a step, constant latencies would never be told from the limit.
     width = np.maximum(level * (min(check.max_increase, 0.2) / 2), max(check.slack, 1e-6))
-    return np.asarray(np.minimum(np.maximum((seconds - level) / width + 0.5, 0), 1))
+    return np.asarray(((seconds - level) / width + 0.5).clip(0, 1))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from litecanary.analysis.evidence.grouping import Groups
 from litecanary.analysis.evidence.names import reindex
 from litecanary.analysis.sequential_tests import divergence
 
@@ -40,12 +41,13 @@ class RecentWindow(Struct):
         rows = np.concatenate((started[None], arm[None], losses[: len(self.table) - _LOSSES]))
         table = np.concatenate((self.table, rows), axis=1)
         every = np.concatenate((self.units, np.zeros(len(arm), np.int64) if units is None else units))
-        if units is not None:
-            order = every.argsort(kind="stable")
-            latest = every == 0
-            latest[order[np.append(every[order[1:]] != every[order[:-1]], True)]] = True
-            table, every = table[:, latest], every[latest]
-        self.table, self.units = table[:, -LENGTH:].copy(), every[-LENGTH:].copy()
+        if units is None:
+            self.table, self.units = table[:, -LENGTH:].copy(), every[-LENGTH:].copy()
+            return
+        is_latest = every == 0
+        is_latest[Groups(every).last_rows()] = True
+        kept = is_latest.nonzero()[0][-LENGTH:]
+        self.table, self.units = table.take(kept, 1), every[kept]
 
     def revise(self, started: np.ndarray, arm: np.ndarray, previous: np.ndarray, loss: np.ndarray) -> None:
         """Replaces the first loss of those observations that are still here."""

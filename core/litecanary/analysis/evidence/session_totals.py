@@ -5,6 +5,7 @@ from msgspec import Struct, field
 
 from litecanary.analysis.evidence.arrival_delay import ArrivalDelay
 from litecanary.analysis.evidence.buckets import BUCKETS, Buckets
+from litecanary.analysis.evidence.grouping import find, is_first, with_blank_rows
 from litecanary.analysis.evidence.losses import CAP, SESSION_LOSSES
 from litecanary.analysis.evidence.sessions import mixed_bits
 from litecanary.analysis.evidence.stream import Rows
@@ -45,7 +46,7 @@ class SessionTotals(Struct):
             rows.columns["candidate"][order],
         )
         latency, cost, tokens = (
-            np.nan_to_num(rows.columns[name][order]) if name in rows.columns else np.zeros(len(order))
+            np.fmax(rows.columns[name][order], 0) if name in rows.columns else np.zeros(len(order))
             for name in ("latency", "cost", "tokens")
         )
         slot = self._admit(units, arm, started)
@@ -98,12 +99,14 @@ class SessionTotals(Struct):
 
     def _admit(self, units: np.ndarray, arm: np.ndarray, started: np.ndarray) -> np.ndarray:
         """Each request's row in the table. `units` is sorted."""
-        at = self.units.searchsorted(units)
-        new = (self.units.searchsorted(units, "right") == at) & np.append(True, units[1:] != units[:-1])
-        entries = np.zeros((np.count_nonzero(new), 7))
-        entries[:, _ARM], entries[:, _FIRST], entries[:, _LAST] = arm[new], started[new], started[new]
-        self.units = np.insert(self.units, at[new], units[new])
-        self.table = np.insert(self.table, at[new], entries, axis=0)
+        at, known = find(self.units, units)
+        if not len(new := (is_first(units) & ~known).nonzero()[0]):
+            return at
+        self.units, self.table = with_blank_rows(at[new], self.units, self.table)
+        slots = at[new] + np.arange(len(new))
+        self.units[slots] = units[new]
+        for column, values in ((_ARM, arm), (_FIRST, started), (_LAST, started)):
+            self.table[slots, column] = values[new]
         return self.units.searchsorted(units)
 
     def _follows(self, units: np.ndarray) -> np.ndarray:

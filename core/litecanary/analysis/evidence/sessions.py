@@ -3,7 +3,8 @@
 import numpy as np
 from msgspec import Struct
 
-from litecanary.analysis.evidence.buckets import BUCKETS, NO_SLICE, Buckets
+from litecanary.analysis.evidence.buckets import BUCKETS, Buckets
+from litecanary.analysis.evidence.grouping import Groups, find, with_blank_rows
 
 KEPT = 2500  # sessions that can still be revised
 RETIRED_BITS = 18  # a bit for each hash of this length remembers the sessions that cannot
@@ -34,32 +35,31 @@ class Sessions(Struct):
 
         Returns the serial numbers of the requests that are their session's first since the number `since`.
         """
-        epoch = buckets.epoch[rows[:, _BUCKET]]
-        order = np.lexsort((-epoch, rows[:, _KEY]))
-        rows, losses, epoch = rows[order], losses[:, order], epoch[order]
-        opens = np.append(True, rows[1:, _KEY] != rows[:-1, _KEY])
-        firsts, group = np.flatnonzero(opens), opens.cumsum() - 1
-        slots, present = self._admit(rows[firsts])
+        epoch, groups = buckets.epoch[rows[:, _BUCKET]], Groups(rows[:, _KEY])
+        leading = groups.first_rows(priority=epoch)
+        slots, present = self._admit(rows.take(leading, 0))
         if not len(slots):
             return slots
-        about, sums, heads = self.about[slots], self.sums[slots], rows[firsts[present]]
-        self._enter(buckets, about, sums, -1)
+        about, sums, leading = self.about.take(slots, 0), self.sums.take(slots, 0), leading[present]
+        if np.count_nonzero(is_old := about[:, _SEEN] >= 0):
+            self._enter(buckets, about.compress(is_old, 0), sums.compress(is_old, 0), -1)
 
         # At 100% there is nothing to compare, so the earlier observation stays.
-        moves = (epoch[firsts[present]] > buckets.epoch[about[:, _BUCKET]]) & (
-            buckets.weight[heads[:, _BUCKET]] < 1
+        moves = (epoch[leading] > buckets.epoch[about[:, _BUCKET]]) & (
+            buckets.weight[rows[leading, _BUCKET]] < 1
         )
-        about[moves, :_SEEN], sums[moves] = heads[moves, :_SEEN], 0
-        own = about[(present.cumsum() - 1)[group]]
-        belongs = (epoch == buckets.epoch[own[:, _BUCKET]]) & (rows[:, _ARM] == own[:, _ARM])
-        known = (losses == losses) & belongs
-        # A session that the step has moved meets a cold cache once. Both arms leave that call out alike.
         if np.count_nonzero(moves):
-            known[np.ix_(np.isin(buckets.losses, BILLED_LOSSES), firsts[present][moves])] = False
-        sums[:, 0] += np.add.reduceat(known, firsts, axis=1, dtype=np.float32).T[present]
-        sums[:, 1] += np.add.reduceat(np.where(known, losses, 0), firsts, axis=1).T[present]
-        fresh = np.minimum.reduceat(rows[:, _SEEN], firsts)[present][about[:, _SEEN] < since]
-        about[:, _SEEN] = np.maximum.reduceat(rows[:, _SEEN], firsts)[present]
+            about[moves, :_SEEN], sums[moves] = rows[leading[moves], :_SEEN], 0
+            # A session that the step has moved meets a cold cache once. Both arms leave that call out alike.
+            losses = losses.copy()
+            losses[np.ix_(np.isin(buckets.losses, BILLED_LOSSES), leading[moves])] = np.nan
+        group = groups.numbers()
+        session = (present.cumsum() - 1)[group]
+        own_epoch, own_arm = buckets.epoch[about[:, _BUCKET]][session], about[:, _ARM][session]
+        counted = (present[group] & (epoch == own_epoch) & (rows[:, _ARM] == own_arm)).nonzero()[0]
+        _add_losses(sums, session[counted], losses.take(counted, 1))
+        fresh = rows[:, _SEEN][groups.first_rows()[present][about[:, _SEEN] < since]]
+        about[:, _SEEN] = rows[:, _SEEN][groups.last_rows()[present]]
 
         self._enter(buckets, about, sums, 1)
         self.about[slots], self.sums[slots] = about, sums
@@ -71,9 +71,9 @@ class Sessions(Struct):
         """Changes the losses of requests that were added before, in the sessions that still count them."""
         if not len(self.about):
             return
-        slot = np.minimum(self.about[:, _KEY].searchsorted(units), len(self.about) - 1)
-        own = self.about[slot]
-        counted = (own[:, _KEY] == units) & (own[:, _ARM] == arm)
+        slot, counted = find(self.about[:, _KEY], units)
+        own = self.about.take(slot, 0, mode="clip")
+        counted &= own[:, _ARM] == arm
         counted &= buckets.epoch[own[:, _BUCKET]] == buckets.epoch[bucket]
         if not len(slots := np.unique(slot[counted])):
             return
@@ -85,25 +85,23 @@ class Sessions(Struct):
     def _admit(self, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Makes room for new sessions. Returns the slots of all but the retired, and which those are."""
         keys = heads[:, _KEY]
-        at = self.about[:, _KEY].searchsorted(keys)
-        known = self.about[:, _KEY].searchsorted(keys, "right") > at
-        new = ~known & ~self._is_retired(keys)
+        at, known = find(self.about[:, _KEY], keys)
+        new = ~(known | self._is_retired(keys))
+        slots, present = at + new.cumsum() - new, known | new
         if np.count_nonzero(new):
-            entries = heads[new]
+            entries = heads.compress(new, 0)
             entries[:, _SEEN] = -1
-            self.about = np.insert(self.about, at[new], entries, axis=0)
-            self.sums = np.insert(self.sums, at[new], 0, axis=0)
-        present = known | new
-        return (at + new.cumsum() - new)[present], present
+            self.about, self.sums = with_blank_rows(at[new], self.about, self.sums)
+            self.about[slots[new]] = entries
+        return slots[present], present
 
     def _enter(self, buckets: Buckets, about: np.ndarray, sums: np.ndarray, sign: int) -> None:
-        count, total = sums[:, 0].T.astype(float), sums[:, 1].T
+        count, total = sums.transpose(1, 2, 0).astype(float, order="C")
         values = total / np.where(count > 0, count, np.nan)
         if self.summed is not None:
             row = buckets.losses.index(self.summed)
             values[row] = np.minimum(values[row] * count[row] / MAX_COMPLAINTS, 1)
-        slices = about[:, _SLICE] if about[:, _SLICE].max() != NO_SLICE else None
-        buckets.add(about[:, _ARM] * BUCKETS + about[:, _BUCKET], slices, values, sign)
+        buckets.add(about[:, _ARM] * BUCKETS + about[:, _BUCKET], about[:, _SLICE], values, sign)
 
     def follow_merge(self, first: int, kept: bool) -> None:
         bucket = self.about[:, _BUCKET]
@@ -116,17 +114,26 @@ class Sessions(Struct):
         surplus = len(self.about) - KEPT
         if surplus <= 0:
             return
-        if np.bitwise_count(self.retired.view(np.uint64)).mean() > 32:
+        if np.bitwise_count(self.retired.view(np.uint64)).sum(dtype=np.uint32) > 2**RETIRED_BITS // 2:
             self.retired[:] = 0  # when half full, it would turn away too many new sessions
-        idle = self.about[:, _SEEN] < np.partition(self.about[:, _SEEN], surplus)[surplus]
-        np.bitwise_or.at(self.retired, *_bit(self.about[idle, _KEY]))
-        self.about, self.sums = self.about.compress(~idle, 0), self.sums.compress(~idle, 0)
+        seen = self.about[:, _SEEN].copy()
+        is_idle = seen < np.partition(seen, surplus)[surplus]
+        np.bitwise_or.at(self.retired, *_bit(self.about[:, _KEY].compress(is_idle)))
+        kept = (~is_idle).nonzero()[0]
+        self.about, self.sums = self.about.take(kept, 0), self.sums.take(kept, 0)
 
     def _is_retired(self, keys: np.ndarray) -> np.ndarray:
         if not len(self.retired):
             self.retired = np.zeros(2**RETIRED_BITS // 8, np.uint8)
         byte, mask = _bit(keys)
         return np.asarray(self.retired[byte] & mask != 0)
+
+
+def _add_losses(sums: np.ndarray, session: np.ndarray, losses: np.ndarray) -> None:
+    """Adds each column of `losses` to its session's counts and totals."""
+    cell = (session * len(losses) + np.arange(len(losses))[:, None]).ravel()
+    for part, amounts in enumerate((losses == losses, np.fmax(losses, 0))):
+        sums[:, part] += np.bincount(cell, amounts.ravel(), sums[:, part].size).reshape(len(sums), -1)
 
 
 def mixed_bits(keys: np.ndarray, bits: int) -> np.ndarray:

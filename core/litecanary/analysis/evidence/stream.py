@@ -113,10 +113,11 @@ class StreamStats(Struct):
             return np.ones(len(rows), bool)
         fair = unit == 0
         slices = np.full(len(rows), NO_SLICE) if rows.slice is None else rows.slice
+        members = np.array((unit, bucket, arm, slices, serial)).T
         if np.count_nonzero(fair):
-            buckets.add(place[fair], slices[fair], losses[:, fair])
-        members = np.stack((unit, bucket, arm, slices, serial), axis=1)[~fair]
-        fresh = self.sessions.add(buckets, members, losses[:, ~fair], self.tidied_at)
+            buckets.add(place[fair], slices[fair], losses.compress(fair, 1))
+            members, losses = members.compress(~fair, 0), losses.compress(~fair, 1)
+        fresh = self.sessions.add(buckets, members, losses, self.tidied_at)
         fair[serial.searchsorted(fresh)] = True
         return np.asarray(fair)
 

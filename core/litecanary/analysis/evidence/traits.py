@@ -20,7 +20,9 @@ class LengthRange(Struct):
     bounds: tuple[float, float] = (0.0, np.inf)
 
     def add(self, characters: np.ndarray) -> None:
-        self.sample = np.concatenate((self.sample, characters[characters > 0]), dtype=np.float32)[-_SAMPLE:]
+        self.sample = np.concatenate((self.sample, characters.compress(characters > 0)), dtype=np.float32)[
+            -_SAMPLE:
+        ]
 
     def update(self) -> None:
         if len(self.sample) >= _FEWEST:
