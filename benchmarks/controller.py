@@ -13,7 +13,7 @@ from litecanary.common.serialization import decode
 from litecanary.models.events import Batch
 from litecanary.store import command_queue, connect, keys
 from litecanary.store.leadership import Leadership
-from litecanary_controller.ingest.columns import OutcomeColumns
+from litecanary_controller.ingest.outcomes import OutcomeColumns
 from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.reconcile.loop import LeaderLoop
 from tests.support.controller_harness import FakeWorker
@@ -90,7 +90,7 @@ def footprint(bench):
     canary, times, now = Canary.restore(checkpoint), [], bench.now
     for _ in range(200):
         rows = outcomes(bench.random, bench.route, 20, now, 10, sessions=True)
-        batch, now = OutcomeColumns(rows).outcomes([row.slice for row in rows]), now + 2
+        batch, now = OutcomeColumns.of(rows).outcomes(), now + 2
         times.append(seconds(lambda batch=batch, now=now: (canary.observe(batch), canary.decide(now))))
     return resident_megabytes(), len(checkpoint) / 1e3, statistics.median(times) * 1e3
 

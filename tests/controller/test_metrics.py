@@ -15,8 +15,9 @@ from litecanary.models.alias import AliasState
 from litecanary.models.events import CallRow, Failure, OutcomeRow
 from litecanary.models.version import ResolvedVersion, Version
 from litecanary.store import keys
-from litecanary_controller.ingest.columns import OutcomeColumns
 from litecanary_controller.ingest.ingestor import MetricsDelta
+from litecanary_controller.ingest.outcomes import OutcomeColumns
+from litecanary_controller.metrics import totals
 from litecanary_controller.metrics.counters import MAX_VERSIONS, Counters
 from litecanary_controller.metrics.exporter import Exporter
 from tests.support.cli_process import litecanary
@@ -58,10 +59,9 @@ def test_counters_match_counting_row_by_row(deltas):
     for delta in deltas:
         served = []
         for alias, drawn in delta:
-            rows = [replace(row, alias=alias, version=alias if known else "other") for known, row in drawn]
-            served.append((alias, OutcomeColumns(rows)))
-            everything += rows
-        counters.count(MetricsDelta(served=served))
+            served += [replace(row, alias=alias, version=alias if known else "other") for known, row in drawn]
+        counters.count(MetricsDelta(served=totals.add_up(OutcomeColumns.of(served)) if served else {}))
+        everything += served
     scrape = counted(counters)
 
     for alias, version in {(row.alias, row.version) for row in everything}:

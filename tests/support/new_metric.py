@@ -7,7 +7,8 @@ from litecanary.analysis.enforcement import enforced_checks
 from litecanary.models.events import OutcomeRow, PairRow
 from litecanary.planning import thin_traffic_warning
 from litecanary.planning.trials import Trials
-from litecanary_controller.ingest.columns import OutcomeColumns, pairs_of
+from litecanary_controller.ingest.columns import pairs_of
+from litecanary_controller.ingest.outcomes import OutcomeColumns
 from tests.core.analysis.test_migration import restore
 
 random = np.random.default_rng(0)
@@ -23,7 +24,7 @@ def serve(canary, broken, slices=("rare", "common"), now=100.0):
             flags = {} if flag is None else {"broken_link": flag}
             fields = ("alias", "version", "rollout", 1, canary.weight, candidate, now + number / 10, "", 1.0)
             rows.append(OutcomeRow(*fields, slice=name, flags=flags))
-        canary.observe(OutcomeColumns(rows).outcomes([row.slice for row in rows]))
+        canary.observe(OutcomeColumns.of(rows).outcomes())
         now += 50
         canary.decide(now)
     return canary

@@ -6,9 +6,10 @@ import structlog
 
 from litecanary.common.serialization import decode
 from litecanary.errors import InputError
-from litecanary.models.events import Batch, CallRow, FeedbackRow, OutcomeRow, PairRow
+from litecanary.models.events import Batch, CallRow, FeedbackRow, PairRow
 from litecanary.store.connection import Entry
 from litecanary.store.leadership import Sender
+from litecanary_controller.ingest.outcomes import OutcomePacker
 
 MAX_SENDERS = 10_000
 
@@ -17,7 +18,7 @@ log = structlog.get_logger()
 
 @dataclass
 class Delivery:
-    outcomes: list[OutcomeRow] = field(default_factory=list)
+    outcomes: OutcomePacker = field(default_factory=OutcomePacker)
     feedback: list[FeedbackRow] = field(default_factory=list)
     pairs: list[PairRow] = field(default_factory=list)
     calls: list[CallRow] = field(default_factory=list)
@@ -43,7 +44,7 @@ def open_batches(entries: list[Entry], senders: dict[str, Sender], heartbeat_at:
             delivery.lost_batches += batch.number - sender.number - 1
             delivery.losses.append((min(sender.sent_at, batch.sent_at), batch.sent_at))
         sender.number, sender.sent_at = batch.number, batch.sent_at
-        delivery.outcomes += batch.outcomes
+        delivery.outcomes.add(batch.outcomes)
         delivery.feedback += batch.feedback
         delivery.pairs += batch.pairs
         delivery.calls += batch.calls

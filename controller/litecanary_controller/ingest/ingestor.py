@@ -1,6 +1,6 @@
 """Hands each row to its alias: as evidence if it belongs to the live rollout, and to the totals always."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -14,8 +14,8 @@ from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.config.policy import JUDGE_SIGNAL
 from litecanary.grading.trust import JudgeTrust
 from litecanary.lifecycle import health
-from litecanary.models.answers import DEFECTS
-from litecanary.models.events import CallRow, FeedbackRow, OutcomeRow, PairRow
+from litecanary.models.answers import DEFECTS, MALFORMED
+from litecanary.models.events import CallRow, FeedbackRow, PairRow
 from litecanary.models.health import RECENT, CallResult
 from litecanary.models.history import Event
 from litecanary.models.left_out import LeftOut
@@ -23,22 +23,24 @@ from litecanary.models.rollout import Agreement
 from litecanary.store.failed_requests import BadRequest
 from litecanary.store.feedback_dedup import Labels, label_of
 from litecanary_controller.ingest.batches import Delivery
-from litecanary_controller.ingest.columns import OutcomeColumns, Vote, feedback_of, pairs_of
+from litecanary_controller.ingest.columns import Floats, Vote, feedback_of, pairs_of
 from litecanary_controller.ingest.health import note_health, note_previous_version
+from litecanary_controller.ingest.outcomes import OutcomeColumns, OutcomeKind
+from litecanary_controller.metrics import totals
 from litecanary_controller.reconcile.alias_runtime import CONTROLLER, EXAMPLES, AliasRuntime
 
 GOOD_SCORE = 0.5  # a lower score is a bad rating
 MAX_CAUSES = 32
 MAX_VERSIONS = 100  # in an alias's totals
 
-Row = TypeVar("Row", OutcomeRow, Vote, PairRow, CallRow)
+Row = TypeVar("Row", Vote, PairRow, CallRow)
 
 
 @dataclass
 class MetricsDelta:
     """What has been counted since the last commit. The metrics get it only once that commit has landed."""
 
-    served: list[tuple[str, OutcomeColumns]] = field(default_factory=list)  # with the alias
+    served: dict[tuple[str, str], Floats] = field(default_factory=dict)  # totals, by alias and version
     feedback: list[FeedbackRow] = field(default_factory=list)
     calls: list[CallRow] = field(default_factory=list)
     lost_batches: int = 0
@@ -58,9 +60,8 @@ class Ingestor:
         self.delta.unreadable += delivery.unreadable
         for since, until in delivery.losses:
             self.mark_lost(since, until, now)
-        for runtime, canary, outcomes in self._grouped(delivery.outcomes):
-            with runtime.isolate_faults(now):
-                self._take_outcomes(runtime, canary, outcomes, now)
+        if delivery.outcomes:
+            self._take_outcomes(delivery.outcomes.finish(), now)
         for runtime, canary, feedback in self._grouped(self._votes(delivery.feedback)):
             with runtime.isolate_faults(now):
                 self._take_feedback(runtime, canary, feedback, now)
@@ -89,8 +90,7 @@ class Ingestor:
             groups[key] += run
         for (alias, rollout), group in groups.items():
             if runtime := self._runtimes.get(alias):
-                runtime.changed, live = True, runtime.state.measured
-                yield runtime, runtime.canary if live and live.id == rollout else None, group
+                yield runtime, _receiver(runtime, rollout), group
 
     def _observe(
         self, runtime: AliasRuntime, canary: Canary, evidence: Outcomes | Feedback | Pairs, now: float
@@ -99,45 +99,18 @@ class Ingestor:
             canary.observe(evidence)
         runtime.fresh_evidence, self._touched[runtime.state.alias] = True, runtime
 
-    def _take_outcomes(
-        self, runtime: AliasRuntime, canary: Canary | None, rows: list[OutcomeRow], now: float
-    ) -> None:
-        state, served = runtime.state, OutcomeColumns(rows)
-        self.delta.served.append((state.alias, served))
-        left_out = Counter(filter(None, map(attrgetter("left_out"), rows)))
-        state.traffic.add(now, requests=len(rows) - left_out[LeftOut.EXCLUDED])
-        counts = served.counts()
-        if state.rollout:
-            state.rollout.count_served(counts, now)
-        for version, count in counts.items():
-            state.served[version] = state.served.pop(version, 0) + count
-        while len(state.served) > MAX_VERSIONS:
-            del state.served[next(iter(state.served))]
-        for cause, count in left_out.items():
-            if cause in state.left_out or len(state.left_out) < MAX_CAUSES:
-                state.left_out[cause] = state.left_out.get(cause, 0) + count
-        for index in np.flatnonzero(
-            served.table["failed"] | served.table["refused"] | served.is_malformed
-        ).tolist():
-            row = rows[index]
-            runtime.failures.append(BadRequest.of(row, row.failure or row.defect or "refusal"))
-        for number, version in enumerate(served.versions):
-            newest = np.flatnonzero(served.version == number)[-RECENT:].tolist()
-            health.note_calls(state, version, (_result(rows[index]) for index in newest))
-        note_health(state, rows, served, now)
-        note_previous_version(state, rows, served, now)
-        runtime.review_health(now)
-        if canary:
-            newest = np.flatnonzero(served.table["failed"] & served.table["candidate"])[-RECENT:].tolist()
-            _note_failures(runtime, (_result(rows[index]) for index in newest))
-            candidates = served.table["candidate"]
-            _note_defects(
-                runtime, (rows[index].defect for index in np.flatnonzero(served.is_malformed & candidates))
-            )
-            described = np.flatnonzero(candidates & (served.table["traits"] >= 0))[-EXAMPLES:].tolist()
-            runtime.latest_answers.extend(rows[index] for index in described)
-            slices = [row.slice for row in rows] if canary.policy.checks.slices.names else None
-            self._observe(runtime, canary, served.outcomes(slices), now)
+    def _take_outcomes(self, outcomes: OutcomeColumns, now: float) -> None:
+        for (alias, version), row in totals.add_up(outcomes).items():
+            if alias in self._runtimes:
+                self.delta.served[alias, version] = row + self.delta.served.get((alias, version), 0)
+        for served in outcomes.by_rollout():
+            if runtime := self._runtimes.get(served.kinds[0].alias):
+                canary = _receiver(runtime, served.kinds[0].rollout)
+                with runtime.isolate_faults(now):
+                    _note_served(runtime, served, now)
+                    if canary:
+                        _note_candidate(runtime, served)
+                        self._observe(runtime, canary, served.outcomes(), now)
 
     def _votes(self, rows: list[FeedbackRow]) -> list[Vote]:
         """The scores that are new or changed. Compares the judge with users where both scored a request."""
@@ -226,7 +199,50 @@ class Ingestor:
                 runtime.sync_route(Event.CAPPED, now, reason=reason)
 
 
-def _result(row: OutcomeRow | PairRow) -> CallResult:
+def _receiver(runtime: AliasRuntime, rollout: str) -> Canary | None:
+    """Notes that the alias has new rows. Returns its Canary, if they are evidence for it."""
+    runtime.changed, live = True, runtime.state.measured
+    return runtime.canary if live and live.id == rollout else None
+
+
+def _note_served(runtime: AliasRuntime, served: OutcomeColumns, now: float) -> None:
+    state = runtime.state
+    versions: defaultdict[str, int] = defaultdict(int)
+    left_out: defaultdict[str, int] = defaultdict(int)
+    for kind, count in served.tally():
+        versions[kind.version] += count
+        left_out[kind.left_out] += count
+    state.traffic.add(now, requests=len(served) - left_out.get(LeftOut.EXCLUDED, 0))
+    if state.rollout:
+        state.rollout.count_served(versions, now)
+    for version, count in versions.items():
+        state.served[version] = state.served.pop(version, 0) + count
+        newest = served.is_version(version).nonzero()[0][-RECENT:]
+        health.note_calls(state, version, map(_result, served.kinds_of(newest)))
+    while len(state.served) > MAX_VERSIONS:
+        del state.served[next(iter(state.served))]
+    for cause, count in left_out.items():
+        if cause and (cause in state.left_out or len(state.left_out) < MAX_CAUSES):
+            state.left_out[cause] = state.left_out.get(cause, 0) + count
+    if len(bad := (served["failed"] | served["refused"] | (served[MALFORMED] == 1)).nonzero()[0]):
+        runtime.failures += served.listed(bad)
+    note_health(state, served, now)
+    note_previous_version(state, served, now)
+    runtime.review_health(now)
+
+
+def _note_candidate(runtime: AliasRuntime, served: OutcomeColumns) -> None:
+    """What a reason, or `litecanary failures`, may say of its answers."""
+    if not len(own := served["candidate"].nonzero()[0]):
+        return
+    _note_failures(runtime, map(_result, served.kinds_of(own[served["failed"][own]][-RECENT:])))
+    _note_defects(runtime, (kind.defect for kind in served.kinds_of(own[served[MALFORMED][own] == 1])))
+    described = own[served["traits"][own] >= 0][-EXAMPLES:]
+    traits, characters = served["traits"][described].astype(np.int64), served["characters"][described]
+    runtime.latest_answers += zip(served.listed(described), traits.tolist(), characters.tolist(), strict=True)
+
+
+def _result(row: OutcomeKind | PairRow) -> CallResult:
     return CallResult(row.failure, row.status_code)
 
 

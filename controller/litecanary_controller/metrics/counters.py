@@ -70,12 +70,10 @@ class Counters:
                 self._aliases[state.alias].learn(state)
 
     def count(self, delta: MetricsDelta) -> None:
-        names = list(dict.fromkeys((alias, name) for alias, some in delta.served for name in some.versions))
         feedback = _scores(delta.feedback)
-        self._look_up([*((alias, name, "quality") for alias, name in names), *feedback])
-        table = totals.add_up(delta.served, names)
+        self._look_up([*((alias, name, "quality") for alias, name in delta.served), *feedback])
         with self._lock:
-            for (alias, name), row in zip(names, table, strict=True):
+            for (alias, name), row in delta.served.items():
                 self._aliases[alias].version(name).totals += row
             for (alias, name, signal), scores in feedback.items():
                 known = self._aliases[alias]

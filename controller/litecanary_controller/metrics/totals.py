@@ -1,15 +1,15 @@
-"""Adds outcomes up into one row of numbers for each version, in a fixed number of NumPy calls."""
+"""Adds outcomes up into one row of numbers for each version."""
 
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from litecanary.models.answers import DEFECTS, MALFORMED
 from litecanary.models.events import Failure
-from litecanary_controller.ingest.columns import Floats, OutcomeColumns
+from litecanary_controller.ingest.columns import Floats
+from litecanary_controller.ingest.outcomes import OutcomeColumns
 
 
 class Histogram:
@@ -20,9 +20,15 @@ class Histogram:
         self._labels = [*(str(float(bound)) for bound in bounds), "+Inf"]
         self.sum = first + len(self._labels)
 
-    def add(self, cells: Floats, row_starts: NDArray[np.intp], seconds: Floats) -> None:
-        np.add.at(cells, row_starts + self._first + np.searchsorted(self._bounds, seconds), 1.0)
-        np.add.at(cells, row_starts + self.sum, seconds)
+    def add(self, table: Floats, kind: np.ndarray, seconds: Floats) -> None:
+        """`table` has a row for each kind. NaN is no observation."""
+        # The bucket is the number of bounds below: with so few, counting them beats a binary search.
+        bucket = (seconds > self._bounds[:, None]).sum(0, dtype=np.uint8)
+        cells = np.bincount(
+            kind * len(self._labels) + bucket, seconds == seconds, len(table) * len(self._labels)
+        )
+        table[:, self._first : self.sum] = cells.reshape(len(table), -1)
+        table[:, self.sum] = np.bincount(kind, np.fmax(seconds, 0))
 
     def buckets(self, row: Sequence[float]) -> list[tuple[str, float]]:
         return list(zip(self._labels, accumulate(row[self._first : self.sum]), strict=True))
@@ -37,33 +43,23 @@ LATENCY = Histogram(COST + 1, [0.1, 0.25, 0.5, 1, 1.5, 2.5, 4, 6, 10, 15, 30, 60
 FIRST_CONTENT = Histogram(LATENCY.sum + 1, [0.1, 0.25, 0.5, 0.75, 1, 1.5, 2.5, 5, 10, 30])
 ANSWERS = {defect: column for column, defect in enumerate(("none", *DEFECTS, "other"), FIRST_CONTENT.sum + 1)}
 WIDTH = ANSWERS["other"] + 1
+_SUMS = {"refused": REFUSALS, "input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "cost": COST}
+_SUMS |= {"cached_tokens": CACHED_TOKENS, "billed_cost": BILLED}
 
 
-def add_up(served: Sequence[tuple[str, OutcomeColumns]], names: Sequence[tuple[str, str]]) -> Floats:
-    """A row for each of `names`, which are the aliases and versions in `served`."""
-    cells = np.zeros(len(names) * WIDTH)
-    if not served:
-        return cells.reshape(-1, WIDTH)
-    start_of = {name: number * WIDTH for number, name in enumerate(names)}
-    starts = np.concatenate(
-        [np.array([start_of[alias, name] for name in some.versions])[some.version] for alias, some in served]
-    )
-    # As bytes, because NumPy is slow to join many small structured arrays.
-    table = np.frombuffer(b"".join([some.table.tobytes() for _, some in served]), served[0][1].table.dtype)
-    failed = table["failed"]
-    outcomes = np.full(len(starts), _COLUMN_OF_FAILURE[""])
-    outcomes[failed] = [_COLUMN_OF_FAILURE[failure] for _, some in served for failure in some.failures]
-    np.add.at(cells, starts + outcomes, 1.0)
-    sums = {"refused": REFUSALS, "input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "cost": COST}
-    sums |= {"cached_tokens": CACHED_TOKENS, "billed_cost": BILLED}
-    for name, column in sums.items():
-        np.add.at(cells, starts + column, np.fmax(table[name], 0.0))  # fmax reads an unknown cost as 0
-    for histogram, seconds in ((LATENCY, table["latency"]), (FIRST_CONTENT, table["first_content"])):
-        usable = ~failed & ~np.isnan(seconds)
-        histogram.add(cells, starts[usable], seconds[usable])
-    unread = np.full(len(starts), np.nan)
-    malformed = np.concatenate([some.flags.get(MALFORMED, unread[: len(some.version)]) for _, some in served])
-    defects = [ANSWERS.get(defect, ANSWERS["other"]) for _, some in served for defect in some.defects]
-    np.add.at(cells, starts[malformed == 0] + ANSWERS["none"], 1.0)
-    np.add.at(cells, starts[malformed == 1] + np.array(defects, np.intp), 1.0)
-    return cells.reshape(-1, WIDTH)
+def add_up(served: OutcomeColumns) -> dict[tuple[str, str], Floats]:
+    """By alias and version."""
+    kinds, kind = served.kinds, served["kind"]
+    table, every = np.zeros((len(kinds), WIDTH)), np.arange(len(kinds))
+    table[every, [_COLUMN_OF_FAILURE[one.failure] for one in kinds]] = np.bincount(kind)
+    for name, column in _SUMS.items():
+        table[:, column] = np.bincount(kind, np.fmax(served[name], 0.0))  # fmax reads an unknown cost as 0
+    for histogram, name in ((LATENCY, "latency"), (FIRST_CONTENT, "first_content")):
+        histogram.add(table, kind, np.where(served["failed"], np.nan, served[name]))
+    table[:, ANSWERS["none"]] = np.bincount(kind, served[MALFORMED] == 0)
+    defects = [ANSWERS.get(one.defect, ANSWERS["other"]) for one in kinds]
+    table[every, defects] += np.bincount(kind[served[MALFORMED] == 1], minlength=len(kinds))
+    found: dict[tuple[str, str], Floats] = {}
+    for one, row in zip(kinds, table, strict=True):
+        found[one.alias, one.version] = row + found.get((one.alias, one.version), 0)
+    return found

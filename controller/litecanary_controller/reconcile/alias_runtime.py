@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import structlog
+from msgspec.structs import replace
 
 from litecanary.analysis.canary import Canary
 from litecanary.config.capabilities import needs_of
@@ -14,7 +15,6 @@ from litecanary.lifecycle import actions, health, health_review, rollback_window
 from litecanary.models.alias import AliasState
 from litecanary.models.answers import MALFORMED
 from litecanary.models.check_result import UNMEASURED, CheckResult, Verdict
-from litecanary.models.events import OutcomeRow
 from litecanary.models.fleet import Fleet
 from litecanary.models.health import ERRORS
 from litecanary.models.history import Event, Transition
@@ -45,7 +45,8 @@ class AliasRuntime:
     start_expired_at: float = 0.0  # when a start was last refused for its age
     transitions: list[Transition] = field(default_factory=list)
     failures: deque[BadRequest] = field(default_factory=lambda: deque(maxlen=MAX_FAILURES))
-    latest_answers: deque[OutcomeRow] = field(default_factory=lambda: deque(maxlen=EXAMPLES))
+    # Each with its traits and its characters.
+    latest_answers: deque[tuple[BadRequest, int, int]] = field(default_factory=lambda: deque(maxlen=EXAMPLES))
     _timeline_changed: bool = False
     _replaced_timelines: list[Timeline] = field(default_factory=list)
 
@@ -163,9 +164,9 @@ class AliasRuntime:
 
     def _keep_examples(self, canary: Canary) -> None:
         while canary.changes and self.latest_answers:
-            row = self.latest_answers.popleft()
-            if change := canary.change_shown_by(row.traits or 0, row.characters):
-                self.failures.append(BadRequest.of(row, f"changed_{change.aspect}"))
+            request, traits, characters = self.latest_answers.popleft()
+            if change := canary.change_shown_by(traits, characters):
+                self.failures.append(replace(request, cause=f"changed_{change.aspect}"))
 
     def hold(self, reason: str, now: float) -> None:
         if self.canary and self.canary.phase is not Phase.HELD:

@@ -1,6 +1,7 @@
 """What a canary is told, in batches of columns. Times are seconds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -26,7 +27,19 @@ _RULES = {
     **dict.fromkeys(("weight", "previous"), (0.0, 1.0, True, "a number from 0 to 1")),
 }
 
-Names = Sequence[str] | np.ndarray
+
+@dataclass
+class CodedNames:
+    """A column of names, as indexes into a short list of them."""
+
+    names: Sequence[str]
+    codes: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+Names = Sequence[str] | np.ndarray | CodedNames
 
 
 class ObservationBatch:
@@ -41,13 +54,18 @@ class ObservationBatch:
         _check(self.columns, self.table)
         self.candidates = int(np.count_nonzero(self.table[1]))
         self.unit = None if unit is None else _units(unit)
-        self.slice = None if slice is None else list(slice)
+        self.slice = slice if slice is None or isinstance(slice, CodedNames) else list(slice)
         for name, column in (("unit", self.unit), ("slice", self.slice)):
             if column is not None and len(column) != len(self):
                 raise InputError(f"{name} has {len(column)} values, and started has {len(self)}")
 
     def __len__(self) -> int:
         return int(self.table.shape[1])
+
+    def slice_numbers(self, numbers: Mapping[str, int], default: int) -> np.ndarray:
+        if isinstance(self.slice, CodedNames):
+            return np.array([numbers.get(name, default) for name in self.slice.names]).take(self.slice.codes)
+        return np.array([numbers.get(name, default) for name in self.slice or ()])
 
 
 class Outcomes(ObservationBatch):

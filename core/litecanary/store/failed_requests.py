@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Self
 
 from litecanary.common.serialization import Stored, decode, encode
-from litecanary.models.events import FeedbackRow, OutcomeRow
+from litecanary.models.events import FeedbackRow
 from litecanary.store import keys
 from litecanary.store.commit import Commit
 from litecanary.store.store import Store
@@ -21,7 +21,7 @@ class BadRequest(Stored, kw_only=True):
     score: float | None = None
 
     @classmethod
-    def of(cls, row: OutcomeRow | FeedbackRow, cause: str, score: float | None = None) -> Self:
+    def of(cls, row: FeedbackRow, cause: str, score: float | None = None) -> Self:
         return cls(
             request_id=row.request_id,
             started=row.started,

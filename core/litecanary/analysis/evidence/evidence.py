@@ -139,7 +139,7 @@ class Evidence(Struct):
                 self.session_totals.add(run, (bucket >= 0) & (stats.buckets.weight[bucket] < 1))
             baseline_levels.sample(run.columns, fair)
             if "characters" in run.columns:
-                self.lengths.add(run.columns["characters"][fair & (run.columns["candidate"] == 0)])
+                self.lengths.add(run.columns["characters"].compress(fair & (run.columns["candidate"] == 0)))
             if stats.tidy():
                 self.lengths.update()
                 self.requests.note_baseline_sessions()
@@ -212,5 +212,5 @@ def _join(policy: Policy, arrivals: list[Arrival]) -> Rows:
     slices = None
     if policy.checks.slices.names and batches[0].slice is not None:
         numbers = {name: number for number, name in enumerate(policy.checks.slices.names)}
-        slices = np.array([numbers.get(name, NO_SLICE) for batch in batches for name in batch.slice or ()])
+        slices = np.concatenate([batch.slice_numbers(numbers, NO_SLICE) for batch in batches])
     return Rows(dict(zip(batches[0].columns, table, strict=True)), missed, unit, slices)
