@@ -16,6 +16,11 @@ from litecanary_cli.options import Group
 from litecanary_cli.output.terminal import warn
 
 BAD_INPUT = 2
+ABOUT = """Canary releases of a model or a prompt behind a LiteLLM alias.
+
+Commands connect to the API at LITECANARY_URL with LITECANARY_TOKEN, or else to the Redis at
+LITECANARY_REDIS_URL, or else to the Redis that `litecanary up` is running.
+"""
 
 # Command name: its module under `commands`, which has a function or a Group of that name.
 COMMANDS = {
@@ -59,7 +64,7 @@ COMMANDS = {
 
 def build(names: Iterable[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-    app.callback(help="Release a model or a prompt behind a LiteLLM alias, on evidence.")(lambda: None)
+    app.callback(help=ABOUT)(lambda: None)
     for name in names:
         command = getattr(import_module(f"litecanary_cli.commands.{COMMANDS[name]}"), name)
         if isinstance(command, Group):
