@@ -90,7 +90,7 @@ def test_a_held_rollouts_reason_is_dated_and_its_counts_go_on(harness):
     more = sum(row.candidate for row in harness.serve(2000))
     page, terminal = shown(harness)
 
-    assert f"At that moment: waiting for traffic: {before} of the 50" in page
+    assert f"At that moment: this stage needs 50 candidate requests, and has had {before}" in page
     assert f"served {before + more} requests" in page and f"candidate {before + more}," in terminal
 
 

@@ -34,4 +34,4 @@ def _entry(step: Transition) -> str:
         admission = step.rollout.admission
         details.append(f"rollout {step.rollout.id}; {admission.basis} {admission.record[:12]}".strip())
         details.append(", ".join(f"{name} is {content[:12]}" for name, content in step.hashes.items()))
-    return "\n    ".join([f"{format_time(step.at)}  {headline}  ({sender(step)})", *details])
+    return "\n    ".join([f"{format_time(step.at)}  {headline}, by {sender(step)}", *details])

@@ -65,7 +65,7 @@ def promotion_undone(context: CheckContext, check: Check, seconds: float) -> str
 
 def promoted(requests: int, seconds: float) -> str:
     after = f"{requests:,} candidate requests in {format_duration(seconds)}"
-    return f"Promoted after {after}: every check in force passed"
+    return f"Promoted after {after}: all required checks passed"
 
 
 def at_deadline(context: CheckContext, waiting: str | None) -> str:
@@ -79,7 +79,7 @@ def at_deadline(context: CheckContext, waiting: str | None) -> str:
 def waiting(context: CheckContext, results: list[CheckResult], remaining: float) -> str:
     open_checks = [result for result in results if result.enforced and result.verdict is not Verdict.PASS]
     if not open_checks:
-        return f"Every check in force has passed; the stage lasts {format_duration(max(remaining, 0))} more"
+        return f"All required checks have passed; the stage lasts {format_duration(max(remaining, 0))} more"
     # One that more traffic will not settle comes first.
     first = min(open_checks, key=lambda result: result.detail.endswith(UNPROVED))
     others = [result.name for result in open_checks if result is not first]

@@ -38,7 +38,7 @@ def test_the_last_stage_waits_for_its_requests_and_is_held_without_them():
     drive = Drive(min_stage_time=300).to_stage(3).send(20)
 
     drive.wait(3600)
-    assert "Waiting for traffic: 20 of the 50 candidate requests" in drive.canary.reason
+    assert "This stage needs 50 candidate requests, and has had 20" in drive.canary.reason
 
     drive.wait(72 * 3600)
     assert (drive.canary.phase, drive.canary.weight) == ("held", 0.05)

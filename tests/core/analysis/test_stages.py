@@ -15,12 +15,12 @@ def test_with_no_traffic_it_waits_says_so_and_is_held_at_the_deadline():
 
     canary.decide(72 * 3600 - 1)
     assert (canary.phase, canary.weight, canary.time_left(1e5)) == ("running", 0.05, None)
-    assert "Waiting for traffic: 0 of the 50 candidate requests" in canary.reason
+    assert "This stage needs 50 candidate requests, and has had none yet" in canary.reason
     assert {check.verdict for check in canary.checks} == {"INCONCLUSIVE"}
 
     canary.decide(72 * 3600)
     assert (canary.phase, canary.weight) == ("held", 0.05)
-    assert canary.reason.startswith("Held at the deadline of 72h. At that moment: waiting for traffic")
+    assert canary.reason.startswith("Held at the deadline of 72h. At that moment: this stage needs")
 
 
 def test_every_stage_lasts_its_time_even_the_last():
@@ -50,7 +50,7 @@ def test_each_stage_needs_fresh_requests():
     drive.wait(3600)
 
     assert drive.canary.stage == 1
-    assert "0 of the 50 candidate requests" in drive.canary.reason
+    assert "needs 50 candidate requests, and has had none yet" in drive.canary.reason
 
 
 @pytest.mark.parametrize("interrupt", [Canary.pause, lambda canary, now: canary.hold(now, "Edited")])

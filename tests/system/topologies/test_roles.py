@@ -157,7 +157,7 @@ def test_a_release_goes_through_with_each_role_doing_its_part(team, tmp_path):
 
         assert "baseline" in team.run("release-manager", "trace", token)
         assert "rolled back" in team.run("viewer", "status", "support")
-        assert "(release-manager (unverified))" in team.run("viewer", "history", "support")
+        assert ", by release-manager (unverified)" in team.run("viewer", "history", "support")
         assert "provider_error" in team.run("viewer", "failures", "support")
         assert "approved by approver" in team.run("viewer", "records", "support", record)
         team.run("viewer", "owed")

@@ -56,7 +56,7 @@ def missing_requests(context: CheckContext) -> str | None:
         # A call that both versions failed shows nothing about the candidate.
         fresh, kind = int(context.stage_tally[0][1] - context.stage_shared_failures), "candidate requests"
     if fresh < (needed := max(context.policy.min_stage_requests, 1)):
-        return f"Waiting for traffic: {fresh} of the {needed} {kind} that this stage needs"
+        return f"This stage needs {needed:,} {kind}, and has had {f'{fresh:,}' if fresh else 'none yet'}"
     return None
 
 
