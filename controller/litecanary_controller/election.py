@@ -10,7 +10,7 @@ from collections.abc import Callable
 import structlog
 
 from litecanary.errors import InputError, StoreError
-from litecanary.reporting.diagnostics import lease_problem
+from litecanary.reporting.redis_faults import lease_problem
 from litecanary.store import Store, keys
 from litecanary.store.leadership import LEASE_SECONDS, Leadership, Superseded
 from litecanary_controller.ingest.ingestor import MetricsDelta

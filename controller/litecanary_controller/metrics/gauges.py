@@ -7,13 +7,13 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from litecanary.lifecycle.admission import OpenException
 from litecanary.lifecycle.health import outage_warning
+from litecanary.lifecycle.retirement import retirements
 from litecanary.models.alias import AliasState
 from litecanary.models.answers import BEHAVIOUR, Aspect
 from litecanary.models.check_result import Verdict
 from litecanary.models.fleet import Fleet
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
-from litecanary.reporting.diagnostics import retirements
 from litecanary.reporting.health import present_health
 from litecanary.reporting.status import observed_share
 

@@ -11,7 +11,7 @@ from litecanary.models.command import Action, Command
 from litecanary.models.history import Event, Transition
 from litecanary.models.route import Route
 from litecanary.models.timeline import Timeline
-from litecanary.reporting.diagnostics import unreadable_state
+from litecanary.reporting.redis_faults import unreadable_state
 from litecanary.store import Store
 from litecanary.store.commit import Commit
 from litecanary.store.leadership import Leadership

@@ -1,5 +1,7 @@
-"""Finds where a model that is to be retired still serves."""
+"""When models are retired, and where they still serve."""
 
+from contextlib import suppress
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
 from litecanary.lifecycle.model_list import deployments_of
@@ -40,6 +42,17 @@ class RetiringModel:
         return model in self._models or any(
             self.name in (name, str(name).partition("/")[2]) for name in names
         )
+
+
+def retirements(fleet: Fleet) -> dict[str, datetime]:
+    """The earliest day that any worker gives, by model_name."""
+    days: dict[str, datetime] = {}
+    for catalog in fleet.catalogs:
+        for name, entry in catalog.models.items():
+            with suppress(ValueError):  # no date, or none that we can read
+                day = datetime.fromisoformat(entry.retires or "").replace(tzinfo=UTC)
+                days[name] = min(day, days.get(name, day))
+    return days
 
 
 def _model(deployment: Deployment) -> str:

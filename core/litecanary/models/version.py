@@ -9,6 +9,8 @@ from msgspec import Struct, field
 from litecanary.common.hashing import digest
 from litecanary.common.serialization import Stored
 
+TEXT_MODES = ("chat", "completion", "responses")  # LiteLLM's modes that can have a rollout
+
 
 class Prompt(Struct, frozen=True):
     """A system prompt, and how it meets the application's own. `edit` puts `text` in place of `find`."""

@@ -3,10 +3,10 @@
 import shlex
 from collections import defaultdict
 
+from litecanary.common.wording import listed
 from litecanary.models.alias import AliasState
 from litecanary.models.audience import AUDIENCES, Caller, Exclusion, Rule, exclusion_of
 from litecanary.models.fleet import Fleet
-from litecanary.reporting.diagnostics import listed
 
 
 def audience_notes(state: AliasState, fleet: Fleet) -> list[str]:

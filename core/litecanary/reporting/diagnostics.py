@@ -1,42 +1,35 @@
-"""What `litecanary doctor` makes of Redis, the controller, the workers and their models."""
+"""The findings of `litecanary doctor` on Redis, the controller, the workers and their models."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from shlex import quote
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from litecanary.common.wording import listed
 from litecanary.errors import InputError
 from litecanary.lifecycle import health_review
 from litecanary.lifecycle.exclusions import holds_back
 from litecanary.lifecycle.health import outage_warning
+from litecanary.lifecycle.retirement import retirements
 from litecanary.lifecycle.rollback_window import blocked_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.answers import BEHAVIOUR
 from litecanary.models.fleet import Fleet
-from litecanary.models.version import ModelEntry, Version
+from litecanary.models.version import TEXT_MODES, ModelEntry, Version
+from litecanary.reporting.redis_faults import FULL_SHARE, disk_has_failed, no_leader, used_share
 
 OLDEST_REDIS = (7, 0)
 NEWEST_LITELLM = "1.115.1"  # that `make test-litellm` runs on
-FULL_SHARE = 0.9
 CLOCK_SECONDS = 2.0
 SWITCH_SECONDS = 5.0  # a worker may take this long to report a new route
 RETIREMENT_NOTICE = timedelta(days=30)
-MAX_NAMES = 8
 
-DISK_FAULT = (
-    "it cannot write to its disk, and refuses every write until it can. Gateways keep their routes, and a "
-    "candidate loses its traffic after 30 s. Free or repair the disk; where only snapshots fail, "
-    "`CONFIG SET stop-writes-on-bgsave-error no` lets writes through meanwhile"
-)
 
 Level = Literal["ok", "warning", "fault"]
 
 _MOVING = re.compile(r"(?<![a-z])latest(?![a-z])", re.IGNORECASE)
-_TEXT_MODES = ("chat", "completion", "responses")
 
 
 class Diagnostic(Struct, frozen=True):
@@ -69,40 +62,6 @@ def of_redis(server: Server) -> Iterator[Diagnostic]:
     if server.clock_ahead is not None and abs(server.clock_ahead) > CLOCK_SECONDS:
         text = f"Redis's clock and this machine's differ by {abs(server.clock_ahead):.0f} s: synchronise them"
         yield Diagnostic("warning", "clock", text)
-
-
-def lease_problem(info: Mapping[str, Any] | None) -> str | None:
-    """Why a controller that runs could not lead, if Redis gives a cause."""
-    if info and _disk_has_failed(info):
-        return f"no controller can lead. Redis: {DISK_FAULT}"
-    policy = info.get("maxmemory_policy", "") if info else ""
-    if (
-        info
-        and policy.startswith("volatile")
-        and info.get("evicted_keys")
-        and _used_share(info) >= FULL_SHARE
-    ):
-        return (
-            f"no controller can lead: Redis is full, and under {policy} it evicts the lease. "
-            "The baselines take all traffic. Raise maxmemory or delete others' keys, "
-            "and set `maxmemory-policy noeviction`"
-        )
-    return None
-
-
-def no_leader(info: Mapping[str, Any] | None) -> str:
-    return (
-        lease_problem(info)
-        or "no controller is running: start one with `litecanary controller` or `litecanary up`"
-    )
-
-
-def unreadable_state(alias: str, cause: str) -> str:
-    return (
-        f"the state of {alias} cannot be read ({cause}), so its baseline takes all traffic. "
-        "If a later release wrote it, upgrade; "
-        f"otherwise `litecanary rollback {quote(alias)}` has a controller replace it"
-    )
 
 
 def of_controller(leader: str | None, caught_up: bool, info: Mapping[str, Any] | None) -> Diagnostic:
@@ -203,17 +162,6 @@ def of_models(fleet: Fleet, states: Sequence[AliasState], now: float) -> list[Di
     return found
 
 
-def retirements(fleet: Fleet) -> dict[str, datetime]:
-    """The earliest day that any worker gives, by model_name."""
-    days: dict[str, datetime] = {}
-    for catalog in fleet.catalogs:
-        for name, entry in catalog.models.items():
-            with suppress(ValueError):  # no date, or none that we can read
-                day = datetime.fromisoformat(entry.retires or "").replace(tzinfo=UTC)
-                days[name] = min(day, days.get(name, day))
-    return days
-
-
 def _different_configs(fleet: Fleet) -> str:
     models = {name for catalog in fleet.catalogs for name in catalog.models}
     differing = [name for name in models if _is_disputed(fleet, name)]
@@ -241,16 +189,8 @@ def _version(info: Mapping[str, Any]) -> Diagnostic:
     return Diagnostic("ok", "redis", f"version {info.get('valkey_version') or version or 'unknown'}")
 
 
-def _disk_has_failed(info: Mapping[str, Any]) -> bool:
-    return "err" in (info.get("aof_last_write_status"), info.get("rdb_last_bgsave_status"))
-
-
-def _used_share(info: Mapping[str, Any]) -> float:
-    return float(info.get("used_memory", 0) / info["maxmemory"]) if info.get("maxmemory") else 0.0
-
-
 def _persistence(info: Mapping[str, Any], snapshots: str | None) -> Diagnostic:
-    if _disk_has_failed(info):
+    if disk_has_failed(info):
         return Diagnostic(
             "fault", "persistence", "Redis's last write to disk failed: free or repair the disk"
         )
@@ -264,7 +204,7 @@ def _persistence(info: Mapping[str, Any], snapshots: str | None) -> Diagnostic:
 def _memory(info: Mapping[str, Any], eviction_risk: str | None) -> Diagnostic:
     if eviction_risk:
         return Diagnostic("fault", "memory", eviction_risk)
-    share = _used_share(info)
+    share = used_share(info)
     if share >= FULL_SHARE:
         text = f"{share:.0%} of maxmemory is used, and a full Redis takes no outcomes: raise it"
         return Diagnostic("fault" if share >= 1 else "warning", "memory", text)
@@ -284,10 +224,4 @@ def _retiring(fleet: Fleet, states: Sequence[AliasState], today: datetime) -> It
 
 
 def _lacks_price(entry: ModelEntry) -> bool:
-    return entry.mode in _TEXT_MODES and None in (entry.input_price, entry.output_price)
-
-
-def listed(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    more = f" and {len(ordered) - MAX_NAMES:,} more" if len(ordered) > MAX_NAMES else ""
-    return ", ".join(ordered[:MAX_NAMES]) + more
+    return entry.mode in TEXT_MODES and None in (entry.input_price, entry.output_price)

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from litecanary.common.durations import format_time
+from litecanary.common.wording import listed
 from litecanary.lifecycle import missing_baseline
 from litecanary.lifecycle.exclusions import holds_back
 from litecanary.lifecycle.health import outage_warning
@@ -16,7 +17,7 @@ from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.audience import audience_notes
-from litecanary.reporting.diagnostics import listed, skipped_pattern_notes
+from litecanary.reporting.diagnostics import skipped_pattern_notes
 from litecanary.reporting.health import health_warnings, present_health
 from litecanary.reporting.left_out import left_out_notes
 from litecanary.reporting.next_steps import command, next_steps, serving_now

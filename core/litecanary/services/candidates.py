@@ -10,11 +10,9 @@ from litecanary.models.alias import AliasSettings, AliasState
 from litecanary.models.command import Action, Command
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Admission
-from litecanary.models.version import ResolvedVersion, Version
+from litecanary.models.version import TEXT_MODES, ResolvedVersion, Version
 from litecanary.store.release_records import published_records
 from litecanary.store.store import Store
-
-TEXT_MODES = ("chat", "completion", "responses")
 
 
 def version_named(store: Store, state: AliasState, name: str, fleet: Fleet) -> Version:

@@ -7,6 +7,7 @@ from litecanary.errors import InputError, StoreError
 from litecanary.models.access import Permission
 from litecanary.reporting import diagnostics
 from litecanary.reporting.diagnostics import Diagnostic, Server
+from litecanary.reporting.redis_faults import unreadable_state
 from litecanary.services.use_cases import use_case
 from litecanary.store import keys
 from litecanary.store.leadership import Cursor
@@ -40,7 +41,7 @@ def _findings(store: Store) -> Iterator[Diagnostic]:
         own = keys.every_key([state.alias for state in states], cursor.label_hours)
         yield from _mistyped(store, set(own) - set(keys.every_key()))
         for alias, cause in unreadable.items():
-            yield Diagnostic("fault", "aliases", diagnostics.unreadable_state(alias, cause))
+            yield Diagnostic("fault", "aliases", unreadable_state(alias, cause))
         for name, cause in recently_given_up(store, now).items():
             yield Diagnostic("warning", "webhooks", f"{name} refused a notice with {cause}: check its URL")
         yield from diagnostics.of_workers(fleet, states, now)

@@ -13,7 +13,7 @@ from litecanary.models.alias import AliasState
 from litecanary.models.command import Action, Reply, check_name
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
-from litecanary.reporting.diagnostics import unreadable_state
+from litecanary.reporting.redis_faults import unreadable_state
 from litecanary.reporting.stages import rollout_condition
 from litecanary.services import rollouts
 from litecanary.services.rollouts import StartRequest

@@ -7,6 +7,7 @@ import shlex
 from contextlib import suppress
 from itertools import islice
 
+from litecanary.common.wording import listed
 from litecanary.errors import Conflict, InputError
 from litecanary.lifecycle import actions
 from litecanary.lifecycle.access import access_changes, access_notes, require_acceptance, with_access_notes
@@ -19,7 +20,6 @@ from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event
 from litecanary.models.phase import Phase
 from litecanary.models.version import ResolvedVersion, Version
-from litecanary.reporting.diagnostics import listed
 from litecanary.services.candidates import admission_of, routable, version_named
 from litecanary.store.store import Store
 

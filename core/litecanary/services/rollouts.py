@@ -18,7 +18,7 @@ from litecanary.models.alias import AliasState
 from litecanary.models.audience import refuse_secret_keys
 from litecanary.models.command import OVERRIDES, Action, Command, Reply
 from litecanary.models.history import Event, Transition
-from litecanary.reporting.diagnostics import no_leader
+from litecanary.reporting.redis_faults import no_leader
 from litecanary.services.overrides import override
 from litecanary.services.use_cases import use_case
 from litecanary.services.visibility import judge_in, require_visible

@@ -14,8 +14,8 @@ from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.history import Transition
 from litecanary.reporting import status
-from litecanary.reporting.diagnostics import lease_problem, unreadable_state
 from litecanary.reporting.forecast import Forecast, forecast
+from litecanary.reporting.redis_faults import lease_problem, unreadable_state
 from litecanary.services.use_cases import use_case
 from litecanary.store.release_records import read_open_exceptions
 from litecanary.store.store import Store

@@ -20,7 +20,7 @@ from redis.exceptions import (
 from redis.sentinel import MasterNotFoundError
 
 from litecanary.errors import InputError, StoreError
-from litecanary.reporting.diagnostics import DISK_FAULT
+from litecanary.reporting.redis_faults import DISK_FAULT
 from litecanary.store import keys
 from litecanary.store.url import TIMEOUT_SECONDS as TIMEOUT_SECONDS
 from litecanary.store.url import URL_VARIABLE as URL_VARIABLE

@@ -14,7 +14,7 @@ from litecanary.models.fleet import WORKER_SECONDS, Fleet, Worker
 from litecanary.models.history import Transition
 from litecanary.models.route import Route
 from litecanary.models.version import Catalog, Version
-from litecanary.reporting.diagnostics import unreadable_state
+from litecanary.reporting.redis_faults import unreadable_state
 from litecanary.store import keys
 from litecanary.store.commit import Commit
 from litecanary.store.connection import Connection, Entry, WrongType
