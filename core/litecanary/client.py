@@ -9,12 +9,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from litecanary.errors import ERRORS, InputError, StoreError, TooLarge
+from litecanary.errors import ERRORS, InputError, StoreError
 from litecanary.models.actor import Actor
 from litecanary.models.command import Action, Reply
 from litecanary.services import rollouts, status
 from litecanary.services.identity import redis_actor
-from litecanary.services.use_cases import MAX_BODY, UseCase
+from litecanary.services.use_cases import UseCase, check_body_size
 from litecanary.store import Store, connect
 
 URL_VARIABLE = "LITECANARY_URL"
@@ -76,8 +76,7 @@ class Client(BaseClient):
 
     def _run(self, use_case: UseCase, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         body = msgspec.json.encode(use_case.body(*args, **kwargs))
-        if len(body) > MAX_BODY:
-            raise TooLarge(f"the request is larger than the API's limit of {MAX_BODY // 1_000_000} MB")
+        check_body_size(len(body))
         code, content = self._post(use_case.path, body)
         try:
             if code == 200:

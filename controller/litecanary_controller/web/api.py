@@ -16,10 +16,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from litecanary.client import Refusal
-from litecanary.errors import InputError, NotFound, StoreError, TooLarge, kind_of
+from litecanary.errors import InputError, NotFound, StoreError, kind_of
 from litecanary.models.actor import Actor
 from litecanary.services.tokens import authenticate
-from litecanary.services.use_cases import API_PATH, MAX_BODY, UseCase
+from litecanary.services.use_cases import API_PATH, UseCase, check_body_size
 from litecanary.store import Store
 from litecanary.store.connection import NotPermitted
 from litecanary_controller.web.openapi import STATUS_CODES, describe
@@ -106,18 +106,15 @@ def _answering(handler: Callable[[Request], Awaitable[bytes]]) -> Callable[[Requ
 
 
 async def _read(request: Request) -> bytes:
-    body, stated = bytearray(), int(request.headers.get("content-length", 0))
+    check_body_size(int(request.headers.get("content-length", 0)))
+    body = bytearray()
     try:
         with anyio.fail_after(BODY_SECONDS):
-            if stated <= MAX_BODY:
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > MAX_BODY:
-                        break
+            async for chunk in request.stream():
+                body += chunk
+                check_body_size(len(body))
     except (TimeoutError, ClientDisconnect):
         raise InputError(f"the body did not arrive within {BODY_SECONDS} s") from None
-    if max(stated, len(body)) > MAX_BODY:
-        raise TooLarge(f"the request is larger than the API's limit of {MAX_BODY // 1_000_000} MB")
     return bytes(body)
 
 

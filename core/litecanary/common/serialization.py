@@ -1,5 +1,7 @@
 """How everything that we store is written and read."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -27,6 +29,15 @@ def decode(payload: bytes, kind: type[S]) -> S:
     if content.format != FORMAT:
         raise InputError(f"{kind.__name__} has format {content.format}; this release reads format {FORMAT}")
     return content
+
+
+def decode_readable(payloads: Mapping[str, bytes], kind: type[S]) -> dict[str, S]:
+    """Leaves out what cannot be read, so that one damaged entry does not hide the others."""
+    found = {}
+    for name, payload in payloads.items():
+        with suppress(InputError):
+            found[name] = decode(payload, kind)
+    return found
 
 
 @cache

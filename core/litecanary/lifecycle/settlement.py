@@ -6,6 +6,7 @@ from typing import Any
 from litecanary.config.metrics import RATES
 from litecanary.config.policy import JUDGE_SIGNAL, Policy
 from litecanary.lifecycle.release_records import Record
+from litecanary.lifecycle.trades import TRADED
 from litecanary.models.answers import BEHAVIOUR
 from litecanary.models.check_result import Verdict
 
@@ -13,18 +14,17 @@ RECENT = 7 * 86_400.0  # seconds; traffic and providers drift
 FIRST_STAGE = 25.0  # percent, once the answers are settled
 QUALITY = "quality"
 
-_TRADED = {"cost", "latency"}  # a BLOCK on these alone says nothing against the answers
 _LIMITS = ("margin", "max_increase", "max_decrease", "slack")
-_NOT_OF_PAIRS = ("mode", "ceiling", "required", "max_complaint_increase", "names")
+_LIVE_ONLY = ("mode", "ceiling", "required", "max_complaint_increase", "names")
 
 
 def settling_record(records: Iterable[Record], rolled_back_at: float, now: float) -> Record | None:
     """The newest recent comparison of two versions, unless a later record or a rollback speaks against it."""
     for record in sorted(records, key=lambda one: one.created_at, reverse=True):
         is_recent = max(rolled_back_at, now - RECENT) < record.created_at < now + 3600
-        has_passed = set(record.checks_at(Verdict.BLOCK)) <= _TRADED and not record.checks_at(
-            Verdict.INCONCLUSIVE
-        )
+        # A BLOCK on cost or latency alone says nothing against the answers.
+        blocked = set(record.checks_at(Verdict.BLOCK)).difference(TRADED)
+        has_passed = not blocked and not record.checks_at(Verdict.INCONCLUSIVE)
         if not (is_recent and has_passed):
             return None
         if record.settled:
@@ -71,7 +71,7 @@ def _is_as_strict(then: Any, now: Any) -> bool:
     return all(
         _is_within(then.get(key), value) if key in _LIMITS else then.get(key) == value
         for key, value in now.items()
-        if key not in _NOT_OF_PAIRS
+        if key not in _LIVE_ONLY
     )
 
 

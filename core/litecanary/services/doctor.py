@@ -10,7 +10,7 @@ from litecanary.reporting.diagnostics import Diagnostic, Server
 from litecanary.reporting.redis_faults import unreadable_state
 from litecanary.services.use_cases import use_case
 from litecanary.store import keys
-from litecanary.store.leadership import Cursor
+from litecanary.store.leadership import read_cursor
 from litecanary.store.release_records import read_open_exceptions
 from litecanary.store.store import Store
 from litecanary.store.webhook_queue import recently_given_up
@@ -37,8 +37,7 @@ def _findings(store: Store) -> Iterator[Diagnostic]:
         caught_up = bool(store.redis.call("EXISTS", keys.HEARTBEAT))
         yield diagnostics.of_controller(leader and leader.decode(errors="replace"), caught_up, server.info)
         (states, unreadable), fleet, now = store.read_states(), store.fleet(), time.time()
-        cursor = store.field(keys.CURSOR, "cursor", Cursor) or Cursor()
-        own = keys.every_key([state.alias for state in states], cursor.label_hours)
+        own = keys.every_key([state.alias for state in states], read_cursor(store).label_hours)
         yield from _mistyped(store, set(own) - set(keys.every_key()))
         for alias, cause in unreadable.items():
             yield Diagnostic("fault", "aliases", unreadable_state(alias, cause))

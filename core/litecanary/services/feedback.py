@@ -9,7 +9,7 @@ from secrets import token_hex
 from msgspec import Struct
 
 from litecanary.common.serialization import encode
-from litecanary.errors import InputError, NotFound, TooLarge
+from litecanary.errors import InputError, TooLarge
 from litecanary.models.access import Permission
 from litecanary.models.events import Batch, FeedbackRow
 from litecanary.models.request_id import PREFIX, read
@@ -40,8 +40,7 @@ def submit_scores(store: Store, alias: str, scores: list[Score], team: str | Non
     if len(scores) > MAX_SCORES:
         raise TooLarge(f"{len(scores):,} scores are more than the limit of {MAX_SCORES:,} in one call")
     state, gateway, now = known_state(store, alias), GatewayStore(store.redis), time.time()
-    if (secret := gateway.secret()) is None:
-        raise NotFound("this Redis has no key for request ids: no controller has run on it")
+    secret = gateway.required_secret()
     signals = list(state.gateway_policy().user_signals)
     wanted = list({known for score in scores for known in _ids(alias, score)})
     found = ServedIds(store.redis, secret).find(wanted, team_owner(team or ""))

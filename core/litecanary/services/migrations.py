@@ -22,7 +22,7 @@ from litecanary.services.visibility import require_visible
 from litecanary.store import Store
 
 UNKNOWN = "unknown"  # what an alias serves, if its state cannot be read
-APART = "moved separately"
+SEPARATE = "moved separately"
 
 
 class MigrationRequest(Struct, frozen=True):
@@ -74,7 +74,7 @@ def migration_status(store: Store, actor: Actor, old: str, new: str) -> list[Mig
             entries = (fleet.any_entry(name) for name in on_old if model.is_behind(name))
             row.retires = min((entry.retires for entry in entries if entry and entry.retires), default=None)
             found.append(row)
-    if all(row.condition == APART for row in found):
+    if all(row.condition == SEPARATE for row in found):
         raise unknown
     return found + [
         MigratingAlias(alias=alias, serving=UNKNOWN, detail=unreadable_state(alias, cause), failed=True)
@@ -106,10 +106,8 @@ def migrate(store: Store, actor: Actor, request: MigrationRequest) -> list[Migra
         elif row.can_start:
             done = "would start" if request.dry_run else "started"
             _attempt(row, done, "cannot start", lambda alias: _start(store, actor, request, alias))
-            row.can_start, row.can_roll_back = (
-                row.failed or request.dry_run,
-                not (row.failed or request.dry_run),
-            )
+            row.can_start = row.failed or request.dry_run
+            row.can_roll_back = not row.can_start
     return found
 
 
@@ -150,10 +148,8 @@ def _row(state: AliasState, old: RetiringModel, new: str) -> MigratingAlias | No
         row.condition += f" at {rollout.weight * 100:g}%" if rollout.phase.live else ""
         row.can_roll_back = rollout.phase is not Phase.ROLLED_BACK
     elif model == new and not is_on_old:
-        row.condition, row.detail = (
-            APART,
-            f"it serves {new}, and its latest rollout is not one of this group",
-        )
+        row.condition = SEPARATE
+        row.detail = f"it serves {new}, and its latest rollout is not one of this group"
     elif not is_on_old:
         if not held:
             return None
@@ -199,13 +195,10 @@ def _raised_limits(own: dict[str, Any], request: MigrationRequest) -> dict[str, 
     """No limit is lowered, and no check is switched on."""
     from litecanary.config.policy import CostConfig, LatencyConfig, Policy  # a rollback needs no pydantic
 
-    rises = {CostConfig: request.accept_cost, LatencyConfig: request.accept_latency}
-    checks = {
-        name: {"mode": check.mode, "max_increase": rise}
-        for name, check in Policy.parse(own).checks
-        for kind, rise in rises.items()
-        if isinstance(check, kind)
-        and isinstance(check, CostConfig | LatencyConfig)
-        and rise > check.max_increase
-    }
+    checks = {}
+    for name, check in Policy.parse(own).checks:
+        if isinstance(check, CostConfig | LatencyConfig):
+            rise = request.accept_cost if isinstance(check, CostConfig) else request.accept_latency
+            if rise > check.max_increase:
+                checks[name] = {"mode": check.mode, "max_increase": rise}
     return {"checks": checks} if checks else {}

@@ -1,19 +1,17 @@
 """Gathers everything that is stored about one rollout."""
 
 import time
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from litecanary.errors import InputError, NotFound
 from litecanary.models.access import Permission
-from litecanary.models.history import Event, Transition
 from litecanary.reporting.next_steps import command
 from litecanary.reporting.report import RolloutReport
 from litecanary.services.status import known_state
 from litecanary.services.use_cases import use_case
 from litecanary.store import release_records
-from litecanary.store.rollouts import read_rollout, read_timeline
+from litecanary.store.rollouts import read_rollout, read_steps, read_timeline
 from litecanary.store.store import Store
 
 
@@ -31,17 +29,9 @@ def rollout_report(store: Store, alias: str, rollout: str | None = None) -> Roll
         rollout=found,
         served=found.exposure,
         timeline=read_timeline(store, alias, found.id),
-        steps=list(_steps(store, alias, found.id))[::-1],
+        steps=read_steps(store, alias, found.id),
     )
     return _with_record(store, report) if found.admission.record else report
-
-
-def _steps(store: Store, alias: str, rollout_id: str) -> Iterator[Transition]:
-    for step in store.history(alias):
-        if step.rollout and step.rollout.id == rollout_id:
-            yield step
-            if step.event in (Event.STARTED, Event.PINNED):
-                return
 
 
 def _with_record(store: Store, report: RolloutReport) -> RolloutReport:

@@ -25,6 +25,7 @@ from litecanary.services.visibility import judge_in, require_visible
 from litecanary.store import Store, command_queue
 from litecanary.store.commit import Commit
 from litecanary.store.connection import NotPermitted, WrongType
+from litecanary.store.rollouts import read_steps
 
 REPLY_SECONDS = 15.0
 EMERGENCY_REPLY_SECONDS = 1.5
@@ -93,12 +94,9 @@ def await_switchover(store: Store, alias: str, revision: int) -> Switchover:
 @use_case(Permission.READ)
 def steps(store: Store, alias: str, rollout_id: str) -> list[Transition]:
     """A rollout's transitions after its start, oldest first."""
-    found: list[Transition] = []
-    for step in store.history(alias):
-        if step.rollout and step.rollout.id == rollout_id:
-            if step.event == Event.STARTED:
-                return found
-            found.insert(0, step)
+    found = read_steps(store, alias, rollout_id)
+    if found and found[0].event == Event.STARTED:
+        return found[1:]
     raise NotFound(f"Redis lost the rollout of {alias}; see `litecanary history {alias}`")
 
 
@@ -165,11 +163,9 @@ def _without_controller(store: Store, actor: Actor, command: Command, command_id
             transition.verified = actor.is_proved
             commit.record(transition)
         if commit.apply(store.redis):
-            return (
-                Reply.refusal(Conflict(cancelled))
-                if cancelled
-                else Reply(True, with_warning(effect.message, state), state.revision)
-            )
+            if cancelled:
+                return Reply.refusal(Conflict(cancelled))
+            return Reply(True, with_warning(effect.message, state), state.revision)
     raise Conflict(f"{command.alias} kept changing meanwhile; try again")
 
 
@@ -178,12 +174,8 @@ def _queued_start(store: Store, state: AliasState, command: Command) -> str | No
     if command.action is not Action.ROLLBACK or state.live:
         return None
     for other in command_queue.unanswered(store):
-        if other.dry_run:
-            continue
-        if (other.action, other.alias) == (
-            Action.START,
-            state.alias,
-        ) and other.place > state.overridden_after:
+        is_start = other.action is Action.START and not other.dry_run
+        if is_start and other.alias == state.alias and other.place > state.overridden_after:
             return (
                 f"only cancelled the queued start of {other.version}; {state.alias} still serves "
                 f"{state.baseline.name}: roll back again to undo the rollout before"

@@ -43,7 +43,7 @@ def known_state(store: Store, alias: str) -> AliasState:
 @use_case(Permission.READ, "status", filters=True)
 def overview(store: Store, alias: str | None = None) -> list[AliasStatus]:
     """The state of one alias, or of every alias that the caller may see."""
-    states, unreadable = store.read_states() if alias is None else ([known_state(store, alias)], {})
+    states, unreadable = _one_or_all(store, alias)
     fleet, controlled = store.fleet(), store.has_leader()
     statuses = {state.alias: _status(state, fleet, controlled) for state in states}
     for exception in read_open_exceptions(store, states, time.time()):
@@ -54,6 +54,10 @@ def overview(store: Store, alias: str | None = None) -> list[AliasStatus]:
     for name, cause in unreadable.items():
         statuses[name] = AliasStatus(_as_routed(store, name), [unreadable_state(name, cause)], controlled)
     return list(statuses.values())
+
+
+def _one_or_all(store: Store, alias: str | None) -> tuple[list[AliasState], dict[str, str]]:
+    return store.read_states() if alias is None else ([known_state(store, alias)], {})
 
 
 def _status(state: AliasState, fleet: Fleet, controlled: bool) -> AliasStatus:
@@ -78,7 +82,7 @@ def transitions(
     store: Store, alias: str | None = None, last: Annotated[int, Meta(ge=1, le=10**9)] | None = None
 ) -> list[Transition]:
     """The newest `last` of an alias's history, or of all that the caller may see, oldest first."""
-    states, unreadable = store.read_states() if alias is None else ([known_state(store, alias)], {})
+    states, unreadable = _one_or_all(store, alias)
     histories = map(store.history, [*(state.alias for state in states), *unreadable])
     return list(islice(heapq.merge(*histories, key=lambda step: step.at, reverse=True), last))[::-1]
 

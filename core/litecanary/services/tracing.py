@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from litecanary.common.durations import format_time
-from litecanary.errors import NotFound
 from litecanary.models.access import Permission
 from litecanary.models.actor import Actor
 from litecanary.models.request_id import RequestClaims
@@ -32,10 +31,7 @@ class Trace(Struct, frozen=True, kw_only=True):
 @use_case(Permission.RELEASE, filters=True)
 def trace(store: Store, actor: Actor, request_id: str) -> Trace:
     """Which version, prompt and rollout produced an answer."""
-    secret = GatewayStore(store.redis).secret()
-    if secret is None:
-        raise NotFound("this Redis has no key for request ids: no controller has run on it")
-    claims = read_claims(request_id.strip(), secret)
+    claims = read_claims(request_id.strip(), GatewayStore(store.redis).required_secret())
     actor.require(claims.alias)
     arm = _arm_of(store, claims)
     return Trace(

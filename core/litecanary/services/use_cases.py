@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_type_hints
 
 import msgspec
 
-from litecanary.errors import Forbidden
+from litecanary.errors import Forbidden, TooLarge
 from litecanary.models.access import Permission, roles_with
 from litecanary.models.actor import Actor
 from litecanary.store.store import Store
@@ -20,6 +20,11 @@ MAX_BODY = 10_000_000  # bytes
 F = TypeVar("F", bound=Callable[..., Any])
 
 _DECLARED: dict[Callable[..., Any], "UseCase"] = {}
+
+
+def check_body_size(size: int) -> None:
+    if size > MAX_BODY:
+        raise TooLarge(f"the request is larger than the API's limit of {MAX_BODY // 1_000_000} MB")
 
 
 def use_case(permission: Permission, name: str = "", *, filters: bool = False) -> Callable[[F], F]:

@@ -17,8 +17,7 @@ def require_visible(store: Store, actor: Actor, *names: str) -> None:
     """A name that belongs to other aliases is refused in the same words as one that does not exist."""
     if actor.aliases is None:
         return
-    (states, unreadable), fleet = store.unlimited().read_states(), store.fleet(last_known=True)
-    aliases = {*(state.alias for state in states), *unreadable, *actor.aliases}
+    (states, aliases), fleet = _every_alias(store, actor.aliases), store.fleet(last_known=True)
     for name in names:
         users = {state.alias for state in states if name in _names_in(state)}
         if any(map(actor.sees, users)) or actor.sees(name):
@@ -38,8 +37,7 @@ def require_own_names(store: Store, actor: Actor, versions: Iterable[str]) -> No
     """A version hides a model_name of the same name from every alias, so a team may not choose freely."""
     if actor.aliases is None:
         return
-    states, unreadable = store.unlimited().read_states()
-    aliases, fleet = {*(state.alias for state in states), *unreadable, *actor.aliases}, store.fleet()
+    (_, aliases), fleet = _every_alias(store, actor.aliases), store.fleet()
     for name in versions:
         is_model = any(fleet.entries(name)) and not store.version(name)
         if is_model or not any(map(actor.sees, _named_after(name, aliases))):
@@ -53,6 +51,12 @@ def judge_in(policy: Mapping[str, Any]) -> list[str]:
     """The judge's model, if this policy names one. The policy may not have been validated yet."""
     model = judge.get("model") if isinstance(judge := policy.get("judge"), dict) else None
     return [model] if isinstance(model, str) else []
+
+
+def _every_alias(store: Store, own: list[str]) -> tuple[list[AliasState], set[str]]:
+    """The states and the names of all aliases, also those that the token may not see."""
+    states, unreadable = store.unlimited().read_states()
+    return states, {*(state.alias for state in states), *unreadable, *own}
 
 
 def _named_after(version: str, aliases: Collection[str]) -> set[str]:

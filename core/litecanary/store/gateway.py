@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from litecanary.common.hashing import digest
 from litecanary.common.serialization import decode, encode
 from litecanary.config.capabilities import CAPABILITIES
-from litecanary.errors import InputError
+from litecanary.errors import InputError, NotFound
 from litecanary.models.capture import Capture
 from litecanary.models.conversation import Origin, Origins
 from litecanary.models.fleet import Worker
@@ -43,6 +43,11 @@ class GatewayStore:
         """The key that signs request ids. A controller makes it."""
         secret: bytes | None = self._redis.call("GET", keys.SECRET)
         return secret
+
+    def required_secret(self) -> bytes:
+        if secret := self.secret():
+            return secret
+        raise NotFound("this Redis has no key for request ids: no controller has run on it")
 
     def heartbeat_left(self) -> float:
         """Seconds until the controller's heartbeat lapses."""

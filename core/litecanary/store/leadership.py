@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from litecanary.common.serialization import S, Stored, decode, encode
+from litecanary.common.serialization import Stored, decode, decode_readable, encode
 from litecanary.errors import InputError, StoreError
 from litecanary.models.fleet import Worker
 from litecanary.models.route import HEARTBEAT_SECONDS, Route
@@ -54,7 +54,7 @@ class Leadership:
         self._store, self._redis, self._name = store, store.redis, name
         self._serial = (self._redis.call("HGET", keys.CURSOR, "serial") or b"").decode()
         self._changes = self._redis.last_id(keys.CHANGES)
-        self.cursor = store.field(keys.CURSOR, "cursor", Cursor) or Cursor()
+        self.cursor = read_cursor(store)
 
     @classmethod
     def claim(cls, store: Store, name: str) -> "Leadership | None":
@@ -82,10 +82,10 @@ class Leadership:
         return {alias: int(text) if text.isdigit() else UNREADABLE_REVISION for alias, text in found.items()}
 
     def routes(self) -> dict[str, Route]:
-        return _readable(self._redis.hash(keys.ROUTES), Route)
+        return decode_readable(self._redis.hash(keys.ROUTES), Route)
 
     def timelines(self) -> dict[str, Timeline]:
-        return _readable(self._store.hash_or_empty(keys.TIMELINES), Timeline)
+        return decode_readable(self._store.hash_or_empty(keys.TIMELINES), Timeline)
 
     def mistyped_keys(self) -> dict[str, str]:
         """Of those that all aliases share."""
@@ -141,16 +141,12 @@ class Leadership:
             self._redis.call("HDEL", keys.CATALOGS, *unused)
 
 
+def read_cursor(store: Store) -> Cursor:
+    return store.field(keys.CURSOR, "cursor", Cursor) or Cursor()
+
+
 def keep_evidence(commit: Commit, alias: str, checkpoint: bytes) -> None:
     commit.write("HSET", keys.EVIDENCE, alias, checkpoint)
-
-
-def _readable(payloads: dict[str, bytes], kind: type[S]) -> dict[str, S]:
-    found = {}
-    for alias, payload in payloads.items():
-        with suppress(InputError):
-            found[alias] = decode(payload, kind)
-    return found
 
 
 def _earlier(entry_id: str, seconds: float) -> int:

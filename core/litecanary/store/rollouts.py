@@ -5,6 +5,7 @@ from contextlib import suppress
 from litecanary.common.serialization import S, encode
 from litecanary.errors import InputError
 from litecanary.models.alias import MAX_ROLLOUTS, AliasState
+from litecanary.models.history import Event, Transition
 from litecanary.models.rollout import Rollout, StoredRollout
 from litecanary.models.timeline import Timeline
 from litecanary.store import keys
@@ -21,6 +22,17 @@ def read_rollout(store: Store, state: AliasState, rollout_id: str) -> Rollout | 
         return stored.rollout
     steps = store.history(state.alias)
     return next((step.rollout for step in steps if step.rollout and step.rollout.id == rollout_id), None)
+
+
+def read_steps(store: Store, alias: str, rollout_id: str) -> list[Transition]:
+    """Oldest first. They begin with its start, unless the history has lost that."""
+    found = []
+    for step in store.history(alias):
+        if step.rollout and step.rollout.id == rollout_id:
+            found.append(step)
+            if step.event in (Event.STARTED, Event.PINNED):
+                break
+    return found[::-1]
 
 
 def read_timeline(store: Store, alias: str, rollout_id: str) -> Timeline:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from copy import copy
 from typing import Any
 
-from litecanary.common.serialization import S, decode
+from litecanary.common.serialization import S, decode, decode_readable
 from litecanary.errors import Conflict, InputError, StoreError
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasSettings, AliasState
@@ -97,10 +97,7 @@ class Store:
 
     def fleet(self, *, last_known: bool = False) -> Fleet:
         """The workers that are alive, or that last were: a full Redis takes no reports."""
-        workers = []
-        for payload in self.hash_or_empty(keys.WORKERS).values():
-            with suppress(InputError):  # an unreadable report must not stop a rollback
-                workers.append(decode(payload, Worker))
+        workers = list(decode_readable(self.hash_or_empty(keys.WORKERS), Worker).values())
         offset, now = self.redis.clock_offset(), time.time()
         silences = [worker.silent_for(now, offset) for worker in workers]
         longest = WORKER_SECONDS + (max(0.0, min(silences, default=0.0)) if last_known else 0.0)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from litecanary.common.serialization import decode, encode
+from litecanary.common.serialization import decode_readable, encode
 from litecanary.errors import InputError
 from litecanary.models.token import Token
 from litecanary.store import keys
@@ -16,11 +16,7 @@ def read_token(store: Store, hashed: str) -> Token | None:
 
 
 def read_tokens(store: Store) -> dict[str, Token]:
-    found = {}
-    for hashed, payload in store.redis.hash(keys.TOKENS).items():
-        with suppress(InputError):
-            found[hashed] = decode(payload, Token)
-    return found
+    return decode_readable(store.redis.hash(keys.TOKENS), Token)
 
 
 def save_token(store: Store, hashed: str, token: Token) -> None:
