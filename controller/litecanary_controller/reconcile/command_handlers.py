@@ -20,6 +20,7 @@ from litecanary.models.command import MAX_WAIT_SECONDS, OVERRIDES, Action, Comma
 from litecanary.models.fleet import Fleet
 from litecanary.models.history import Event
 from litecanary.models.phase import Phase
+from litecanary.models.version import ResolvedVersion
 from litecanary.reporting.audience import audience_notes, lifted
 from litecanary.reporting.next_steps import advice, next_steps
 from litecanary.services.apply import erase_if_excluded
@@ -48,7 +49,7 @@ def execute(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet,
     if runtime.fresh_evidence:
         with runtime.isolate_faults(now):
             runtime.refresh_status(now)  # the history keeps the evidence that the person overrode
-    effect = _change(command, state, store, fleet)
+    effect = _apply_action(command, state, store, fleet)
     if command.action is Action.PROMOTE:
         runtime.open_window(now)
     runtime.record(effect.transitions)
@@ -58,7 +59,7 @@ def execute(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet,
     return effect.message
 
 
-def _change(command: Command, state: AliasState, store: Store, fleet: Fleet) -> Effect:
+def _apply_action(command: Command, state: AliasState, store: Store, fleet: Fleet) -> Effect:
     if command.action in OVERRIDES:
         return override(store, state, command)
     if command.action is Action.PROMOTE:
@@ -103,42 +104,19 @@ def _continue(command: Command, runtime: AliasRuntime, fleet: Fleet, now: float)
         (canary.advance if command.action is Action.ADVANCE else canary.resume)(now)
     except InputError as error:
         raise Conflict(". ".join(map(str, [error, *next_steps(command.alias, rollout)]))) from None
-    return runtime.sync_route(
-        runtime.step_taken() or Event.APPROVED, now, command.by, command.reason
-    ).headline()
+    event = runtime.step_taken() or Event.APPROVED
+    return runtime.sync_route(event, now, command.by, command.reason).headline()
 
 
 def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, now: float) -> str:
     state = runtime.state
-    if state.live:
-        raise Conflict(
-            f"{state.alias} already has a rollout: {state.live.candidate.name} is {state.live.phase}; "
-            "wait for it, or roll it back"
-        )
-    if state.awaits_apply:
-        raise Conflict(
-            f"Redis lost data, and perhaps {state.alias}'s gate and policy: run `litecanary apply`"
-        )
-    if risk := store.eviction_risk():
-        raise Conflict(risk)
+    _require_startable(state, store)
     applied = store.alias_settings(state.alias).policy
     stated = overlay(applied, command.policy)
     check_judge_parameters(stated)
     policy = Policy.parse(stated).expecting(command.expect)
-    added = rules_of(command.policy)  # to the alias's, where the rest of its policy takes their place
-    baseline = fleet.arm(state.baseline.version)
-    candidate = routable(state.alias, version_named(store, state, command.version, fleet), fleet)
-    if candidate.hash == baseline.hash:
-        hint = "; a bare model_name keeps its prompt and parameters, so register a version without them"
-        is_inherited = candidate.name != baseline.name and (
-            baseline.version.prompt or baseline.version.params
-        )
-        raise InputError(
-            f"{candidate.name} is the same as the baseline, {baseline.name}: nothing to compare"
-            + (hint if is_inherited else "")
-        )
-    if candidate.name == baseline.name:
-        raise InputError(f"{candidate.name} is also the baseline's name: register it under a new one")
+    added = rules_of(command.policy)  # a command's exclusions add to the alias's, and never replace them
+    baseline, candidate = _versions(command, state, store, fleet)
     judge = policy.judge
     if judge:
         fleet.entry(judge.model)  # refuses a mistyped judge
@@ -177,3 +155,37 @@ def _start(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet, 
         started = runtime.sync_route(Event.STARTED, now, command.by, command.reason)
         return "\n".join([started.headline(), *notes, *audience_notes(state, fleet)])
     raise InputError(rollout.reason)
+
+
+def _require_startable(state: AliasState, store: Store) -> None:
+    if state.live:
+        raise Conflict(
+            f"{state.alias} already has a rollout: {state.live.candidate.name} is {state.live.phase}; "
+            "wait for it, or roll it back"
+        )
+    if state.awaits_apply:
+        raise Conflict(
+            f"Redis lost data, and perhaps {state.alias}'s gate and policy: run `litecanary apply`"
+        )
+    if risk := store.eviction_risk():
+        raise Conflict(risk)
+
+
+def _versions(
+    command: Command, state: AliasState, store: Store, fleet: Fleet
+) -> tuple[ResolvedVersion, ResolvedVersion]:
+    """The baseline and the candidate, which must differ."""
+    baseline = fleet.arm(state.baseline.version)
+    candidate = routable(state.alias, version_named(store, state, command.version, fleet), fleet)
+    if candidate.hash == baseline.hash:
+        hint = "; a bare model_name keeps its prompt and parameters, so register a version without them"
+        is_inherited = candidate.name != baseline.name and (
+            baseline.version.prompt or baseline.version.params
+        )
+        raise InputError(
+            f"{candidate.name} is the same as the baseline, {baseline.name}: nothing to compare"
+            + (hint if is_inherited else "")
+        )
+    if candidate.name == baseline.name:
+        raise InputError(f"{candidate.name} is also the baseline's name: register it under a new one")
+    return baseline, candidate
