@@ -3,8 +3,12 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SERVERS := redis-server $(foreach name,redis valkey,$(CURDIR)/.venv/servers/$(name)/bin/$(name)-server)
 LITELLM := 1.108.0 1.115.1
+LITELLM_TESTS := $(LITELLM:%=test-litellm-%)
 
-.PHONY: demo test test-litellm test-slow test-stores chaos real-model lint bench constraints
+# uv compiles no bytecode. If Python may not cache it either, each start of LiteLLM takes twice as long.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-litellm $(LITELLM_TESTS) test-slow test-stores chaos real-model lint bench constraints
 
 demo: .venv/.gateway
 	$(BIN)/litecanary demo
@@ -12,9 +16,11 @@ demo: .venv/.gateway
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup -ra
 
-# The gateway's tests on the oldest supported LiteLLM and on the newest, side by side.
-test-litellm: $(LITELLM:%=.venv/litellm/%/.dev)
-	echo $(LITELLM) | xargs -n 1 -P 2 sh -c '.venv/litellm/$$0/bin/pytest -q -ra -p no:cacheprovider tests/gateway'
+# The gateway's tests on the oldest supported LiteLLM and on the newest. With -j2 they run side by side.
+test-litellm: $(LITELLM_TESTS)
+
+$(LITELLM_TESTS): test-litellm-%: .venv/litellm/%/.dev
+	$(<D)/bin/pytest -q -ra -p no:cacheprovider tests/gateway
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow
@@ -58,7 +64,8 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[gateway,dev]'
+	$(INSTALL) uv
+	$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[gateway,dev]'
 	touch $@ .venv/.gateway
 
 .venv/litellm/%/.dev: tests/litellm-overrides.txt .venv/.dev
