@@ -9,18 +9,20 @@ import msgspec
 from benchmarks.past_requests import past_request
 from benchmarks.rows import Row
 from benchmarks.usage import usage, usage_so_far
-from benchmarks.workload import LITECANARY, scratch_redis
+from benchmarks.workload import LITECANARY, controller_process, scratch_redis
 from litecanary.client import Client
 from litecanary.models.access import Role
 from litecanary.models.actor import Actor
 from litecanary.models.capture import Capture, CapturedRequest
 from litecanary.models.request_id import RequestClaims, mint
-from litecanary.services import migrations, status
+from litecanary.services import status
 from litecanary.services.tokens import create_token
 from litecanary.store import connect
 from litecanary.store.served_ids import KnownId, ServedId, ServedIds
 from tests.support.controller_harness import ControllerHarness, FakeWorker, entry
-from tests.support.controller_process import await_role, service
+from tests.support.controller_process import service
+
+LISTS = 50
 
 
 def run(url, *arguments):
@@ -91,35 +93,35 @@ def reporting(worker):
 
 
 def aliases(size):
-    """Over HTTP, so that the controller does the work."""
-    with scratch_redis() as (url, folder), service(folder, LITECANARY_REDIS_URL=url) as controller:
-        await_role(controller, "leading")
-        token = create_token(connect(url), Actor("admin", True), "ci", Role.RELEASE_MANAGER)
-        client, worker = Client(controller.url, token.secret), FakeWorker(url)
-        names = [f"alias-{number}" for number in range(size)]
+    """Over HTTP, with a team's token. The API is a standby's, whose CPU goes to nothing else."""
+    with (
+        scratch_redis() as (url, folder),
+        controller_process(url, folder) as leader,
+        service(folder, LITECANARY_REDIS_URL=url) as standby,
+    ):
+        names, worker = [f"alias-{number}" for number in range(size)], FakeWorker(url)
         worker.models |= {name: entry("old") for name in names}
+        token = create_token(connect(url), Actor("admin", True), "ci", Role.RELEASE_MANAGER, names).secret
+        env = {"LITECANARY_URL": standby.url, "LITECANARY_TOKEN": token}
 
-        def migrate():
-            started = client.call(migrations.migrate, migrations.MigrationRequest("old", "support-v2"))
-            assert [row.condition for row in started] == ["started"] * size
-
-        def read():
-            for _ in range(10):
-                assert len(client.call(status.overview)) == size
-            for name in names:
-                client.status(name)
-
-        def cost(work):
-            before, _ = usage_so_far(controller)
-            work()
-            after, megabytes = usage_so_far(controller)
-            return after - before, megabytes
+        def controllers_cpu():
+            return usage_so_far(leader)[0] + usage_so_far(standby)[0]
 
         with reporting(worker):
-            return {
-                f"`migrate` of {size} aliases": cost(migrate),
-                f"The API's `status` of {size} aliases, together and one by one": cost(read),
-            }
+            before = controllers_cpu()
+            seconds, _ = usage(LITECANARY, "migrate", "old", "support-v2", env=env, cpu=True)
+            migrating = seconds + controllers_cpu() - before, usage_so_far(leader)[1]
+            before, _ = usage_so_far(standby)
+            for _ in range(LISTS):
+                assert (
+                    sum(bool(one.state.live) for one in Client(standby.url, token).call(status.overview))
+                    == size
+                )
+            after, megabytes = usage_so_far(standby)
+    return {
+        f"`migrate` of {size} aliases": migrating,
+        f"The API's `status` of {size} aliases": ((after - before) / LISTS, megabytes),
+    }
 
 
 def rows():
