@@ -17,17 +17,11 @@ def require_visible(store: Store, actor: Actor, *names: str) -> None:
     """A name that belongs to other aliases is refused in the same words as one that does not exist."""
     if actor.aliases is None:
         return
-    (states, aliases), fleet = _every_alias(store, actor.aliases), store.fleet(last_known=True)
+    fleet = store.fleet(last_known=True)
     for name in names:
-        users = {state.alias for state in states if name in _names_in(state)}
-        if any(map(actor.sees, users)) or actor.sees(name):
-            continue
-        if store.version(name):
-            owners = _named_after(name, aliases) or applied_with(store, name) or users
-            is_visible = not owners or any(map(actor.sees, owners))
-        else:
-            is_visible = name not in aliases and any(fleet.entries(name))
-        if not is_visible:
+        # Most names are plain models, which are known without reading every alias.
+        is_model = any(fleet.entries(name)) and not (store.version(name) or store.is_alias(name))
+        if not (actor.sees(name) or is_model or _is_shared_with(store, actor, name)):
             raise NotFound(
                 f"the gateway has no model or version named {name[:200]!r} that this token may use"
             )
@@ -57,6 +51,18 @@ def _every_alias(store: Store, own: list[str]) -> tuple[list[AliasState], set[st
     """The states and the names of all aliases, also those that the token may not see."""
     states, unreadable = store.unlimited().read_states()
     return states, {*(state.alias for state in states), *unreadable, *own}
+
+
+def _is_shared_with(store: Store, actor: Actor, name: str) -> bool:
+    """Whether one of the actor's aliases uses the name, or it is a version that no other team owns."""
+    states, aliases = _every_alias(store, actor.aliases or [])
+    users = {state.alias for state in states if name in _names_in(state)}
+    if any(map(actor.sees, users)):
+        return True
+    if not store.version(name):
+        return False
+    owners = _named_after(name, aliases) or applied_with(store, name) or users
+    return not owners or any(map(actor.sees, owners))
 
 
 def _named_after(version: str, aliases: Collection[str]) -> set[str]:

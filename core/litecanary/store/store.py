@@ -51,6 +51,10 @@ class Store:
         payload = self.redis.call("HGET", keys.STATES, alias)
         return _open_state(alias, payload) if payload else None
 
+    def is_alias(self, name: str) -> bool:
+        """Whether it has a state, whoever may see that."""
+        return bool(self.redis.call("HEXISTS", keys.STATES, name))
+
     def state_to_change(self, alias: str, commit: Commit) -> AliasState:
         """`commit` will be refused if anything about the alias changes meanwhile, even a count."""
         self._require(alias)
@@ -104,8 +108,10 @@ class Store:
         workers = [worker for worker, silence in zip(workers, silences, strict=True) if silence < longest]
         wanted = {worker.catalog for worker in workers}
         found = {name: self._catalogs.get(name) or self._catalog(name) for name in wanted}
-        self._catalogs = {name: catalog for name, catalog in found.items() if catalog}
-        return Fleet(workers, list(self._catalogs.values()), list(self._catalogs))
+        catalogs = {name: catalog for name, catalog in found.items() if catalog}
+        self._catalogs.clear()  # in place, since `seen_by` shares it
+        self._catalogs.update(catalogs)
+        return Fleet(workers, list(catalogs.values()), list(catalogs))
 
     def has_leader(self) -> bool:
         return bool(self.redis.call("EXISTS", keys.LEADER))
