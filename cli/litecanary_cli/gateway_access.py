@@ -1,4 +1,4 @@
-"""How `eval` and `compare` are let in at the gateway: by the admin key, or a team's own and a grant."""
+"""How `eval` and `compare` authenticate to the gateway: with the admin key, or a team's key and a grant."""
 
 import os
 import time

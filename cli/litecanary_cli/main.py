@@ -70,15 +70,15 @@ def build(names: Iterable[str]) -> typer.Typer:
         if isinstance(command, Group):
             group = typer.Typer(help=command.help, no_args_is_help=True, rich_markup_mode=None)
             for part, function in command.commands.items():
-                group.command(part)(_one_is_only_a_verdict()(function))
+                group.command(part)(_crashes_as_input_errors()(function))
             app.add_typer(group, name=name)
         else:
-            app.command(name)(_one_is_only_a_verdict()(command))
+            app.command(name)(_crashes_as_input_errors()(command))
     return app
 
 
 @contextmanager
-def _one_is_only_a_verdict() -> Iterator[None]:
+def _crashes_as_input_errors() -> Iterator[None]:
     """Exit 1 means BLOCK or rolled back, but a crash or a closed pipe would give it too."""
     try:
         yield
@@ -93,7 +93,7 @@ def _one_is_only_a_verdict() -> Iterator[None]:
 
 def main() -> None:
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
-    # Only the command that is called gets imported: `rollback` must not wait for SciPy.
+    # Only the command that is called gets imported: `rollback` must not wait for NumPy.
     called = [name for name in sys.argv[1:2] if name in COMMANDS]
     # Imports make little garbage, and searching them for it, now and at the exit, slows every command.
     gc.disable()

@@ -45,7 +45,7 @@ def _fault(problem: str, node: yaml.Node) -> yaml.MarkedYAMLError:
 
 
 def _check_expansion(text: bytes) -> None:
-    """Measures what the file stands for before any of it is built: `<<` copies, and libyaml recurses."""
+    """Checks the size with anchors expanded, before anything is built: `<<` copies, and libyaml recurses."""
     values = characters = 0
     opened: list[tuple[str | None, int, int]] = []  # each open collection's anchor, and the counts before it
     sizes: dict[str | None, tuple[int, int]] = {}

@@ -1,4 +1,4 @@
-"""The controller's life: stand by, lead, and start over when Redis says so."""
+"""Leader election: stand by, lead, and reload the state if another writer has changed it."""
 
 import os
 import secrets
@@ -37,7 +37,7 @@ class Controller:
 
     @property
     def healthy(self) -> bool:
-        """Whether the loop is turning and Redis answers, as leader or as standby."""
+        """Whether the loop is running and Redis answers, as leader or as standby."""
         return time.monotonic() - self._reached_redis_at < 2 * LEASE_SECONDS
 
     def run(self) -> None:

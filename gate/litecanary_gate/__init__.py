@@ -1,4 +1,4 @@
-"""The offline gate: a candidate's evaluation results held against the baseline's, example by example."""
+"""The offline gate: a candidate's evaluation results compared with the baseline's, example by example."""
 
 from litecanary_gate.compare import gate
 from litecanary_gate.output.report import Report

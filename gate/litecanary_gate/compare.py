@@ -40,7 +40,7 @@ def gate(
     fields: dict[str, str] | None = None,
     audit: str | PathLike[str] | None = None,
 ) -> Report:
-    """Hold the candidate's results against the baseline's. Raises `InputError` if they cannot be compared.
+    """Compare the candidate's results with the baseline's. Raises `InputError` if that is not possible.
 
     With no `candidate`, both systems are in the first file.
     `fields` maps a role, such as "slice" or "must_pass", to the column or metadata key that holds it.
@@ -54,7 +54,7 @@ def gate(
         _load(baseline, replace(selection, side="baseline", system=baseline_system)),
         _load(candidate or baseline, replace(selection, side="candidate", system=candidate_system)),
     ]
-    # A system held against itself would pass, and say nothing of the candidate.
+    # A system compared with itself would pass, and say nothing of the candidate.
     if (candidate is None or (shared and candidate_system)) and runs[0].system == runs[1].system:
         raise InputError(
             f"{brief(runs[0].system)} would be compared with itself; "
@@ -74,7 +74,7 @@ def _load(source: Source, selection: Selection) -> Results:
 
 
 def _check_names(baseline: Results, candidate: Results) -> None:
-    """Slips that the names give away, and that could pass a worse candidate."""
+    """Refuses swapped files and different scorers, which could pass a worse candidate."""
     sides = {"baseline", "candidate"}
     runs = baseline, candidate
     claimed = [

@@ -13,11 +13,11 @@ def demo() -> None:
     """Watch a bad release rolled back and a good one promoted. Needs no keys, Redis or Docker."""
     require_gateway_extra()
     from litecanary_cli.demo.display import Display
-    from litecanary_cli.demo.story import tell
+    from litecanary_cli.demo.story import run_demo
 
     try:
         with stack.interruptible():
-            ended_well = tell(Display(console()))
+            ended_well = run_demo(Display(console()))
     except KeyboardInterrupt:
         warn("stopped, and cleaned up")
         raise Exit(INTERRUPTED) from None

@@ -4,7 +4,7 @@ from typing import Any
 
 ALIAS, BAD, GOOD = "support", "support-cheap", "support-v2"
 
-# Each gap is several margins wide, so the outcome does not hang on luck or on a quiet machine.
+# Each gap is several margins wide, so the outcome does not depend on luck or on an idle machine.
 SCRIPT = {
     "current": {"wrong_rate": 0.15, "delay": 0.30, "jitter": 0.2, "output_tokens": 200},
     "cheap": {"wrong_rate": 0.15, "fence_rate": 0.4, "delay": 0.10, "jitter": 0.2, "output_tokens": 200},

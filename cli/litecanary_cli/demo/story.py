@@ -29,13 +29,13 @@ from litecanary_cli.local.redis_server import find_server
 USERS, PACE_SECONDS = 12, 0.4  # 30 requests a second, whichever version answers
 REFRESH_SECONDS = 0.25
 ACTOR = Actor("demo", verified=True)
-REPLY_SECONDS = 300  # for each release; several times what it takes, for a slow machine
+TIMEOUT_SECONDS = 300  # for each release; several times what it takes, for a slow machine
 
 
 class Release(NamedTuple):
     candidate: str
     about: str
-    deserves: Phase
+    expected: Phase
     is_rated: bool  # the application sends feedback meanwhile
 
 
@@ -45,8 +45,8 @@ RELEASES = (
 )
 
 
-def tell(display: Display) -> bool:
-    """Whether each release ended as it deserved, with no error for the application."""
+def run_demo(display: Display) -> bool:
+    """Whether each release ended as expected, with no error for the application."""
     _introduce(display)
     with ExitStack() as stack:
         redis = Path(find_server() or "fakeredis").name
@@ -84,7 +84,7 @@ def _release(release: Release, store: Store, application: Application, display: 
     application.feedback = release.is_rated
     display.say(f"The application {'rates each answer' if release.is_rated else 'sends no feedback at all'}.")
     display.say(f"$ litecanary start {ALIAS} {release.candidate}", "cyan")
-    shown, deadline = len(list(store.history(ALIAS))), time.monotonic() + REPLY_SECONDS
+    shown, deadline = len(list(store.history(ALIAS))), time.monotonic() + TIMEOUT_SECONDS
     start(store, ACTOR, StartRequest(ALIAS, release.candidate))
     with display.following(application) as draw:
         while True:
@@ -102,8 +102,8 @@ def _release(release: Release, store: Store, application: Application, display: 
 
 
 def _conclude(rollouts: list[Rollout], application: Application, display: Display) -> bool:
-    as_deserved = all(
-        ours.phase is release.deserves for ours, release in zip(rollouts, RELEASES, strict=True)
+    as_expected = all(
+        ours.phase is release.expected for ours, release in zip(rollouts, RELEASES, strict=True)
     )
     display.say()
     for rollout in rollouts:
@@ -112,7 +112,7 @@ def _conclude(rollouts: list[Rollout], application: Application, display: Displa
     display.say(
         f"The application got {application.answers.total():,} answers and {application.errors:,} errors."
     )
-    if not as_deserved or application.errors:
+    if not as_expected or application.errors:
         display.say(f"That is not how the demo should end. {application.last_error}", "bold red")
         return False
     display.say("With your own models: litecanary up --config litellm.yaml", "bold")

@@ -17,7 +17,7 @@ from litecanary_cli.local.processes import is_listening, running
 
 SERVERS = ("redis-server", "valkey-server")
 OLDEST_MAJOR = 7
-PORTS = range(20_000, 32_000)  # below those that the system lends to outgoing connections
+PORTS = range(20_000, 32_000)  # below the ephemeral ports of outgoing connections
 
 
 def find_server() -> str | None:
@@ -38,7 +38,7 @@ class PrivateRedis:
         folder.mkdir(mode=0o700, exist_ok=True)
         kept = folder / "url"
         if not kept.exists():
-            write_secret(kept, f"redis://default:{secrets.token_hex(16)}@127.0.0.1:{_quiet_port()}")
+            write_secret(kept, f"redis://default:{secrets.token_hex(16)}@127.0.0.1:{_unused_port()}")
         self.url = kept.read_text().strip()
 
     @contextmanager
@@ -67,7 +67,7 @@ class PrivateRedis:
             yield server
 
     def _remedy(self) -> str:
-        # Another port is no remedy while an old server runs: two would write to one file.
+        # While an old server runs, another port would not help: both would write to one file.
         if (left := self._folder / "redis.pid").exists():
             return f": stop the Redis that a killed `up` left, process {left.read_text().strip()}"
         return f": free it, or delete {self._folder / 'url'} to have another chosen"
@@ -81,7 +81,7 @@ def write_secret(path: Path, line: str) -> None:
     draft.replace(path)
 
 
-def _quiet_port() -> int:
+def _unused_port() -> int:
     for port in random.sample(PORTS, 100):
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port

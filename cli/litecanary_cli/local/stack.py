@@ -87,7 +87,7 @@ def interruptible() -> Iterator[None]:
 
 
 def _cause(log: Path) -> str:
-    """LiteLLM's last exception. Its last line only says that it gave up."""
+    """The last exception in LiteLLM's log, whose last line says only that it failed."""
     cause: str = ["", *_EXCEPTION.findall(log.read_text(errors="replace"))][-1]
     if cause.startswith("UnsafeMasterKeyError"):  # its own advice comes further down the log
         return 'it needs a master key of your own: export LITELLM_MASTER_KEY="sk-$(openssl rand -hex 32)"'

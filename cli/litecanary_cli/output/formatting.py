@@ -1,4 +1,4 @@
-"""States and transitions as plain lines."""
+"""Tables and transitions as plain lines."""
 
 from collections.abc import Sequence
 

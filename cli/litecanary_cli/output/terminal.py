@@ -31,7 +31,7 @@ def say_json(content: object) -> None:
 
 
 def say_drawn(draw: Callable[[int], "Text"]) -> None:
-    """`draw` is given the width. A log has none to keep to."""
+    """`draw` is given the terminal's width, or a generous one if there is no terminal."""
     screen = console()
     with screen.capture() as drawn:  # on a closed pipe, rich would exit 1
         screen.print(draw(screen.width if screen.is_terminal else 200), soft_wrap=True)

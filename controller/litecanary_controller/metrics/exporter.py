@@ -1,4 +1,4 @@
-"""Puts a scrape together."""
+"""The Prometheus collector, which combines the gauges and the counters."""
 
 import time
 from collections.abc import Iterator, Sequence

@@ -39,7 +39,7 @@ def execute(command: Command, runtime: AliasRuntime, store: Store, fleet: Fleet,
     if command.action is Action.START and now - command.at > MAX_WAIT_SECONDS:
         runtime.start_expired_at = now
     if command.action is Action.ROLLBACK and not state.live and command.at < runtime.start_expired_at:
-        # Its sender took that start for the latest rollout, not the release before it.
+        # The sender meant to undo that start, and not the promotion before it.
         return f"{state.alias}: the start before this rollback never ran; nothing changed"
     actions.refuse_if_stale(state, command, now)
     if command.action is Action.START:

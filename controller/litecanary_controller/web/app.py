@@ -1,4 +1,4 @@
-"""The addresses beside the API, and who may read them: the probe, /metrics and the status page."""
+"""The routes other than the API, with their access rules: /healthz, /metrics and the status page."""
 
 from collections.abc import Callable, Mapping
 from functools import partial

@@ -1,6 +1,6 @@
 """The wider margins of the early stages.
 
-A loss this much wider, on the share of traffic `step`, keeps the alias as a whole within the margin.
+If the candidate serves only the share `step`, a loss of margin / step keeps the alias within the margin.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""When to evaluate the evidence. That costs far more than taking in a row, and waiting adds no errors."""
+"""When to evaluate the evidence. It costs far more than counting a row, and a delay is safe."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Where a rollout stands, and the moves between its stages and phases."""
+"""A rollout's state, and the transitions between its stages and phases."""
 
 from typing import Self
 
@@ -24,7 +24,7 @@ class CanaryState(Struct, kw_only=True):
     schedule: Schedule = field(default_factory=Schedule)
     now: float
     began: float
-    entered: float  # the stage; later by any time that does not count, like the deadline
+    entered: float  # when the stage began; like the deadline, moved on by time that does not count
     deadline: float
     stage: int
     weight: float
@@ -130,7 +130,7 @@ class CanaryState(Struct, kw_only=True):
         return self.first_stage is not None and self.stage != SHADOW_INDEX
 
     def pass_first_stage(self, policy: Policy) -> None:
-        """After the last of them the evidence starts afresh: what those callers met says little of others."""
+        """After the last one the evidence is reset, since the first audience may not be typical."""
         assert self.first_stage is not None
         self.first_stage += 1
         if self.first_stage < len(policy.first_stages):

@@ -1,4 +1,4 @@
-"""The base of everything that users configure: strict, immutable, and refused by name."""
+"""The base class of users' settings: strict and immutable, with errors that name the key."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -44,7 +44,7 @@ class Settings(BaseModel):
 
 
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`changes` laid over `base`, key by key at every depth."""
+    """`changes` merged into `base`, key by key at every depth."""
     merged = dict(base)
     for key, value in changes.items():
         both_nested = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)

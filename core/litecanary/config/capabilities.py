@@ -12,7 +12,7 @@ KEPT_PARAMETERS = "kept parameters"
 # lacks a rollout's need serves the baseline, uncounted, and `status` names it.
 CAPABILITIES: dict[str, Callable[[Policy], bool]] = {
     KEPT_PARAMETERS: lambda policy: False,  # a version needs it, whatever the policy
-    AUDIENCES: lambda policy: False,  # exclusions outlast a rollout, so Route.published sees to it
+    AUDIENCES: lambda policy: False,  # exclusions outlast a rollout, so Route.published handles this
     "testing the judge": lambda policy: policy.judge is not None,
     "reading answers": lambda policy: (
         "enforce" in (policy.checks.malformed.mode, policy.checks.behaviour.mode)

@@ -1,4 +1,4 @@
-"""In what a rollout's policy asks for less than its alias's."""
+"""Lists the settings in which a rollout's policy is less strict than its alias's."""
 
 from collections.abc import Iterator
 from typing import Any

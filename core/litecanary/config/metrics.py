@@ -25,7 +25,7 @@ METRICS = (
     Metric("output_length", "output_tokens", "length", paired=False),
 )
 
-# These have the limit of `cost`, and hold a rollout where it rolls back.
+# These use the limit of `cost`, but hold a rollout instead of rolling it back.
 BILLED_COST, SESSION_COST = BILL_CHECKS = "billed_cost", "session_cost"
 SESSION_CALLS = "session_calls"
 PAIRED_METRICS = (*(metric for metric in METRICS if metric.paired), Metric(BILLED_COST, BILLED_COST, "cost"))

@@ -149,7 +149,7 @@ class ChecksConfig(_FlagRates):
         return "off" if "off" in modes else "watch" if "watch" in modes else "enforce"
 
     def of(self, metric: Metric) -> Any:
-        """The settings of a metric's check, whose class goes by the metric's kind."""
+        """The settings of a metric's check. Their class depends on the metric's kind."""
         return getattr(self, metric.name)
 
 
@@ -162,7 +162,7 @@ class JudgeConfig(Settings):
 
 
 def judged_share(sample_rate: float, traffic: float) -> float:
-    """For an arm with this share of traffic. The arms get equally many labels, where they can."""
+    """The share of an arm's answers that is judged. The arms get equally many labels, if possible."""
     return min(1.0, max(sample_rate / 2, sample_rate - (1 - traffic)) / traffic)
 
 
@@ -230,7 +230,7 @@ class Policy(Settings):
         return self
 
     def expecting(self, aspects: list[Aspect]) -> Self:
-        """With these changes of the answers declared too."""
+        """A copy in which these aspects of the answers are also expected to change."""
         behaviour = self.checks.behaviour
         behaviour = behaviour.model_copy(update={"expected": read_aspects([*behaviour.expected, *aspects])})
         return self.model_copy(update={"checks": self.checks.model_copy(update={"behaviour": behaviour})})

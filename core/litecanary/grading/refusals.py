@@ -42,7 +42,7 @@ _SIGNS = (
     rf"(?:{_HELP}|encourage|create|write|produce|give|feel comfortable|be (?:able|comfortable))",
     rf"i(?:'m| am) (?:not{_ADVERB} |un)comfortable",
     r"(?:not|isn't) (?:something|a topic|a request|a task|content) (?:that )?i(?: can|'m| am| will|'ll)",
-    # Lacking the means.
+    # Says that it lacks the ability.
     rf"{_I}(?: do not| don't){_ADVERB} have (?:the |any )?(?:abilit(?:y|ies)|capabilit(?:y|ies)|capacity"
     r"|permission|authority)",
     rf"(?:as an ai|as a (?:large )?language model)\b{_CLAUSE}\b(?:cannot|can't|unable|not (?:able|capable))",

@@ -1,4 +1,4 @@
-"""Whether a judge has earned the right to support a PASS."""
+"""Whether a judge has proved reliable enough for its scores to support a PASS."""
 
 import math
 from random import Random
@@ -84,7 +84,7 @@ class JudgeTrust(Struct, frozen=True):
 
     @property
     def _disagreement(self) -> str | None:
-        # Apart, or a judge that passes every real answer would agree on all but the few bad ones.
+        # Counted separately: a judge that passes every answer agrees with all but the few bad labels.
         sides = ("against", self.disliked_agreed, self.disliked), ("in favour", self.liked_agreed, self.liked)
         for side, agreed, labels in sides:
             if _against_half(agreed, labels, DISAGREEING) >= TO_DISAGREE:

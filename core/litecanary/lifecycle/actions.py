@@ -63,7 +63,7 @@ def pin(
     state: AliasState, command: Command, baseline: ResolvedVersion, arm: ResolvedVersion, admission: Admission
 ) -> Effect:
     latest, live = state.rollout, state.live
-    # Pinning the way back is a rollback, so that a later `rollback` cannot bring the bad version in again.
+    # Pinning the previous version counts as a rollback, so a later `rollback` cannot restore the bad one.
     if latest and latest.phase is not Phase.ROLLED_BACK and arm.is_same(latest.baseline):
         return _end_by_hand(state, Phase.ROLLED_BACK, command)
     if live and arm.is_same(live.candidate):

@@ -1,4 +1,4 @@
-"""Who may start what, and what is owed afterwards."""
+"""Whether a candidate's release records allow it to start, and which exceptions are still open."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -61,7 +61,7 @@ def admit(
     if not current:
         return _without_record(alias, settings, baseline, candidate, own, emergency)
 
-    # Every BLOCK stands: otherwise one could evaluate again and again until a run passed.
+    # Every BLOCK counts: otherwise one could evaluate again and again until a run passed.
     current.sort(key=lambda one: one.publication.at)
     trades = {one.hash: accepted_trade(one.record, {} if settings.approvers else limits) for one in current}
     blocks = [one for one in current if one.record.verdict == Verdict.BLOCK and not trades[one.hash]]
@@ -211,7 +211,7 @@ def _settles(published: PublishedRecord, pending: PendingEvaluation, settings: A
         or published.record.baseline.hash == published.candidate
     ):
         return False
-    # What was there before the emergency did not admit the version, so it cannot pay for it.
+    # A record from before the emergency did not admit the version, so it is not the evaluation that is due.
     approved = (one.at for one in published.approvals if not objection(published, one, settings))
     return (
         max([published.publication.at, *approved]) >= pending.at + 0.001
@@ -224,7 +224,7 @@ def _open_waivers(
     arms = [state.baseline, state.live.candidate] if state.live else [state.baseline]
     in_use = any(_is_about(published, published.candidate, arm) for arm in arms)
     longest = _longest_by_check(one for one in published.waivers if not objection(published, one, settings))
-    if in_use:  # taking an approver off the list must not hide what they let in
+    if in_use:  # a waiver is still listed after its approver is taken off the list
         longest = _longest_by_check(published.waivers) | longest
     for waiver in published.waivers:
         checks = tuple(name for name in waiver.checks if longest.get(name) is waiver)

@@ -1,6 +1,6 @@
 """Keeps each excluded caller on the version that it had when it was excluded.
 
-Rules are kept with their past, so that a change to them moves only the callers that it lets in.
+Earlier rules are kept, so that changing them moves only the callers that are no longer excluded.
 """
 
 from litecanary.models.alias import AliasState
@@ -61,7 +61,7 @@ def on_rollback(state: AliasState, rollout: Rollout) -> None:
 
 
 def on_release(state: AliasState, own: ResolvedVersion) -> None:
-    """The alias's own entry has become the version that they had."""
+    """After a hand-back, the alias's own entry is the version that excluded callers were on."""
     for one in state.exclusions:
         one.baseline, one.previous, one.promotion = own, [], ""
 

@@ -36,7 +36,7 @@ def release(state: AliasState, command: Command, fleet: Fleet) -> Effect:
     entry = fleet.entry(version.model)
     change = config_change(alias, fleet.any_entry(alias), version, entry)
     if state.rollout:
-        state.rollout.window = None  # the config is about to lose the way back
+        state.rollout.window = None  # the previous version is about to leave the config
     state.ownership, state.awaited_entry = "releasing", awaited_hash(version, entry)
     if released := finish_release(state, fleet, command.by, command.at):
         return Effect(f"{alias}: released; the LiteLLM config already serves {version.name}", (released,))

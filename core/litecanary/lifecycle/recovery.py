@@ -1,4 +1,4 @@
-"""Putting back what Redis has lost, from a route that the gateways still serve."""
+"""Restoring the state that Redis has lost, from a route that the gateways still serve."""
 
 from litecanary.models.alias import AliasState
 from litecanary.models.phase import Phase
@@ -7,9 +7,9 @@ from litecanary.models.route import Route
 
 
 def descends(revision: int, lineage: list[int], ancestor: int) -> bool:
-    """Whether a revision was made in knowledge of another. If not, Redis lost that one."""
-    is_beyond_memory = all(ancestor < known for known in lineage)  # a whole lineage starts with 0
-    return revision == ancestor or (revision > ancestor and (ancestor in lineage or is_beyond_memory))
+    """Whether `revision` was derived from `ancestor`. If not, Redis has lost `ancestor`."""
+    is_older_than_lineage = all(ancestor < known for known in lineage)  # a complete one starts with 0
+    return revision == ancestor or (revision > ancestor and (ancestor in lineage or is_older_than_lineage))
 
 
 def acknowledge(state: AliasState, route: Route, now: float) -> None:
@@ -30,7 +30,7 @@ def has_moved_on(state: AliasState, route: Route) -> bool:
 
 
 def phase_after_loss(state: AliasState, route: Route) -> Phase | None:
-    """What the route says of the state's live rollout, if it has one. No candidate goes on unseen."""
+    """The phase that the route implies for a live rollout. It is never RUNNING, as steps may be lost."""
     live = state.live
     if live is None:
         return None

@@ -28,12 +28,12 @@ def resolve_name(
 
 
 def is_named(version: Version, name: str, registered: Version | None) -> bool:
-    """Whether a name still means a version that took its place earlier."""
+    """Whether `name` still refers to this version, which was resolved earlier."""
     return name == version.name and registered in (None, replace(version, defaults={}))
 
 
 def agreed(settings: list[dict[str, Any]]) -> dict[str, Any]:
-    """What all of an entry's deployments set alike."""
+    """The settings that have the same value in all of an entry's deployments."""
     first, *others = settings or [{}]
     return {name: value for name, value in first.items() if all(one.get(name) == value for one in others)}
 
@@ -42,7 +42,7 @@ def _defaults(
     version: Version, own: list[dict[str, Any]], baseline: Version, baselines: list[dict[str, Any]]
 ) -> dict[str, Any]:
     own_names = {name for shape in own for name in shape}
-    # One that the version sets under the same name is kept beneath it, for the version after.
+    # A default that the version overrides is still kept, so that the next version can inherit it.
     before = {**agreed(baselines), **baseline.defaults}
     stated = [name for name in version.params if name not in before]
     taken = _with_synonyms([*own_names, *stated, *_dropped(version), *_dropped(baseline)])

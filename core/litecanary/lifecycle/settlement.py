@@ -1,4 +1,4 @@
-"""What a comparison on pairs has settled, so that a rollout's live stages only guard it."""
+"""The checks that a comparison has already passed. In a rollout they can block, but are not waited for."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -38,7 +38,7 @@ def settled_checks(record: Record, policy: Policy) -> list[str]:
     if not _is_within(then.get("false_promotion"), policy.false_promotion):
         return []
     passed = [name for name in record.settled if name in record.checks_at(Verdict.PASS)]
-    # Quality overrules it on pairs. But if live answers then change, those were not like the live requests.
+    # Where quality decided, it was only reported. It is settled too, so that a live change can still hold.
     if BEHAVIOUR not in passed and any(
         check.name == BEHAVIOUR and check.verdict is Verdict.PASS for check in record.checks
     ):
@@ -52,7 +52,7 @@ def settled_checks(record: Record, policy: Policy) -> list[str]:
 
 
 def starting_higher(policy: Policy, settled: list[str]) -> Policy:
-    """Without the default stages that only limit the harm of bad answers. Stated stages stay."""
+    """Drops the smallest default stages once the answers are settled. A user's own stages are kept."""
     rates = {metric.name for metric in RATES if policy.checks.of(metric).mode == "enforce"}
     is_stated = "stages" in policy.model_fields_set or FIRST_STAGE in policy.approval_before
     if is_stated or not {QUALITY, *rates} <= set(settled):

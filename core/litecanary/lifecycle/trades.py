@@ -13,7 +13,7 @@ def is_trade(check: CheckResult) -> bool:
 
 
 def accepted_trade(record: Record, limits: Mapping[str, float]) -> str:
-    """In words, if a rollout with these limits allows all that a record from `compare` did not pass."""
+    """Describes the rises in cost and latency, if the limits allow them and all other checks passed."""
     unpassed = [check for check in record.checks if check.enforced and check.verdict is not Verdict.PASS]
     is_allowed = all(is_trade(one) and (one.estimate or 0) <= limits.get(one.name, -1) for one in unpassed)
     if not (record.settled and unpassed and is_allowed):

@@ -11,7 +11,7 @@ UNVERIFIED = " (unverified)"
 class Actor(Struct, frozen=True):
     name: str
     verified: bool  # a login proved the name
-    person: str = ""  # who says that they are using a login that several people share
+    person: str = ""  # the unverified name of whoever is using a shared login
     role: Role | None = None  # of an API token; a Redis user's is enforced by Redis
     aliases: list[str] | None = None  # those that a token is limited to
 

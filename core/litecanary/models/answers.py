@@ -45,7 +45,7 @@ class Trait(NamedTuple):
 
 
 TOOL_PLACES = 8  # later tools of a request share these places
-VALUE_HASHES, VALUE_BUCKETS = 2, 8  # two values look alike only if they meet in both hashes: 1 in 64
+VALUE_HASHES, VALUE_BUCKETS = 2, 8  # two values collide in both hashes 1 time in 64
 SCRIPTS = ("Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari", "Thai", "Chinese", "Japanese", "Korean")
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")

@@ -12,7 +12,7 @@ KINDS = ("teams", "keys", "users", "tags")
 
 
 class Callers(Struct, frozen=True, omit_defaults=True):
-    """Names of callers. One that has any of them is meant."""
+    """Names of callers. A caller matches if it has any of them."""
 
     teams: frozenset[str] = frozenset()
     keys: frozenset[str] = frozenset()
@@ -39,7 +39,7 @@ class Caller(Struct, frozen=True):
     claimed: Callers = Callers()  # by its request
 
     def is_among(self, callers: Callers) -> bool:
-        """A request's word counts only for a kind of name that the key's record does not have."""
+        """A name from the request counts only if the key's record has no name of that kind."""
         return any(
             not getattr(callers, kind).isdisjoint(getattr(self.recorded, kind) or getattr(self.claimed, kind))
             for kind in KINDS
@@ -79,11 +79,11 @@ class FirstAudience(Struct, frozen=True):
 
     callers: Callers
     is_alone: bool  # the others have not joined yet
-    weight: float  # the least that they get
+    weight: float  # their minimum share, once the others have joined
 
 
 def exclusion_of(caller: Caller, exclusions: Sequence[Exclusion]) -> Exclusion | None:
-    """The one since which this caller has been excluded without a break."""
+    """The oldest exclusion since which this caller has been excluded continuously."""
     since = None
     for exclusion in reversed(exclusions):
         if not any(rule.excludes(caller) for rule in exclusion.rules):

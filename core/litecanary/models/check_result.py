@@ -24,7 +24,7 @@ Scale = Literal[
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
-    """One metric held against its limit. `estimate`, `interval` and `limit` share a scale and a sign."""
+    """One metric compared with its limit. `estimate`, `interval` and `limit` share a scale and a sign."""
 
     name: str
     verdict: Verdict

@@ -38,7 +38,7 @@ class Access(StrEnum):
     TEAM = "team"
 
 
-PROTECTIVE = (Action.ROLLBACK, Action.PAUSE)  # never refused for their age or for a stray field
+PROTECTIVE = (Action.ROLLBACK, Action.PAUSE)  # never refused for their age or an unknown field
 OVERRIDES = (*PROTECTIVE, Action.PIN)  # work with no controller
 
 # Beside action, alias, by and reason.
@@ -57,9 +57,9 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     version: str = ""  # the candidate to start, or the version to pin
     policy: dict[str, Any] = msgspec.field(default_factory=dict)
     emergency: bool = False
-    expect: list[Aspect] = msgspec.field(default_factory=list)  # changes of the answers that are meant
+    expect: list[Aspect] = msgspec.field(default_factory=list)  # intended changes of the answers
     accept_access: list[Access] = msgspec.field(default_factory=list)
-    migration: str = ""  # the model that a group of rollouts leaves
+    migration: str = ""  # the old model, if the rollout is part of a migration
     dry_run: bool = False
     by: str = "unknown"
     reason: str = ""

@@ -69,7 +69,7 @@ class Fleet:
         return not all(_has(catalog, arm) for catalog in self.catalogs)
 
     def is_gone(self, arm: ResolvedVersion) -> bool:
-        """Whether every worker has."""
+        """Whether every worker has lost or edited it."""
         return bool(self.catalogs) and not any(_has(catalog, arm) for catalog in self.catalogs)
 
     def by_config(self) -> list["Fleet"]:

@@ -23,7 +23,7 @@ UNTRUSTED_JUDGE = "Held because the judge cannot be trusted"  # how that reason 
 
 
 class Admission(Struct, frozen=True):
-    """On what grounds a version was let in."""
+    """Why a version was allowed to take traffic."""
 
     basis: Literal["passed", "approved", "waived", "ungated", "emergency"]
     record: str = ""  # the release record's hash
@@ -77,11 +77,11 @@ class Rollout(Struct, kw_only=True):
     judge: str | None = None  # the hash of the judge's settings
     spending: Spending = field(default_factory=Spending)
     agreement: dict[str, Agreement] = field(default_factory=dict)  # by version
-    migration: str = ""  # the model that it leaves, if `migrate` started it
+    migration: str = ""  # the old model, if `migrate` started it
     first_stage: int | None = None  # an index into audience.first.stages, until the others join at stage 0
     served: dict[str, int] = field(default_factory=_no_requests)  # like `requests`, evidence or not
     last_request_at: float | None = None  # when the controller last counted one
-    recent_requests: float = 0.0  # until then, each fading over RECENT_SECONDS
+    recent_requests: float = 0.0  # a count at that time, decaying over RECENT_SECONDS
     deadline: float | None = None  # while it is running
     approvals_ahead: list[float] = field(default_factory=list)  # the stages that still need one
     obstacle: str = ""  # OUTAGE or OVER_CEILING, while that keeps a running rollout from advancing
@@ -149,7 +149,7 @@ class Rollout(Struct, kw_only=True):
             self.provider_models[role] = list(dict.fromkeys([*known, name]))[:MAX_PROVIDER_MODELS]
 
     def __post_init__(self) -> None:
-        """A policy that cannot be read fails here, where the reader expects a fault."""
+        """An unreadable policy fails here, during decoding, where the caller handles errors."""
         convert(self.policy_json, RolloutPolicy)
         convert(self.policy_json, GatewayPolicy)
 

@@ -13,7 +13,7 @@ TEXT_MODES = ("chat", "completion", "responses")  # LiteLLM's modes that can hav
 
 
 class Prompt(Struct, frozen=True):
-    """A system prompt, and how it meets the application's own. `edit` puts `text` in place of `find`."""
+    """A system prompt, and how it joins the application's own. `edit` puts `text` in place of `find`."""
 
     mode: Literal["prepend", "append", "replace", "edit"]
     text: str
@@ -38,7 +38,7 @@ class Version(Stored, kw_only=True):
 
 
 class Deployment(Struct, kw_only=True):
-    """One item of a LiteLLM `model_list`, but for its credentials."""
+    """One item of a LiteLLM `model_list`, without its credentials."""
 
     params: dict[str, Any]  # litellm_params
     info: dict[str, Any] = field(default_factory=dict)  # model_info
@@ -78,7 +78,7 @@ class ModelEntry(Struct, kw_only=True, dict=True):
         return ResolvedVersion(version, self.hash, self.full_hash)
 
     def is_behind(self, arm: "ResolvedVersion") -> bool:
-        """Whether this is the entry that the version took its place with."""
+        """Whether this is still the entry that the version was resolved against."""
         return self.hash == arm.entry and _agree(self.full_hash, arm.full_entry)
 
 
@@ -89,7 +89,7 @@ class Catalog(Stored, kw_only=True):
 
 
 class ResolvedVersion(Struct, frozen=True):
-    """A version, tied to the entry that was behind it when it took its place."""
+    """A version, with the hash that its LiteLLM entry had when it was started or pinned."""
 
     version: Version
     entry: str = ""  # the ModelEntry's hash; empty until a worker has reported the model
@@ -120,7 +120,7 @@ class ResolvedVersion(Struct, frozen=True):
 
 
 def hash_of_shapes(shapes: Iterable[dict[str, Any]]) -> str:
-    """A second key for one model is no edit, so equal shapes count once."""
+    """Equal shapes count once, so that adding a second API key for a model is not an edit."""
     return digest(sorted({digest(shape) for shape in shapes}))
 
 

@@ -44,7 +44,7 @@ def episodes(steps: Iterable[Transition], latest: Rollout | None = None) -> list
 
 
 def deed(step: Transition) -> str:
-    """The headline, where the alias goes without saying."""
+    """The step's headline without the alias's name."""
     return step.headline().removeprefix(f"{step.alias}: ")
 
 
@@ -55,7 +55,7 @@ def sender(step: Transition) -> str:
 
 
 def starter(rollout: Rollout, steps: Iterable[Transition]) -> str:
-    """Only the step says whether the name was verified."""
+    """Who started it. Only the first step records whether that name was verified."""
     first = (step for step in steps if step.event in (Event.STARTED, Event.PINNED))
     own = (sender(step) for step in first if step.rollout and step.rollout.id == rollout.id)
     return next(own, who(rollout.by))

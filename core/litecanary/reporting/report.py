@@ -63,7 +63,7 @@ def outcome(report: RolloutReport) -> Section:
 
 
 def background(report: RolloutReport) -> list[Section]:
-    """What was tried, under which rules, and on whose word."""
+    """The versions, their differences, the approvals and the policy."""
     rollout = report.rollout
     return [
         _version(report, "candidate", rollout.candidate),

@@ -1,4 +1,4 @@
-"""Where an alias and its rollout stand, for every view of them."""
+"""The condition of an alias, and its rollout's progress through the stages."""
 
 from enum import StrEnum
 from typing import Literal, NamedTuple

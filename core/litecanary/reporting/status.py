@@ -90,7 +90,7 @@ def serving(state: AliasState, controlled: bool) -> str:
 
 
 def without_rollout(state: AliasState) -> str:
-    """Why there is none to show."""
+    """Why there is no rollout to show."""
     if not state.revision:
         return "its stored state cannot be read"
     if state.recovered_at is None:
@@ -100,7 +100,7 @@ def without_rollout(state: AliasState) -> str:
 
 
 def explanation(rollout: Rollout) -> str:
-    """Its reason, after whatever matters more."""
+    """The rollout's reason, after any note on a reached cap or a forced promotion."""
     return f"{_preface(rollout)}\n{rollout.reason}".strip()
 
 

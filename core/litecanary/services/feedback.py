@@ -70,7 +70,7 @@ def submit_scores(store: Store, alias: str, scores: list[Score], team: str | Non
 def _ids(alias: str, score: Score) -> Iterator[KnownId]:
     """The narrowest first."""
     yield from (KnownId(alias, text) for field in ANSWER_IDS if (text := getattr(score, field)))
-    # LiteLLM may file a whole session as one trace. A score for one answer never falls to its session.
+    # LiteLLM may file a whole session as one trace. One answer's score never goes to a session.
     if not (score.request_id or score.response_id or score.call_id) and (
         text := score.trace_id or score.session_id
     ):

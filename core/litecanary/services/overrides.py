@@ -34,7 +34,7 @@ def override(store: Store, state: AliasState, command: Command) -> Effect:
         return actions.rollback(state, command, Fleet())
     fleet = store.fleet(last_known=True)
     effect = (_pin if command.action is Action.PIN else _rollback)(store, state, command, fleet)
-    notes = _stragglers(state, fleet) if effect.transitions else []
+    notes = _worker_warnings(state, fleet) if effect.transitions else []
     return effect._replace(message="\n".join([effect.message, *notes]))
 
 
@@ -57,7 +57,7 @@ def _way_back(store: Store, state: AliasState, fleet: Fleet) -> str:
 
 
 def _replaced(store: Store, state: AliasState) -> ResolvedVersion | None:
-    """The version whose place the baseline took."""
+    """The version that the baseline replaced."""
     if not state.differs_from_config:
         return None
     if state.rollout and state.rollout.phase is Phase.PROMOTED:
@@ -93,7 +93,7 @@ def _pin(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Eff
     changes = describe_change(baseline.version, entry, arm.version, new_entry)
     access = access_changes(entry or group.any_entry(state.alias), new_entry)
     served = [one.version.model for one in (*known, *state.earlier_baselines()) if one]
-    if arm.version.model not in (state.alias, *served):  # nothing may stand in the way back
+    if arm.version.model not in (state.alias, *served):  # going back is never refused
         require_acceptance(command, access, state.serving.name)
     changes += access_notes(access)
     command = with_access_notes(command, access)
@@ -121,8 +121,8 @@ def _fitness(group: Fleet, state: AliasState, wanted: ResolvedVersion) -> tuple[
     )
 
 
-def _stragglers(state: AliasState, fleet: Fleet) -> list[str]:
-    """The workers that have this alias, and cannot serve what it has just been given."""
+def _worker_warnings(state: AliasState, fleet: Fleet) -> list[str]:
+    """Warnings about workers that have this alias, but not the entry of its new baseline."""
     model, notes = state.baseline.version.model, []
     for group in fleet.by_config():
         if group.any_entry(state.alias) and group.has_changed(state.baseline):

@@ -42,7 +42,7 @@ def publish(store: Store, actor: Actor, sealed: bytes) -> PublishResult:
 
 @use_case(Permission.READ)
 def subject(store: Store, actor: Actor, alias: str, name: str | None = None) -> Subject:
-    """What a record would call this version of the alias, or else its baseline."""
+    """The name and hash that a record gives this version of the alias, or by default its baseline."""
     require_visible(store, actor, *filter(None, [name]))
     arm = _arm(store, alias, name)
     return Subject(arm.name, arm.hash)
@@ -58,7 +58,7 @@ def list_records(store: Store, alias: str) -> list[PublishedRecord]:
 
 @use_case(Permission.READ, "record")
 def find_record(store: Store, alias: str, prefix: str) -> PublishedRecord:
-    """The published record whose hash starts so, with its approvals and waivers."""
+    """The published record with this hash prefix, with its approvals and waivers."""
     published = release_records.find(store, alias, prefix)
     if published.damage:
         raise InputError(published.damage)

@@ -41,7 +41,7 @@ class StartRequest(Struct, frozen=True):
     reason: str = ""
     expect: list[str] = []  # the aspects of the answers that are meant to change
     accept_access: list[str] = []  # the settings of access in which the candidate's entry may differ
-    migration: str = ""  # the model that a group of rollouts leaves
+    migration: str = ""  # the old model, if the rollout is part of a migration
     dry_run: bool = False  # get the reply or the refusal, and start nothing
 
 

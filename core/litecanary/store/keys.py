@@ -95,7 +95,7 @@ _TYPES = {
     VERIFIED: "stream",
 }
 
-# Counts, routes and the stream positions are sound without these, so a fault in one must not stop a rollback.
+# Counts, routes and stream positions are correct without these, so a fault in one stops no rollback.
 _AUXILIARY = (
     COMMANDS,
     OUTCOMES,

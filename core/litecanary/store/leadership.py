@@ -48,7 +48,7 @@ class Superseded(Exception):
 
 
 class Leadership:
-    """One controller's unbroken time as leader. Every write is refused once another has begun."""
+    """One controller's hold on the lease. Every write is refused once another controller leads."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store, self._redis, self._name = store, store.redis, name

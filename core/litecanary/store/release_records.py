@@ -52,7 +52,7 @@ def published_records(store: Store, alias: str, candidate: str | None = None) ->
 
 
 def find(store: Store, alias: str, prefix: str) -> PublishedRecord:
-    """The record whose hash starts so."""
+    """The record with this hash prefix."""
     if len(prefix) < MIN_PREFIX or prefix.lower().strip("0123456789abcdef") or not prefix.isalnum():
         raise InputError(f"{prefix!r} is not a record: give at least {MIN_PREFIX} characters of its hash")
     found = _fetch(store, alias, f"*:{prefix.lower()}*")

@@ -47,7 +47,7 @@ def keep_timeline(commit: Commit, alias: str, timeline: Timeline) -> None:
 
 
 def archive_timeline(commit: Commit, state: AliasState, timeline: Timeline) -> None:
-    """For a timeline whose place the next rollout's has taken."""
+    """Keeps a rollout's timeline once the next rollout's has replaced it."""
     if timeline.rollout in (state.rollout_ids or ()):
         commit.write(
             "HSET", keys.rollouts(state.alias), keys.timeline_field(timeline.rollout), encode(timeline)
@@ -55,7 +55,7 @@ def archive_timeline(commit: Commit, state: AliasState, timeline: Timeline) -> N
 
 
 def carry_over(store: Store, state: AliasState, commit: Commit) -> None:
-    """Stores by id the rollouts that a release before this one kept only in the history."""
+    """Stores by id the rollouts that release 0.1.0 kept only in the history."""
     found = {state.rollout.id: state.rollout} if state.rollout else {}
     with suppress(WrongType):
         for step in store.history(state.alias):

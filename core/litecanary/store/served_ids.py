@@ -39,7 +39,7 @@ def team_owner(team_id: str) -> str:
 
 
 class ServedIds:
-    """Callers choose some of these ids. So each stays with its owner, and names that one's latest request."""
+    """Callers choose some of these ids, so each is stored by owner, and names that owner's latest request."""
 
     def __init__(self, redis: Connection, secret: bytes) -> None:
         self._redis, self._key = redis, sha256(secret).digest()

@@ -1,4 +1,4 @@
-"""The checks on what an answer takes: its mean cost and its tail latency."""
+"""The checks on mean cost and on tail latency."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -49,7 +49,7 @@ def resource_findings(pairs: PairedResults, policy: GatePolicy) -> Iterator[Find
 
 
 def _measured(arm: ArmResults, values: Floats | None) -> Floats:
-    """A failed call is quick and cheap, which is no merit."""
+    """Leaves out failed calls, which would make a version look quick and cheap."""
     if values is None:
         return np.full(len(arm.example), np.nan)
     return values if arm.results.errors is None else np.where(arm.results.errors, np.nan, values)
@@ -122,7 +122,7 @@ def _measures(check: CheckResult, values: tuple[float, float], ratios: Interval,
 def _judged(
     check: CheckResult, units: int, fewest: int, growth_to_exclude: Callable[[float], float | None]
 ) -> Finding:
-    """No verdict stands on very few independent units."""
+    """Gives INCONCLUSIVE if there are too few independent examples or clusters."""
     limit = check.limit or 0
     over = (check.estimate or 0) > limit
     leaning, fewest = (Verdict.BLOCK, FEWEST_TO_BLOCK) if over else (Verdict.PASS, fewest)

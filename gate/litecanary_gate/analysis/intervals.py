@@ -1,6 +1,6 @@
 """95% intervals for means and ratios, over whole clusters.
 
-The percentile bootstrap knows only the outcomes that it has seen, so it is far too sure of itself where
+The percentile bootstrap knows only the outcomes that it has seen, so its interval is far too narrow where
 losses are rare. A mean's interval is therefore the wider of it and a score interval, which also allows
 for the worst outcome that the scale permits.
 """

@@ -1,4 +1,4 @@
-"""A judge held against trusted labels on a sample of its scores."""
+"""Compares a sample of a judge's scores with trusted labels."""
 
 import numpy as np
 from msgspec import Struct
@@ -36,10 +36,10 @@ def judge_audit(results: Results) -> JudgeAudit | None:
 
 
 def corrected(scores: Floats, corrections: Floats) -> tuple[Floats, float] | None:
-    """Values whose mean is the prediction-powered estimate, and the examples that one label speaks for.
+    """Values whose mean is the prediction-powered estimate, and how many examples one label represents.
 
     The estimate is the judge's mean plus the mean correction on the audited examples. Each of those
-    carries the weight of all that it speaks for, so the spread of the values holds the audit's uncertainty.
+    is weighted by all that it represents, so the spread of the values includes the audit's uncertainty.
     """
     audited = ~np.isnan(corrections)
     if not audited.any():

@@ -33,7 +33,7 @@ class _Scores:
         return cls(arm.mean(run.scores), corrections, arm.mean(forfeited))
 
     def values(self, examples: Indices) -> tuple[Floats, float] | None:
-        """The values to average, and how many examples the weightiest of them speaks for."""
+        """The values to average, and the most examples that one of them represents."""
         if self.corrections is None:
             return self.judged[examples], 1.0
         return corrected(self.judged[examples], self.corrections[examples])
@@ -70,7 +70,7 @@ def _loss(
     differences = candidate[0] - baseline[0]
     observed = cautious = Mean.of(differences, (-weight, weight), clusters)
     if (forfeited := arms[0].forfeited[examples]).any():
-        # An outage during the baseline's run must not flatter the candidate.
+        # An outage during the baseline's run must not make the candidate look better.
         cautious = Mean.of(differences - forfeited, (-weight, weight), clusters)
     interval = max(cautious.interval[0], -1.0), min(observed.interval[1], 1.0)
     check = replace(

@@ -1,4 +1,4 @@
-"""Scores brought to the scale of 0 to 1 that margins are stated on, and never by a guess."""
+"""Rescales scores to 0 to 1, the scale of the margins. A scale is never guessed."""
 
 from dataclasses import replace
 
@@ -56,7 +56,7 @@ def _shares(values: Floats, noun: str, results: Results, policy: GatePolicy) -> 
         return np.where(np.isnan(values), np.nan, values >= policy.pass_mark)
     low, high = policy.scale
     shares = (values - low) / (high - low)
-    # A similarity computed in single precision can come out a hair over 1.
+    # A similarity computed in single precision can be slightly over 1.
     if len(outside := np.flatnonzero((shares < -1e-6) | (shares > 1 + 1e-6))):
         raise InputError(
             f"{results.source or results.system}: {noun}s run from {np.nanmin(values):g} to "

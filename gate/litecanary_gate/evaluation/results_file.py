@@ -22,7 +22,7 @@ _REMEDY = "delete it or choose another --out"
 
 
 class ResultsFile:
-    """Opens a new file, or takes up one that the same evaluation began."""
+    """Opens a new file, or resumes one that the same evaluation began."""
 
     def __init__(self, path: Path, **header: Any) -> None:
         self.path = path

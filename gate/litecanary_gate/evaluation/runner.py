@@ -30,7 +30,7 @@ MAX_JUDGE_TESTS = 60  # for each version in one run; a sound judge needs 20
 
 @dataclass(kw_only=True)
 class Evaluation:
-    """The versions take turns on each example, so a provider's slow hour falls on all of them alike."""
+    """The versions take turns on each example, so a provider's slow hour affects all of them equally."""
 
     gateway: GatewayClient
     dataset: EvaluationSet
@@ -122,7 +122,7 @@ class Evaluation:
         # A client for each worker: the time that httpx's pool takes for a request grows with its size.
         async with self.gateway.connect() as connection:
             for example, repeat in jobs:
-                await self._settle(connection, example, repeat)
+                await self._run_example(connection, example, repeat)
                 self._done += 1
                 self.on_progress(self._done, self.total)
 
@@ -145,7 +145,7 @@ class Evaluation:
                             replace(row, caught=row.caught + test.caught, missed=row.missed + test.missed)
                         )
 
-    async def _settle(self, connection: HttpConnection, example: Example, repeat: int) -> None:
+    async def _run_example(self, connection: HttpConnection, example: Example, repeat: int) -> None:
         job = example.id, repeat
         due = [
             one for one in self._files if job not in one.scores or (self.retry_failed and job in one.failed)

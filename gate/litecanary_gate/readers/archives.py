@@ -41,7 +41,7 @@ def json_members(path: Path, prefixes: tuple[str, ...]) -> Iterator[tuple[str, A
 
 
 def _unpack(file: BinaryIO, archive: ZipFile, info: ZipInfo) -> bytes:
-    """Never more than the member's stated size, which is what the limits were held against."""
+    """Never more than the member's stated size, which is what was checked against the limits."""
     if info.compress_type in (ZIP_STORED, ZIP_DEFLATED):
         with archive.open(info) as member:
             return member.read(info.file_size)

@@ -1,4 +1,4 @@
-"""What the checks share: the moment that they judge, and the shape of a check."""
+"""The base class of the checks, and the context in which they are evaluated."""
 
 import math
 from abc import ABC, abstractmethod
@@ -26,13 +26,13 @@ SIGNAL_BEYOND, GUARDRAIL_BEYOND = 2.0, 0.5
 UNPROVED = "not yet shown to be within the limit"
 BASELINE_SILENT = "the baseline gives next to no answers, so errors alone decide"
 SETTLED = "settled on pairs; live traffic can still block"
-DOUBT = math.log(5)  # live evidence of a loss, at which a check no longer rests on pairs
+DOUBT = math.log(5)  # the log evidence of a live loss that reopens a check which pairs settled
 NO_DATA = "no data to compare yet"
 
 
 @dataclass
 class CheckContext:
-    """The evidence at one moment, held against the margins for the step to the weight `step`."""
+    """The evidence at one moment, and the margins that apply for advancing to the weight `step`."""
 
     policy: Policy
     evidence: Evidence
@@ -47,8 +47,8 @@ class CheckContext:
     settled: list[str] = field(default_factory=list)  # the checks that pairs have passed
     judge_trust: JudgeTrust = field(default_factory=JudgeTrust)
     is_settling: bool = False  # a PASS now settles a check for good, so it is held to the final margin
-    seeks_doubt: bool = False  # then far weaker evidence gives a reason to block
-    excuses_errors: bool = False  # after a promotion, until they have lasted
+    seeks_doubt: bool = False  # block already at the much weaker evidence DOUBT
+    excuses_errors: bool = False  # after a promotion, while failures are still brief
     excuses_unrescued: bool = False  # then a failed call counts only if the baseline was asked too
     close_call: bool = False  # set by a check that is near BLOCK
     views: dict[str, StreamView] = field(default_factory=dict)
@@ -120,7 +120,7 @@ class Check(ABC):
         """The numbers of its CheckResult."""
 
     def applies(self, context: CheckContext) -> bool:
-        """Whether this traffic has anything for it to show."""
+        """Whether the check is relevant to this traffic, and so is shown."""
         return True
 
     def skip_reason(self, context: CheckContext) -> str | None:
@@ -128,7 +128,7 @@ class Check(ABC):
         return BASELINE_SILENT if context.baseline_silent else None
 
     def data_problem(self, context: CheckContext) -> str | None:
-        """A fault in the supply of data, which bars PASS whatever the evidence says."""
+        """A problem with the incoming data, which prevents PASS whatever the evidence says."""
         return None
 
     def need(self, context: CheckContext, elapsed: float) -> Need | None:
@@ -146,7 +146,7 @@ class Check(ABC):
 
     def result(self, context: CheckContext) -> CheckResult:
         blocked, enforced = self.block_reason(context), self.is_enforced(context)
-        # At 100% nothing new can be compared: a check that let the rollout get there stands.
+        # At 100% there is no baseline to compare with, so a check keeps its earlier PASS.
         is_settled = enforced and self.is_settled(context)
         stands = is_settled or (enforced and context.stage.kind == "full")
         waiting = (

@@ -1,4 +1,4 @@
-"""Checks on what the list price of one call does not show. They hold a rollout, and never roll it back.
+"""Checks on billed cost and on the cost of a session. They hold a rollout, and never roll it back.
 
 Both are far noisier than `cost`, which proves the limit itself. So they pass when the estimate is within the
 limit and a wider one is proved.
@@ -54,7 +54,7 @@ class BillCheck(Check):
         raise NotImplementedError
 
     def _ratio(self, context: CheckContext, loss: str) -> float | None:
-        """The candidate's mean loss over the baseline's, with buckets weighing alike in both."""
+        """The candidate's mean loss over the baseline's, with the same bucket weights in both arms."""
         count, total, _ = context.outcomes.moments(loss)
         precision = count[0] * count[1] / (count.sum(0) + TINY) * self._buckets(context)
         baseline, candidate = total / (count + TINY) @ precision
@@ -145,7 +145,7 @@ class BilledCostCheck(BillCheck):
         return np.asarray(buckets.epoch == buckets.epoch[weight == weight.max()].max())
 
     def _warming_up(self, context: CheckContext) -> np.ndarray:
-        """Those within the first third of its observations."""
+        """The buckets that hold the first third of that stage's observations."""
         counts = context.outcomes.moments(self.losses[0])[0].sum(0) * self._stage(context)
         return np.asarray((counts > 0.5) & (counts.cumsum() <= counts.sum() / 3))
 
@@ -155,7 +155,7 @@ class BilledCostCheck(BillCheck):
     def _final_limit(self, context: CheckContext) -> float:
         """With room for a colder cache, if the candidate never gets half of the traffic.
 
-        A prefix misses if it has not come for a while: the log of that chance goes with the arm's traffic.
+        A prefix expires from the cache when idle. The log of the miss rate is proportional to traffic.
         """
         weight, share = context.policy.stages[-2] / 100, context.evidence.baseline_levels.billed_share
         if weight >= 0.5:

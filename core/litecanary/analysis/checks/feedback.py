@@ -140,7 +140,7 @@ class SignalCheck(Check):
         )
 
     def data_problem(self, context: CheckContext) -> str | None:
-        """Old labels must not carry a stage through after new ones have stopped, for one version or both."""
+        """A stage must not pass on old labels after new ones have stopped, for one version or both."""
         if (
             not context.evidence.streams[self.name].seen
             or self.only_complaints(context)

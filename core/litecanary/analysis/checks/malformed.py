@@ -1,4 +1,4 @@
-"""The check on malformed answers: a rate, which must hide neither a new class nor a busy session."""
+"""The check on malformed answers: their overall rate, each class of defect, and each busy session."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

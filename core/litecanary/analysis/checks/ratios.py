@@ -173,7 +173,7 @@ class LatencyCheck(RatioCheck):
         # The test is on shares of slow calls. The candidate's own latencies turn its interval into seconds.
         within = float(np.mean(latencies <= level * (1 + limit)))
         shares = [within + (point - 1) * baseline for point in (low, ratio, high)]
-        # Those latencies and the baseline's level are samples too, but never blur what the test has proved.
+        # Widen it for sampling error, but not across a limit that the test has already decided.
         blur = 1.645 * (2 * tail * (1 - tail) / len(latencies)) ** 0.5
         shortest = quantile(latencies, shares[0] - blur) / level - 1
         longest = quantile(latencies, shares[2] + blur) / level - 1

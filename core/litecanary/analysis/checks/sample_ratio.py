@@ -18,7 +18,7 @@ _BETS = Bets.of({1.1: 1, 1.3: 1, 2: 1, 8: 1})
 
 
 def _units(context: CheckContext, buckets: np.ndarray) -> list[float]:
-    """Each arm's sessions and lone requests in this stage."""
+    """Each arm's count of sessions, and of requests without a session, in this stage."""
     counts: list[float] = (
         context.outcomes.moments(ERRORS)[0] @ (context.outcomes.current & buckets)
     ).tolist()
@@ -27,7 +27,7 @@ def _units(context: CheckContext, buckets: np.ndarray) -> list[float]:
 
 def _uneven(counts: list[float], weight: float) -> bool:
     total, needed = sum(counts), -math.log(FALSE_ALARM)
-    # The chi-squared distance bounds the evidence, and costs nothing.
+    # The chi-squared distance is an upper bound on the evidence, and much cheaper to compute.
     if Stage.of(weight).kind != "split" or (counts[1] - weight * total) ** 2 <= needed * total * weight * (
         1 - weight
     ):

@@ -1,4 +1,4 @@
-"""A slice of traffic, held to its own margin on every rate and every score."""
+"""The check on one slice of traffic, which has its own margin for every rate and score."""
 
 from dataclasses import dataclass
 from typing import Any

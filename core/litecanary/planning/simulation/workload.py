@@ -1,4 +1,4 @@
-"""Made-up requests, their outcomes and their labels."""
+"""Simulated requests, their outcomes and their labels."""
 
 import math
 from dataclasses import dataclass, field

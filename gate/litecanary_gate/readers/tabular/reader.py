@@ -31,7 +31,7 @@ def read_plain(path: Path, table: Table, selection: Selection) -> Results:
 
 
 def _missing_options(table: Table, selection: Selection) -> list[str]:
-    """Every choice that the table leaves open, so that one more attempt is enough."""
+    """Every option that the table needs, so that the user can add them all at once."""
     faults: list[str] = []
 
     def attempt(step: Callable[..., T], *arguments: Any) -> T | None:
@@ -43,7 +43,7 @@ def _missing_options(table: Table, selection: Selection) -> list[str]:
 
     by_system = attempt(score_column.rows_of_system, table, selection)
     by_scorer = attempt(score_column.rows_of_scorer, table, selection)
-    # A choice that is open lies in the rows, so it names no column.
+    # If the rows hold several systems or scorers, the option selects rows and not a column.
     in_columns = [chosen is not None and chosen[1] is None for chosen in (by_system, by_scorer)]
     found = attempt(score_column.find, table, selection, *in_columns)
     sheet = Sheet(table, selection, [])

@@ -1,4 +1,4 @@
-"""Which rows and which column of a plain table hold the scores that the user means. Never a silent pick."""
+"""Finds the rows and the column of a plain table that hold the scores. An ambiguous table is refused."""
 
 from contextlib import suppress
 
@@ -26,7 +26,7 @@ _LOWER_IS_BETTER = {
     "cer",
     "distance",
 }
-_SAMPLE = 50  # cells by which a column is told
+_SAMPLE = 50  # cells that are read to classify a column
 
 
 def rows_of_system(table: Table, selection: Selection) -> tuple[Table, str | None]:
@@ -92,7 +92,7 @@ def find(table: Table, selection: Selection, by_system: bool, by_scorer: bool) -
 
 
 def check_direction(name: str, selection: Selection) -> None:
-    """Read the wrong way up, a worse candidate would pass."""
+    """If lower scores were better, a worse candidate would pass."""
     if selection.scorer is None and _LOWER_IS_BETTER.intersection(key(name).split("_")):
         raise InputError(
             f"lower seems to be better for {brief(name)!r}, and the gate takes only scores where higher is; "

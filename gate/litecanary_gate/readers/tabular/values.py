@@ -97,7 +97,7 @@ def _points_may_group(cells: Sequence[Any], values: Floats) -> bool:
 
 
 def _decimal_mark(written: list[str]) -> str | None:
-    """The column's decimal mark, or None if its marks could as well part thousands."""
+    """The column's decimal mark, or None if its marks could also be thousands separators."""
     last = [(number, max(",.", key=number.rfind)) for number in written if "," in number or "." in number]
     if sure := {mark for number, mark in last if not _GROUPED[mark].fullmatch(number)}:
         return "," if "," in sure else "."
