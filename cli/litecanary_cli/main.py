@@ -88,7 +88,7 @@ def _crashes_as_input_errors() -> Iterator[None]:
         raise
     except Exception:
         traceback.print_exc()
-        raise InputError("the command failed through a fault of ours, and gives no verdict") from None
+        raise InputError("the command failed with an internal error, and gives no verdict") from None
 
 
 def main() -> None:

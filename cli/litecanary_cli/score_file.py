@@ -102,8 +102,8 @@ def _numbers(
     numbers = values.numbers(usable, lambda row: f"line {table.lines[row]}", values.SCORE_UNITS).tolist()
     # On a scale of 1 to 5, the worst score would otherwise be taken as the best, and all the others refused.
     beyond = {signals[row]: row for row, number in enumerate(numbers) if number < 0 or number > 1}
-    if not scale and (strays := beyond.keys() & scaled):
-        row = beyond[min(strays)]
+    if not scale and (off_scale := beyond.keys() & scaled):
+        row = beyond[min(off_scale)]
         raise InputError(
             f"line {table.lines[row]}: the score {numbers[row]:g} is not from 0 to 1, so nothing was sent. "
             "Give the worst and the best score, as in --scale 1:5; --scale 0:1 skips such rows"

@@ -52,9 +52,9 @@ def migrate(
     else:
         say(_table(rows))
     if not status and (failed := [row.alias for row in rows if row.failed]):
-        deed = "roll back" if rollback else "start"
+        verb = "roll back" if rollback else "start"
         raise Conflict(
-            f"cannot {deed} {', '.join(failed)}; that held up no other alias. Fix the cause and run this "
+            f"cannot {verb} {', '.join(failed)}; the other aliases were not affected. Fix the cause and run this "
             f"again, or see `{shlex.join(['litecanary', 'migrate', old, new, '--status'])}`"
         )
 

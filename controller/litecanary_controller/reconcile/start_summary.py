@@ -28,7 +28,7 @@ def start_summary(
     enforced = enforced_checks(policy, labelled=had_labels(rates) or "quality" in settled)
     notes = [f"checks in force: {', '.join(enforced) or 'none'}"]
     if settled:
-        notes.append(f"settled on pairs, and only guarded from here on: {', '.join(settled)}")
+        notes.append(f"settled on pairs, so not waited for but still able to block: {', '.join(settled)}")
     if policy.checks.quality.mode == "watch":
         notes.append("quality is only watched: its labels are shown, and decide nothing")
     elif policy.signals.keys().isdisjoint(enforced):

@@ -96,7 +96,7 @@ def _answering(handler: Callable[[Request], Awaitable[bytes]]) -> Callable[[Requ
             refusal = Refusal(kind_of(error), str(error))
         except Exception:
             log.exception("could not answer a request", path=request.url.path)
-            refusal = Refusal("internal", "the call failed through a fault of ours: see the controller's log")
+            refusal = Refusal("internal", "internal error: see the controller's log")
         response = _json(msgspec.json.encode(refusal), STATUS_CODES[refusal.error])
         if response.status_code == HTTPStatus.UNAUTHORIZED:
             response.headers["WWW-Authenticate"] = "Bearer"
@@ -122,9 +122,9 @@ def _decode(body: bytes, kind: type[msgspec.Struct]) -> Any:
     try:
         content = msgspec.json.decode(body or b"{}", type=dict[str, msgspec.Raw])
         # A mistyped `aliases` or `dry_run` that was ignored would do more than was asked.
-        if strays := content.keys() - (known := kind.__struct_encode_fields__):
+        if unknown := content.keys() - (known := kind.__struct_encode_fields__):
             raise InputError(
-                f"unknown field {min(strays)[:40]!r}: this call takes {', '.join(known) or 'none'}"
+                f"unknown field {min(unknown)[:40]!r}: this call takes {', '.join(known) or 'none'}"
             )
         return msgspec.json.decode(body or b"{}", type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

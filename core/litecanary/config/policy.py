@@ -221,8 +221,8 @@ class Policy(Settings):
 
     @model_validator(mode="after")
     def _can_finish(self) -> Self:
-        if strays := set(self.approval_before) - set(self.stages[1:]):
-            raise InputError(f"approval_before: {min(strays):g} is not one of the stages after the first")
+        if unknown := set(self.approval_before) - set(self.stages[1:]):
+            raise InputError(f"approval_before: {min(unknown):g} is not one of the stages after the first")
         if self.holdback and not self.rollback_window:
             raise InputError("holdback: lasts for the rollback_window, which is 0")
         if self.min_stage_time * len(self.first_stages + self.stages) > self.max_duration:

@@ -71,7 +71,7 @@ class JudgeTrust(Struct, frozen=True):
             return f"the judge did not reject {self.missed:,} of {tests:,} answers that are known to be bad"
         return (
             "the judge has yet to show that it tells good answers from known-bad ones: "
-            f"it has in {self.caught:,} of {tests:,} tests, and needs 20 in a row or the like"
+            f"it has in {self.caught:,} of {tests:,} tests, and needs 20 in a row, or more after a miss"
         )
 
     def wants_test(self, random: Random) -> bool:

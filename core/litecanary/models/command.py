@@ -72,8 +72,8 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
         action = Action(name)
         extra = _OWN_FIELDS.get(action, ())
         known = ("action", "alias", "by", "reason", *extra)
-        if action not in PROTECTIVE and (strays := fields.keys() - known):
-            raise InputError(f"{action} has no field {min(strays)[:40]!r}: it takes {', '.join(known[1:])}")
+        if action not in PROTECTIVE and (unknown := fields.keys() - known):
+            raise InputError(f"{action} has no field {min(unknown)[:40]!r}: it takes {', '.join(known[1:])}")
         own = {name: value for name, value in fields.items() if name in known}
         version = own.get("version") or own.get("candidate", "")
         command = cls(

@@ -51,9 +51,7 @@ def of_redis(server: Server) -> Iterator[Diagnostic]:
     info = server.info
     if info is None:
         yield Diagnostic("ok", "redis", "answers")
-        text = (
-            "INFO is refused, so see for yourself that data is persisted and maxmemory-policy is noeviction"
-        )
+        text = "INFO is refused, so check yourself that data is persisted and maxmemory-policy is noeviction"
         yield Diagnostic("warning", "persistence", text)
     else:
         yield _version(info)
@@ -85,7 +83,7 @@ def of_workers(fleet: Fleet, states: Sequence[AliasState], now: float) -> Iterat
         yield Diagnostic("fault", "workers", f"some serve an older route of {listed(stale)}")
     if lost := {route.alias for worker in workers for route in worker.ahead}:
         yield Diagnostic(
-            "fault", "workers", f"Redis has lost what {listed(lost)} serves; a controller puts it back"
+            "fault", "workers", f"Redis has lost what {listed(lost)} serves; a controller will restore it"
         )
     if len(fleet.catalogs) > 1:
         yield Diagnostic("warning", "workers", _different_configs(fleet))

@@ -51,8 +51,8 @@ def _why_none(rollout: Rollout, now: float) -> str | None:
     if rollout.obstacle:
         causes = {OUTAGE: "both versions are failing", OVER_CEILING: "its errors are over the ceiling"}
         return causes.get(rollout.obstacle, rollout.obstacle)
-    if lull := _lull(rollout, now):
-        return lull
+    if drop := _traffic_drop(rollout, now):
+        return drop
     if rollout.stage == SHADOW_INDEX:
         return "it is still in shadow"
     if rollout.first_stage is not None:
@@ -60,7 +60,7 @@ def _why_none(rollout: Rollout, now: float) -> str | None:
     return None if rollout.time_left is not None else "the evidence so far does not lead to a promotion"
 
 
-def _lull(rollout: Rollout, now: float) -> str | None:
+def _traffic_drop(rollout: Rollout, now: float) -> str | None:
     """The estimate assumes the rollout's average traffic."""
     if not (requests := sum(rollout.exposure.values())):
         return "no request has come yet"

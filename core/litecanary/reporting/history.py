@@ -43,7 +43,7 @@ def episodes(steps: Iterable[Transition], latest: Rollout | None = None) -> list
     return found
 
 
-def deed(step: Transition) -> str:
+def short_headline(step: Transition) -> str:
     """The step's headline without the alias's name."""
     return step.headline().removeprefix(f"{step.alias}: ")
 

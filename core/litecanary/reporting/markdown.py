@@ -19,7 +19,7 @@ def markdown_report(report: RolloutReport) -> str:
     if (policy := whole_policy(report)).rows:
         blocks += _folded(policy.title, [_table(["Key", "Value"], policy.rows)])
     steps = (
-        [format_time(step.at), history.deed(step), history.sender(step), history.reason(step)]
+        [format_time(step.at), history.short_headline(step), history.sender(step), history.reason(step)]
         for step in report.steps
     )
     blocks += ["## Steps", _table(["Time", "Step", "By", "Reason"], steps)]

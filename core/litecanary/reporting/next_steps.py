@@ -85,9 +85,9 @@ def next_steps(alias: str, rollout: Rollout | None) -> list[NextStep]:
         case Condition.AWAITING_APPROVAL:
             return [NextStep(f"To approve {_next_stage(rollout):g}%", command("advance", alias)), back]
         case Condition.CAPPED:
-            return [back, _restart(alias, rollout), _force(alias, rollout)]
+            return [back, _restart(alias, rollout), _force(alias)]
         case Condition.HELD | Condition.PAUSED:
-            return [*_ways_on(alias, rollout), back]
+            return [*_ways_to_continue(alias, rollout), back]
         case Condition.FAILING:
             return [*failures, back]
         case Condition.ROLLED_BACK if any(check.verdict == "BLOCK" for check in rollout.checks):
@@ -112,9 +112,9 @@ def _next_stage(rollout: Rollout) -> float:
     return stages[min(rollout.stage + 1, len(stages) - 1)]
 
 
-def _ways_on(alias: str, rollout: Rollout) -> list[NextStep]:
+def _ways_to_continue(alias: str, rollout: Rollout) -> list[NextStep]:
     if rollout.is_starved:
-        return [_force(alias, rollout)]
+        return [_force(alias)]
     resume = command("resume", alias)
     if rollout.phase is Phase.PAUSED:
         return [NextStep("To go on", resume)]
@@ -125,7 +125,7 @@ def _ways_on(alias: str, rollout: Rollout) -> list[NextStep]:
     return [NextStep("To give it more time", resume)]
 
 
-def _force(alias: str, rollout: Rollout) -> NextStep:
+def _force(alias: str) -> NextStep:
     return NextStep("To promote without proof", command("promote", alias, reason="say why"))
 
 

@@ -71,8 +71,8 @@ def headline(state: AliasState) -> str:
     if rollout is None:
         return f"{state.alias}: serves {state.serving.name}; {without_rollout(state)}"
     if not rollout.phase.live:
-        deed = rollout_condition(rollout)
-        return f"{state.alias}: {deed} {rollout.candidate.name}; serves {state.serving.name}"
+        ending = rollout_condition(rollout)
+        return f"{state.alias}: {ending} {rollout.candidate.name}; serves {state.serving.name}"
     share = observed_share(rollout)
     observed = "" if share is None else f" (observed {share:.1%})"
     where = "in shadow" if rollout.stage == SHADOW_INDEX else f"at {rollout.weight * 100:g}%{observed}"

@@ -47,7 +47,7 @@ def apply_manifest(store: Store, actor: Actor, manifest: Manifest) -> list[str]:
     require_visible(store, actor, *{version.model for version in versions})
     ahead = {route.alias for worker in store.fleet().workers for route in worker.ahead}
     if lost := ahead & aliases.keys():
-        raise Conflict(f"Redis has lost what {min(lost)} serves: first let a controller put it back")
+        raise Conflict(f"Redis has lost what {min(lost)} serves: first let a controller restore it")
     for _ in range(ATTEMPTS):
         commit, rules = Commit(), {alias: _rules(store, alias) for alias in aliases}
         changes = [

@@ -58,8 +58,10 @@ def waive(store: Store, actor: Actor, request: WaiverRequest) -> Waived:
     """Let a candidate start despite the named checks' BLOCK."""
     published, now = _find(store, request.alias, request.record, Verdict.BLOCK), time.time()
     blocked = published.record.checks_at(Verdict.BLOCK)
-    if strays := [name for name in request.checks if name not in blocked]:
-        raise InputError(f"{strays[0]!r} is not at BLOCK in this record; these are: {', '.join(blocked)}")
+    if not_blocked := [name for name in request.checks if name not in blocked]:
+        raise InputError(
+            f"{not_blocked[0]!r} is not at BLOCK in this record; these are: {', '.join(blocked)}"
+        )
     if not now < request.expires_at <= now + MAX_WAIVER_DAYS * 86_400:
         raise InputError(f"--expires should be in the future, and within {MAX_WAIVER_DAYS} days")
     waiver = Waiver(

@@ -98,8 +98,8 @@ def migrate(store: Store, actor: Actor, request: MigrationRequest) -> list[Migra
     if not all(0 <= rise <= 1000 for rise in (request.accept_cost, request.accept_latency)):
         raise InputError("an accepted rise should be from 0% to 100,000%")
     found = migration_status(store, actor, old, new)
-    if strays := set(request.skip) - {row.alias for row in found}:
-        raise NotFound(f"cannot skip {min(strays)!r}: it does not serve {old}. Nothing was started")
+    if unknown := set(request.skip) - {row.alias for row in found}:
+        raise NotFound(f"cannot skip {min(unknown)!r}: it does not serve {old}. Nothing was started")
     for row in found:
         if row.alias in request.skip:
             row.condition, row.failed = "skipped", False

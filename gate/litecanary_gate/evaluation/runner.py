@@ -213,6 +213,6 @@ def _row(example: Example, repeat: int, reply: GatewayReply) -> Row:
         cost=reply.cost,
         latency=reply.latency,
         error=None if reply.turned_away else reply.error,
-        note=f"the gateway turned it away: {reply.error}" if reply.turned_away else None,
+        note=f"the gateway rejected the request: {reply.error}" if reply.turned_away else None,
         output=reply.answer.text if reply.answer else None,
     )

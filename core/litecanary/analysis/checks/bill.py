@@ -4,6 +4,7 @@ Both are far noisier than `cost`, which proves the limit itself. So they pass wh
 limit and a wider one is proved.
 """
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -49,9 +50,9 @@ class BillCheck(Check):
     def _final_limit(self, context: CheckContext) -> float:
         return self.limit
 
+    @abstractmethod
     def _usual(self, context: CheckContext) -> tuple[float, str]:
         """The baseline's mean, and its unit."""
-        raise NotImplementedError
 
     def _ratio(self, context: CheckContext, loss: str) -> float | None:
         """The candidate's mean loss over the baseline's, with the same bucket weights in both arms."""

@@ -101,7 +101,7 @@ class PairedReport(PairedCheck):
         return self.name != BILLED_COST or bool(context.evidence.pairs.means(self.name)[0])
 
     def skip_reason(self, context: CheckContext) -> str | None:
-        return "the mean, only reported: copies meet a cold cache"
+        return "the mean, only reported: shadow copies have a cold cache"
 
     def block_reason(self, context: CheckContext) -> str | None:
         return None

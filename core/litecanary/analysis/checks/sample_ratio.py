@@ -50,7 +50,7 @@ def mismatch(context: CheckContext, *, certain: bool) -> str | None:
             return None
         counts = ended
     share, weight = counts[1] / sum(counts), context.stage.weight
-    return f"the candidate got {share:.1%} of {sum(counts):,.0f} draws, at a weight of {weight:.1%}"
+    return f"the candidate got {share:.1%} of {sum(counts):,.0f} assignments, at a weight of {weight:.1%}"
 
 
 def excess_share(context: CheckContext) -> str | None:
