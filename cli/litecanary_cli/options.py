@@ -11,10 +11,28 @@ from typer import Argument, Option
 
 from litecanary.common.durations import parse_duration
 from litecanary.errors import InputError
-from litecanary.models.command import parse_policy
+from litecanary.models.answers import Aspect
+from litecanary.models.command import Access, parse_policy
 
 Alias = Annotated[str, Argument(help="The model_name that applications call.")]
 PolicyChanges = Annotated[str, Option(help="A YAML file, or JSON, merged into the alias's policy.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Reason = Annotated[str, Option(help="The reason to record in the history.")]
+Expected = Annotated[
+    list[str] | None,
+    Option(metavar="ASPECT", help=f"Declare an intended change in the answers: {', '.join(Aspect)} or all."),
+]
+AcceptedAccess = Annotated[
+    list[str] | None,
+    Option(metavar="SETTING", help=f"Allow the version's LiteLLM entry to differ in: {', '.join(Access)}."),
+]
+
+# Of `eval` and `compare`.
+LOCAL_GATEWAY = "http://127.0.0.1:4000"
+JudgePath = Annotated[Path | None, Option(help="A YAML file with the judge's model, rubric and params.")]
+Concurrency = Annotated[int, Option(min=1, max=500, help="How many calls to make at once.")]
+Timeout = Annotated[float, Option(min=0.01, max=3600, help="The timeout of each call, in seconds.")]
+GatewayUrl = Annotated[str, Option(envvar="LITECANARY_GATEWAY_URL", help="The gateway's URL.")]
 
 
 class Group(NamedTuple):

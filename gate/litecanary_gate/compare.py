@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from litecanary.common.wording import counted
 from litecanary.errors import InputError
 from litecanary.grading.trust import JudgeTrust
 from litecanary.lifecycle.release_records import COMPLETE
@@ -22,7 +23,7 @@ from litecanary_gate.readers.audit_labels import with_audit
 from litecanary_gate.readers.tabular.column_roles import SPELLINGS
 from litecanary_gate.readers.tabular.table import key
 from litecanary_gate.results import Floats, Results, Selection
-from litecanary_gate.text import brief, counted
+from litecanary_gate.text import brief
 
 MAX_REGRESSIONS = 1_000
 

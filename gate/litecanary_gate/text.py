@@ -1,4 +1,4 @@
-"""Names and counts, worded for a message."""
+"""Names from users' files, shortened and escaped for a message."""
 
 from collections.abc import Collection
 from itertools import islice
@@ -18,7 +18,3 @@ def brief(text: str, most: int = 70) -> str:
 def plain(text: str) -> str:
     """Names from a file can neither break a line nor drive the terminal."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

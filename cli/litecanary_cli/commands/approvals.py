@@ -10,11 +10,10 @@ from litecanary.lifecycle.release_records import Record
 from litecanary.models.check_result import Verdict
 from litecanary.services import approvals
 from litecanary.services.approvals import WaiverRequest
-from litecanary_cli.options import Alias, expiry
+from litecanary_cli.options import Alias, AsJson, Reason, expiry
 from litecanary_cli.output.terminal import say, say_json
 
 RecordHash = Annotated[str, typer.Argument(help="The first characters of a published record's hash.")]
-Reason = Annotated[str, typer.Option(help="The reason to record in the history.")]
 
 
 def approve(alias: Alias, record: RecordHash, reason: Reason) -> None:
@@ -42,7 +41,7 @@ def waive(
         say(f"still blocked by {', '.join(waived.still_blocking)}")
 
 
-def owed(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+def owed(as_json: AsJson = False) -> None:
     """List waivers, and emergency releases with no evaluation."""
     found = open_client().call(approvals.list_open_exceptions)
     if as_json:

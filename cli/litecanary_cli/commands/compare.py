@@ -22,10 +22,19 @@ from litecanary.services.capture import read_capture
 from litecanary.services.identity import system_login
 from litecanary.services.status import plan_inputs
 from litecanary.services.tokens import whoami
-from litecanary_cli.commands.evaluate import LOCAL_GATEWAY, Concurrency, GatewayUrl, JudgePath, Timeout
 from litecanary_cli.commands.gate import EXIT_CODES
 from litecanary_cli.gateway_access import gateway_client
-from litecanary_cli.options import Alias, PolicyChanges, policy_changes
+from litecanary_cli.options import (
+    LOCAL_GATEWAY,
+    Alias,
+    AsJson,
+    Concurrency,
+    GatewayUrl,
+    JudgePath,
+    PolicyChanges,
+    Timeout,
+    policy_changes,
+)
 from litecanary_cli.output.progress import showing_progress
 from litecanary_cli.output.terminal import console, say_drawn, say_json, warn
 from litecanary_cli.yaml_files import read_yaml
@@ -43,8 +52,6 @@ from litecanary_gate.output.release_record import write_record
 
 MAX_CANDIDATES = 20
 LOGGED_EVERY = 500  # conversations between lines of progress, where there is no terminal
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def compare(

@@ -1,16 +1,15 @@
 """`litecanary doctor`."""
 
-from typing import Annotated
-
-from typer import Exit, Option
+from typer import Exit
 
 from litecanary.client import open_client
 from litecanary.services.doctor import examine
+from litecanary_cli.options import AsJson
 from litecanary_cli.output.formatting import columns
 from litecanary_cli.output.terminal import say, say_json
 
 
-def doctor(as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False) -> None:
+def doctor(as_json: AsJson = False) -> None:
     """Check Redis, the controller, the workers and their models. Exits 1 on a fault."""
     findings = open_client().call(examine)
     if as_json:

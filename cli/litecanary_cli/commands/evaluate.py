@@ -7,25 +7,18 @@ from typing import Annotated
 import typer
 from rich.progress import MofNCompleteColumn, Progress
 
+from litecanary.common.wording import counted
 from litecanary.lifecycle.release_records import SHORT
 from litecanary_cli.gateway_access import gateway_client
-from litecanary_cli.options import Alias
+from litecanary_cli.options import LOCAL_GATEWAY, Alias, Concurrency, GatewayUrl, JudgePath, Timeout
 from litecanary_cli.output.progress import showing_progress
 from litecanary_cli.output.terminal import console, say, warn
 from litecanary_cli.yaml_files import read_yaml
 from litecanary_gate.evaluation import Evaluation, JudgeFile, ResultsFile, read_set
 from litecanary_gate.evaluation.graders import NAMES
-from litecanary_gate.text import counted, some
+from litecanary_gate.text import some
 
 UNSCORED = 3  # the exit code, as for the gate's INCONCLUSIVE
-LOCAL_GATEWAY = "http://127.0.0.1:4000"
-
-JudgePath = Annotated[
-    Path | None, typer.Option(help="A YAML file with the judge's model, rubric and params.")
-]
-Concurrency = Annotated[int, typer.Option(min=1, max=500, help="How many calls to make at once.")]
-Timeout = Annotated[float, typer.Option(min=0.01, max=3600, help="The timeout of each call, in seconds.")]
-GatewayUrl = Annotated[str, typer.Option(envvar="LITECANARY_GATEWAY_URL", help="The gateway's URL.")]
 
 
 def eval(
@@ -34,9 +27,7 @@ def eval(
     versions: Annotated[
         list[str], typer.Argument(help="The versions to run, usually the baseline and the candidate.")
     ],
-    out: Annotated[Path, typer.Option(help="The folder for the results, one file for each version.")] = Path(
-        "results"
-    ),
+    out: Annotated[Path, typer.Option(help="The folder for each version's results.")] = Path("results"),
     grader: Annotated[
         str | None, typer.Option(help=f"The grader for rows that name none: {', '.join(NAMES)}.")
     ] = None,

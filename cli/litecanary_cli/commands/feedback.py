@@ -11,7 +11,7 @@ from litecanary.client import open_client
 from litecanary.errors import InputError
 from litecanary.models.scores import NotTaken
 from litecanary.services.feedback import submit_scores
-from litecanary_cli.options import Alias
+from litecanary_cli.options import Alias, AsJson
 from litecanary_cli.output.terminal import say, say_json
 
 SCORES_A_CALL = 2_000
@@ -41,7 +41,7 @@ def feedback(
     team: Annotated[
         str | None, Option(help="Match only requests from the LiteLLM team with this id.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Send the scores in FILE as feedback. Exits 2 if none of them is accepted."""
     from litecanary_cli.score_file import read_scores

@@ -9,6 +9,7 @@ import typer
 
 from litecanary.errors import InputError
 from litecanary.models.check_result import Verdict
+from litecanary_cli.options import AsJson
 from litecanary_cli.output.terminal import say, say_drawn, say_json, warn
 from litecanary_cli.yaml_files import read_yaml
 
@@ -37,7 +38,7 @@ def gate(
         Path | None, typer.Argument(help="The candidate's results, if they are in another file.")
     ] = None,
     policy: Annotated[Path | None, _file("The gate's policy, in YAML.")] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    json: AsJson = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown for a pull request.")] = False,
     show: Annotated[
         int, typer.Option(min=0, metavar="N", help="List this many examples that got worse.")

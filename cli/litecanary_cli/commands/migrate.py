@@ -10,7 +10,7 @@ from litecanary.client import open_client
 from litecanary.errors import Conflict, InputError
 from litecanary.services import migrations
 from litecanary.services.migrations import MigratingAlias, MigrationRequest
-from litecanary_cli.commands.rollouts import AcceptedAccess, Expected, Reason
+from litecanary_cli.options import AcceptedAccess, AsJson, Expected, Reason
 from litecanary_cli.output.formatting import columns
 from litecanary_cli.output.terminal import say, say_json
 
@@ -31,7 +31,7 @@ def migrate(
         list[str] | None, Option(metavar="ALIAS", help="Leave this alias out. Repeatable.")
     ] = None,
     reason: Reason = "",
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Start a rollout of NEW on every alias that serves OLD."""
     if dry_run + status + rollback > 1 or (skip and (status or rollback)):
@@ -54,7 +54,7 @@ def migrate(
     if not status and (failed := [row.alias for row in rows if row.failed]):
         verb = "roll back" if rollback else "start"
         raise Conflict(
-            f"cannot {verb} {', '.join(failed)}; the other aliases were not affected. Fix the cause and run this "
+            f"cannot {verb} {', '.join(failed)}; no other alias was affected. Fix the cause and run this "
             f"again, or see `{shlex.join(['litecanary', 'migrate', old, new, '--status'])}`"
         )
 

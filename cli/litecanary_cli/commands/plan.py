@@ -12,7 +12,7 @@ import typer
 
 from litecanary.common.durations import format_duration
 from litecanary.errors import InputError
-from litecanary_cli.options import PolicyChanges, policy_changes
+from litecanary_cli.options import AsJson, PolicyChanges, policy_changes
 from litecanary_cli.output.terminal import console, say, say_json
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def plan(
             min=1, max=100_000, help="Simulated rollouts for each row. By default, as many as fit in 9 s."
         ),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    json: AsJson = False,
 ) -> None:
     """Simulate a policy on your traffic. Shows the likely results, and how long a rollout takes."""
     from litecanary.config.base import overlay

@@ -10,7 +10,7 @@ from litecanary.common.durations import format_time
 from litecanary.common.serialization import encode
 from litecanary.lifecycle.release_records import SHORT, PublishedRecord, Record, unseal
 from litecanary.services import publishing
-from litecanary_cli.options import Alias
+from litecanary_cli.options import Alias, AsJson
 from litecanary_cli.output.terminal import say, say_json
 
 RecordFile = Annotated[Path, typer.Argument(help="A record, from `litecanary gate --record`.")]
@@ -36,7 +36,7 @@ def verify(file: RecordFile) -> None:
 def records(
     alias: Alias,
     record: Annotated[str | None, typer.Argument(help="The first characters of a record's hash.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List an alias's release records. With RECORD, show that one with its approvals and waivers."""
     if record:

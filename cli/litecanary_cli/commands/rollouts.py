@@ -5,25 +5,14 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from litecanary.client import BaseClient, open_client
-from litecanary.models.answers import Aspect
-from litecanary.models.command import Access, Action, Reply
+from litecanary.models.command import Action, Reply
 from litecanary.models.phase import Phase
 from litecanary.services import rollouts
 from litecanary.services.rollouts import StartRequest
-from litecanary_cli.options import Alias, PolicyChanges, policy_changes
+from litecanary_cli.options import AcceptedAccess, Alias, Expected, PolicyChanges, Reason, policy_changes
 from litecanary_cli.output.terminal import say
 
 EXIT_CODES = {Phase.PROMOTED: 0, Phase.ROLLED_BACK: 1, Phase.HELD: 3}
-
-Reason = Annotated[str, Option(help="The reason to record in the history.")]
-Expected = Annotated[
-    list[str] | None,
-    Option(metavar="ASPECT", help=f"Declare an intended change in the answers: {', '.join(Aspect)} or all."),
-]
-AcceptedAccess = Annotated[
-    list[str] | None,
-    Option(metavar="SETTING", help=f"Allow the version's LiteLLM entry to differ in: {', '.join(Access)}."),
-]
 
 
 def start(

@@ -11,7 +11,7 @@ from litecanary.common.durations import format_time
 from litecanary.models.access import Role
 from litecanary.models.token import Token
 from litecanary.services import tokens
-from litecanary_cli.options import Group, expiry
+from litecanary_cli.options import AsJson, Group, expiry
 from litecanary_cli.output.formatting import columns
 from litecanary_cli.output.terminal import say, say_json, warn
 
@@ -32,7 +32,7 @@ def create(
         warn("The status page now asks for a token. /metrics does so with `controller --private-metrics`.")
 
 
-def list_(as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
+def list_(as_json: AsJson = False) -> None:
     """List the tokens."""
     found = open_client().call(tokens.list_tokens)
     if as_json:

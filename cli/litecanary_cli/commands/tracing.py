@@ -10,7 +10,7 @@ from typer import Argument, Option
 from litecanary.client import open_client
 from litecanary.common.durations import format_time
 from litecanary.services import tracing
-from litecanary_cli.options import Alias
+from litecanary_cli.options import Alias, AsJson
 from litecanary_cli.output.formatting import columns
 from litecanary_cli.output.terminal import say, say_json
 
@@ -19,7 +19,7 @@ FAILURE_FIELDS = ("request_id", "time", "version", "slice", "cause", "score")
 
 def trace(
     request_id: Annotated[str, Argument(help="A response's x-litecanary-request-id.")],
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Say which version, prompt and rollout produced an answer."""
     facts = msgspec.structs.asdict(open_client().call(tracing.trace, request_id))

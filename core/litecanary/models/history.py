@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import field
 
 from litecanary.common.serialization import Stored
+from litecanary.common.wording import counted
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
 from litecanary.models.version import ResolvedVersion
@@ -94,5 +95,5 @@ class Transition(Stored, kw_only=True):
         if rollout and self.event in (Event.ROLLED_BACK, Event.PROMOTED):
             # With no controller running nothing is counted, so a count of none could be false.
             count = rollout.exposure["candidate"]
-            where = f" after it served {count:,} {'request' if count == 1 else 'requests'}" if count else ""
+            where = f" after it served {counted(count, 'request')}" if count else ""
         return f"{self.alias}: {self.event.replace('_', ' ')}{subject}{where}"

@@ -1,5 +1,6 @@
 """Says how many requests took no part in a rollout, and why."""
 
+from litecanary.common.wording import counted
 from litecanary.models.alias import AliasState
 from litecanary.models.left_out import LeftOut
 
@@ -25,6 +26,6 @@ def left_out_notes(state: AliasState) -> list[str]:
     is_promoted = state.rollout and state.rollout.candidate == state.baseline
     what = f"left out of the trial or of {state.baseline.name}" if is_promoted else "left out of the trial"
     return [
-        f"{count:,} {'request' if count == 1 else 'requests'} {what}: {_CAUSES.get(cause, cause)}"
+        f"{counted(count, 'request')} {what}: {_CAUSES.get(cause, cause)}"
         for cause, count in sorted(state.left_out.items(), key=lambda item: -item[1])
     ]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from litecanary.common.wording import counted
 from litecanary.models.check_result import CheckResult, Verdict
 from litecanary_gate.analysis.intervals import Interval
-from litecanary_gate.text import counted
 
 
 class Finding(NamedTuple):

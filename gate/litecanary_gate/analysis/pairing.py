@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from litecanary.common.hashing import digest
+from litecanary.common.wording import counted
 from litecanary.errors import InputError
 from litecanary_gate.results import Flags, Floats, Indices, Results
-from litecanary_gate.text import brief, counted, some
+from litecanary_gate.text import brief, some
 
 Texts = NDArray[Any]
 

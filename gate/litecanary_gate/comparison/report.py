@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from litecanary.common.hashing import digest
+from litecanary.common.wording import counted
 from litecanary.config.base import overlay
 from litecanary.grading.equality import same_answer
 from litecanary.lifecycle.release_records import Record, Subject, seal
@@ -20,7 +21,7 @@ from litecanary_gate.comparison.assessment import LIVE_ONLY, QUALITY, Assessment
 from litecanary_gate.comparison.folder import AGAIN, PERSON, Folder
 from litecanary_gate.comparison.pairs import CandidatePairs, judge_trust
 from litecanary_gate.comparison.trait_shares import TraitShares
-from litecanary_gate.text import brief, counted
+from litecanary_gate.text import brief
 
 JUDGE_TRUST = "judge trust"
 PAGE = "report.html"

@@ -2,9 +2,10 @@
 
 from rich.text import Text
 
+from litecanary.common.wording import counted
 from litecanary_gate.comparison.report import ComparisonReport
 from litecanary_gate.output.rendering import COLOURS, check_table, conclusion
-from litecanary_gate.text import counted, plain
+from litecanary_gate.text import plain
 
 
 def terminal(report: ComparisonReport, width: int = 120) -> Text:

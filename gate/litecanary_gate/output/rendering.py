@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
+from litecanary.common.wording import counted
 from litecanary.models.check_result import CheckResult, Verdict
 from litecanary_gate.output.report import Regression, Report, Run
-from litecanary_gate.text import brief, counted, plain, some
+from litecanary_gate.text import brief, plain, some
 
 BAR_WIDTH = 21
 COLOURS = {Verdict.PASS: "green", Verdict.BLOCK: "red", Verdict.INCONCLUSIVE: "yellow"}

@@ -8,12 +8,13 @@ from typing import Any
 from msgspec import Struct, field
 
 from litecanary.common.hashing import digest
+from litecanary.common.wording import counted
 from litecanary.errors import InputError
 from litecanary_gate.readers.archives import json_members
 from litecanary_gate.readers.samples import Sample, convert, gather
 from litecanary_gate.readers.tabular import values
 from litecanary_gate.results import Results, Selection, choose
-from litecanary_gate.text import counted, some
+from litecanary_gate.text import some
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _NO_GRADE = "Grade not found in model output"  # older releases then mark the answer as incorrect

@@ -11,11 +11,12 @@ from typing import Any
 from msgspec import Struct, field
 
 from litecanary.common.hashing import digest
+from litecanary.common.wording import counted
 from litecanary.errors import InputError
 from litecanary_gate.readers.files import check_size, json_objects, naming
 from litecanary_gate.readers.samples import Sample, convert, gather
 from litecanary_gate.results import Results, Selection, choose
-from litecanary_gate.text import counted, some
+from litecanary_gate.text import some
 
 # Only the time in their names ties a run's files together: `--output_path NAME.json` changes the rest.
 _TIME = r"(?P<time>\d{4}-\d\d-\d\dT\d(?:[.-]?\d)*)"
