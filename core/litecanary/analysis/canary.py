@@ -7,25 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from litecanary.analysis import explain
+from litecanary.analysis import decisions, explain
+from litecanary.analysis.check_suite import CheckSuite
 from litecanary.analysis.checkpoint import pack, unpack
-from litecanary.analysis.checks import factory
-from litecanary.analysis.checks.base import Check, CheckContext
-from litecanary.analysis.checks.behaviour import BehaviourCheck, Shares
-from litecanary.analysis.checks.bill import BillCheck
-from litecanary.analysis.checks.errors import ErrorsCheck
-from litecanary.analysis.checks.malformed import doubtful_sessions
-from litecanary.analysis.checks.preconditions import (
-    batch_began_in_stage,
-    in_outage,
-    labels_in_transit,
-    missing_requests,
-    next_change,
-    rate_over_ceiling,
-    traffic_obstacle,
-)
-from litecanary.analysis.checks.promoted import is_still_failing
-from litecanary.analysis.checks.sample_ratio import excess_share, mismatch, split_result
+from litecanary.analysis.checks.base import CheckContext
+from litecanary.analysis.checks.preconditions import in_outage, rate_over_ceiling
+from litecanary.analysis.checks.sample_ratio import excess_share
 from litecanary.analysis.evidence.evidence import OUTCOMES, Arrival
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.analysis.state import CanaryState
@@ -35,7 +22,7 @@ from litecanary.grading.trust import JudgeTrust
 from litecanary.models.answers import TRAIT_BITS, Aspect, Change
 from litecanary.models.check_result import CheckResult
 from litecanary.models.phase import Phase
-from litecanary.models.rollout import OUTAGE, OVER_CEILING, UNTRUSTED_JUDGE
+from litecanary.models.rollout import OUTAGE, OVER_CEILING
 from litecanary.models.stage import Stage
 
 MAX_PENDING = 4096  # rows that wait to be taken in together
@@ -60,11 +47,9 @@ class Canary:
         if policy.first_stages:  # two bodies of evidence can each roll back, so they share the error rate
             policy = policy.model_copy(update={"false_rollback": policy.false_rollback / 2})
         self.policy, self._state = policy, state
-        self._live_checks, self._shadow_checks = factory.live_checks(policy), factory.shadow_checks(policy)
+        self._suite = CheckSuite(policy, state)
         self._pending: dict[str, list[Arrival]] = {name: [] for name in state.evidence.streams}
         self._pending_rows = 0
-        self._results: list[CheckResult] | None = None
-        self._slowest: Check | None = None
 
     def checkpoint(self) -> bytes:
         """The whole state, with the policy, for `restore`."""
@@ -139,7 +124,7 @@ class Canary:
         """
         if self.phase is not Phase.ROLLED_BACK or not self._state.evidence.is_promoted:
             return False
-        return not self._blocking(replace(self._context(), excuses_unrescued=True))
+        return not self._suite.blocking(replace(self._context(), excuses_unrescued=True))
 
     @property
     def changes(self) -> list[Change]:
@@ -172,22 +157,18 @@ class Canary:
     @property
     def checks(self) -> list[CheckResult]:
         """Each check's verdict, estimate, interval and limit, on the evidence so far."""
-        if self._results is None:
-            context = self._context()
-            self._results = [check.result(context) for check in self._checks if check.applies(context)]
-            if context.stage.kind != "shadow":
-                self._results.append(split_result(context))
-        return list(self._results)
+        self._flush()
+        return self._suite.results()
 
     @property
     def reason(self) -> str:
         """Why the rollout ended or is held, or what it waits for."""
         state, context = self._state, self._context()
         text = state.cause or ("Paused, with rollback still armed" if state.phase is Phase.PAUSED else "")
-        notes = explain.unmeasured(context, self._checks)
+        notes = explain.unmeasured(context, self._suite.checks)
         if state.phase.live and (share := excess_share(context)):
             notes += f" Note: {share}."
-        return f"{text or self._waiting(context)}.{notes}"
+        return f"{text or self._suite.waiting(context)}.{notes}"
 
     def time_left(self, now: float) -> float | None:
         """Seconds to promotion if things go on as they are, or None where that cannot be said."""
@@ -197,7 +178,9 @@ class Canary:
         if state.is_limited:
             return None
         since = state.began if state.evidence.opened_at is None else state.evidence.opened_at
-        return explain.time_left(self._context(), self._checks, state.stage, now - since, now - state.entered)
+        return explain.time_left(
+            self._context(), self._suite.checks, state.stage, now - since, now - state.entered
+        )
 
     def observe(self, batch: Outcomes | Feedback | Pairs) -> None:
         """Adds a batch to the evidence. The weight and the phase change only in `decide`."""
@@ -210,7 +193,7 @@ class Canary:
             )
         if not state.takes_evidence or not (rows := len(batch)):
             return
-        self._results = None
+        self._suite.forget_results()
         if isinstance(batch, Pairs):
             if self.current_stage.kind == "shadow":
                 state.evidence.add_pairs(batch)
@@ -231,7 +214,7 @@ class Canary:
         """Adds tests of the judge, and its agreement with people. Its labels support no PASS before."""
         self._state.judge_trust += results
         self._state.schedule.hurry()
-        self._results = None
+        self._suite.forget_results()
 
     def decide(self, now: float, *, may_promote: bool = True) -> None:
         """Acts on what has been observed. It may change the weight, the stage and the phase.
@@ -243,9 +226,11 @@ class Canary:
         if now > state.now and state.takes_evidence:
             state.now = float(now)
         if now >= state.schedule.due and state.phase.live:
-            self._evaluate(may_promote)
+            self._flush()
+            decisions.evaluate(self._suite, may_promote)
         elif (ends_at := self.window_ends_at) is not None and now >= min(state.schedule.due, ends_at):
-            self._review_promotion(ends_at)
+            self._flush()
+            decisions.review_promotion(self._suite, ends_at)
 
     def promote(self, now: float) -> None:
         """Promotes now, whatever the evidence. What comes later can still roll it back."""
@@ -267,7 +252,7 @@ class Canary:
 
     def resume(self, now: float) -> None:
         """Goes on after a pause, or extends a held rollout from its last passed weight."""
-        if self._state.changes and self._changes_in(self._context()):
+        if self._state.changes and self._suite.changes_in(self._context()):
             raise InputError("cannot resume: the answers have changed, so accept the change or roll back")
         self._interrupt(now).resume(self.policy)
 
@@ -278,7 +263,7 @@ class Canary:
         """
         state, context = self._interrupt(now), self._context()
         state.permit("accept", Phase.RUNNING, Phase.PAUSED, Phase.HELD)
-        check = self._behaviour(context)
+        check = self._suite.behaviour(context)
         if not (changes := state.changes or (check.notable(context) if check else [])):
             raise InputError("cannot accept: the rollout is not waiting on any change of the answers")
         aspects = [aspect for aspect in Aspect if any(change.aspect is aspect for change in changes)]
@@ -311,13 +296,10 @@ class Canary:
 
     def _interrupt(self, now: float) -> CanaryState:
         self._flush()
-        self._state.now, self._results = max(self._state.now, float(now)), None
+        self._state.now = max(self._state.now, float(now))
+        self._suite.forget_results()
         self._state.schedule.hurry()
         return self._state
-
-    @property
-    def _checks(self) -> list[Check]:
-        return self._shadow_checks if self.current_stage.kind == "shadow" else self._live_checks
 
     def _flush(self) -> None:
         for stream, arrivals in self._pending.items():
@@ -328,167 +310,4 @@ class Canary:
 
     def _context(self) -> CheckContext:
         self._flush()
-        state, stages = self._state, self.policy.stages
-        step = stages[0 if state.is_limited else min(state.stage + 1, len(stages) - 1)] / 100
-        context = CheckContext(
-            self.policy,
-            state.evidence,
-            state.now,
-            state.current_stage,
-            step,
-            state.entered + self.policy.min_stage_time,
-            cleared=state.cleared,
-            settled=state.settled,
-            is_settling=state.shadow_settles and state.current_stage.kind == "shadow",
-            judge_trust=state.judge_trust,
-            accepted_costs=state.accepted_costs,
-            excuses_errors=state.evidence.is_promoted and not state.failures.has_lasted,
-        )
-        context.accepted = {*self.policy.checks.behaviour.expected, *state.accepted}
-        context.awaited = factory.awaited_signals(context, state.known_signals)
-        return context
-
-    def _evaluate(self, may_promote: bool) -> None:
-        state, schedule = self._state, self._state.schedule
-        self._flush()
-        state.evidence.pull_back(state.now)
-        if state.in_outage and schedule.unevaluated and state.phase is Phase.RUNNING:
-            state.discount(state.now - schedule.evaluated_at)
-        if self.current_stage.kind == "full" and not state.served_batch:
-            self._time_from_batch()
-        context, self._results = self._context(), None
-        state.in_outage, state.awaits_approval = in_outage(context), False
-        state.known_signals = factory.known_signals(context, state.known_signals)
-        if check := self._blocking(context):
-            state.end(Phase.ROLLED_BACK, explain.rolled_back(context, check, state.requests[1]))
-            return
-        if not state.changes and (changes := self._changes_in(context)):
-            found = [Change(one.trait, one.gap > 0) for one in changes]
-            state.hold_for(found, explain.changed(context, changes, state.requests[1]))
-        due = self._run(context, may_promote) if state.phase is Phase.RUNNING else math.inf
-        if context.close_call:  # some checks block only on requests that have had time to end
-            due = min(due, context.outcomes.next_settling())
-        schedule.done(state.now, due, close_call=context.close_call)
-        self._results = None
-
-    def _blocking(self, context: CheckContext) -> Check | None:
-        armed = (check for check in self._checks if check.mode == "enforce" and check.rolls_back)
-        return next((check for check in armed if check.block_reason(context)), None)
-
-    def _review_promotion(self, ends_at: float) -> None:
-        """The same tests go on, and they may be read at any time, so the error rate covers this time too."""
-        state = self._state
-        self._flush()
-        state.evidence.pull_back(state.now)
-        due = state.failures.note(state.now, is_failing=self._is_failing())
-        context, self._results = self._context(), None
-        if check := self._blocking(context):
-            since = state.now - ends_at + self.policy.rollback_window
-            state.end(Phase.ROLLED_BACK, explain.promotion_undone(context, check, since))
-        elif state.now >= ends_at:
-            state.end(Phase.PROMOTED, state.cause)
-        due = min(due, context.outcomes.next_settling()) if context.close_call else due
-        state.schedule.done(state.now, due, close_call=context.close_call)
-
-    def _is_failing(self) -> bool:
-        context = replace(self._context(), excuses_errors=False)
-        errors = (one for one in self._checks if isinstance(one, ErrorsCheck) and one.mode == "enforce")
-        return is_still_failing(context) and any(check.block_reason(context) for check in errors)
-
-    def _time_from_batch(self) -> None:
-        """Where traffic comes in batches, the last stage's time runs from the start of one."""
-        state, context = self._state, self._context()
-        if batch_began_in_stage(context):
-            state.entered = max(state.entered, state.evidence.activity.resumed_at)
-            state.served_batch = not missing_requests(context)
-
-    def _behaviour(self, context: CheckContext) -> BehaviourCheck | None:
-        """That check, if it is in force."""
-        found = (check for check in self._checks if isinstance(check, BehaviourCheck))
-        return next((check for check in found if check.is_enforced(context)), None)
-
-    def _changes_in(self, context: CheckContext) -> list[Shares]:
-        changes = check.changes(context) if (check := self._behaviour(context)) else []
-        # Labels that are on their way would decide in its place.
-        return [] if changes and context.stage.kind == "split" and labels_in_transit(context) else changes
-
-    def _run(self, context: CheckContext, may_promote: bool) -> float:
-        """Moves a running rollout on if it can. Returns when to evaluate again if nothing new is observed."""
-        state, policy = self._state, self.policy
-        stage_ends = context.stage_ends
-        if fault := mismatch(context, certain=True):
-            state.hold(policy, f"Held because the split is wrong: {fault}")
-            return math.inf
-        if check := self._over_the_bill(context):
-            cause = explain.costs_more(context, check, self.checks, state.requests[1])
-            state.hold(policy, cause)
-            state.held_by = check.name
-            return math.inf
-        if sessions := doubtful_sessions(context):
-            state.hold(policy, explain.malformed_session(context, sessions[0], state.requests[1]))
-            state.evidence.requests.excuse(sessions)  # only a person can resume, and has then been told
-            return math.inf
-        if policy.judge and state.judge_trust.is_failed:
-            state.hold(policy, f"{UNTRUSTED_JUDGE}: {state.judge_trust.objection}")
-            return math.inf
-        if state.now >= stage_ends and not self._inconclusive(context) and not traffic_obstacle(context):
-            state.awaits_approval = state.needs_approval(policy)
-            if not state.awaits_approval:
-                if may_promote or not self._is_last_step:
-                    self._pass_stage(context)
-                return -math.inf
-        if state.now >= state.deadline:
-            waiting = None if state.awaits_approval else self._waiting(context)
-            state.hold(policy, explain.at_deadline(context, waiting))
-            return math.inf
-        return min(state.deadline, stage_ends if stage_ends > state.now else next_change(context))
-
-    def _over_the_bill(self, context: CheckContext) -> Check | None:
-        checks = (
-            check for check in self._checks if isinstance(check, BillCheck) and context.stage.kind == "split"
-        )
-        return next(
-            (check for check in checks if check.block_reason(context) and check.is_enforced(context)), None
-        )
-
-    def _inconclusive(self, context: CheckContext) -> bool:
-        if context.stage.kind == "full":
-            return False
-        # The check that held things up last time most likely does so again, and spares testing the others.
-        for check in sorted(self._checks, key=lambda check: check is not self._slowest):
-            if (
-                check.is_enforced(context)
-                and not check.is_settled(context)
-                and (check.inconclusive_reason(context) or check.data_problem(context))
-            ):
-                self._slowest = check
-                return True
-        return False
-
-    def _waiting(self, context: CheckContext) -> str:
-        state = self._state
-        if state.awaits_approval:
-            return (
-                f"Every check has passed; waiting for a person to approve the step to {context.step * 100:g}%"
-            )
-        remaining = context.stage_ends - state.now
-        return traffic_obstacle(context) or explain.waiting(context, self.checks, remaining)
-
-    @property
-    def _is_last_step(self) -> bool:
-        """With no stage time, the stage at 100% is over as soon as it begins."""
-        return self._state.stage >= len(self.policy.stages) - (1 if self.policy.min_stage_time else 2)
-
-    def _pass_stage(self, context: CheckContext) -> None:
-        state, promotes = self._state, self._is_last_step
-        if context.is_settling:
-            state.settled = sorted({*state.settled, *factory.settled_in_shadow(context, self._checks)})
-        if state.is_limited:
-            state.pass_first_stage(self.policy)
-            return
-        if state.stage < len(self.policy.stages) - 1:
-            state.cleared = [check.name for check in self._checks if check.is_enforced(context)]
-            state.enter(self.policy, state.stage + 1)
-        if not promotes:
-            return
-        state.promote(self.policy, explain.promoted(state.requests[1], state.now - state.began))
+        return self._suite.context()
