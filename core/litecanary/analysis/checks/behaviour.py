@@ -11,11 +11,8 @@ import numpy as np
 from litecanary.analysis.checks.base import NO_DATA, UNPROVED, Check, CheckContext, arm_counts, bound
 from litecanary.analysis.enforcement import is_labelled
 from litecanary.analysis.evidence.evidence import OUTCOMES
-from litecanary.analysis.evidence.recent_traits import LateChange, RecentTraits
-from litecanary.analysis.evidence.recent_window import needed_evidence
-from litecanary.analysis.evidence.traits import TRAIT_LOSSES, UNSEEN
-from litecanary.analysis.sample_size import BOTH_WAYS, Need
-from litecanary.analysis.sequential_tests import HIGHER, LOWER, Bets, Number, level_evidence
+from litecanary.analysis.evidence.traits import UNSEEN
+from litecanary.analysis.sequential_tests import HIGHER, LOWER, Number
 from litecanary.config.metrics import RATES
 from litecanary.config.policy import JUDGE_SIGNAL, Mode
 from litecanary.models.answers import TRAITS, Aspect, Change
@@ -24,24 +21,6 @@ from litecanary.models.answers import TRAITS, Aspect, Change
 SHARE, LATE_SHARE = 0.78, 0.02
 NOTABLE = 0.5  # of the margin: a change is credibly more than this, and beyond the margin by its estimate
 LIKELY = math.log(20)  # the evidence that other aspects need to be named beside a credible change
-SUSPECT = math.log(100)  # the evidence of a late change at which promotion waits for more
-# At full traffic a change cannot be told from a shift in the requests, unless the alias hardly ever gave
-# such answers. Tools, lengths and values follow the requests too closely even then.
-NEW_AT_FULL_TRAFFIC, HARDLY_EVER = (Aspect.LANGUAGE, Aspect.FORMAT), 0.005
-_GUESS = 0.1  # a trait's share, before there is any answer
-
-
-class PeakBets(Bets):
-    """Ville's inequality bounds the highest wealth ever reached, so many tests need not all stand at once."""
-
-    def mix(self, growth: np.ndarray) -> np.ndarray:
-        wealth = np.logaddexp.reduce(growth.cumsum(-1) + self.shares[:, None], axis=-2)
-        return np.asarray(wealth.max(-1, initial=0.0))
-
-
-# Gaps from the null, in margins. The last trait to pass is the one that chance has put nearest to its margin.
-CHANGE_BETS = Bets.of({1: 0.15, 2: 0.25, 4: 0.3, 8: 0.2, 16: 0.1})
-PASS_BETS = PeakBets.of({0.35: 0.15, 0.7: 0.7, 1.2: 0.15})
 
 Evidence = Callable[[Number], np.ndarray]  # against a difference of the shares
 
@@ -50,6 +29,7 @@ class Shares(NamedTuple):
     trait: str
     baseline: float
     candidate: float
+    is_late: bool = False  # of the latest answers only
 
     @property
     def gap(self) -> float:
@@ -63,22 +43,13 @@ class Shares(NamedTuple):
     def side(self) -> int:
         return HIGHER if self.gap >= 0 else LOWER
 
-    @property
-    def answers(self) -> str:
-        return "the candidate's answers"
-
     def __str__(self) -> str:
         aspect, words = TRAITS[self.trait]
-        return f"{self.candidate:.0%} of {self.answers} {words}, against {self.baseline:.0%} ({aspect})"
+        answers = "the candidate's latest answers" if self.is_late else "the candidate's answers"
+        return f"{self.candidate:.0%} of {answers} {words}, against {self.baseline:.0%} ({aspect})"
 
 
-class LateShares(Shares):
-    @property
-    def answers(self) -> str:
-        return "the candidate's latest answers"
-
-
-def _widest_first(one: Shares) -> tuple[float, str]:
+def widest_first(one: Shares) -> tuple[float, str]:
     # What the candidate does more often is easier to picture than what it does less often.
     return -max(one.gap, -0.8 * one.gap), one.trait
 
@@ -115,7 +86,7 @@ class BehaviourCheck(Check):
         """Of the traits whose change nobody has accepted, the widest gap first."""
         names = [n for n in self._traits(context) if n == UNSEEN or TRAITS[n].aspect not in context.accepted]
         shares = (Shares(name, *self._levels(context, name)) for name in names)
-        return sorted(shares, key=_widest_first)
+        return sorted(shares, key=widest_first)
 
     def changes(self, context: CheckContext) -> list[Shares]:
         """If any trait has credibly changed, the clearest change of each aspect that is likely to have."""
@@ -207,105 +178,10 @@ class BehaviourCheck(Check):
             "baseline": one.baseline,
             "candidate": one.candidate,
         }
-        if isinstance(one, LateShares):
+        if one.is_late:
             return statistics
         near = bound(self._evidence(context, one.trait, side, None), needed, one.gap, -side, 0.0)
         far = bound(
             self._evidence(context, one.trait, -side, margin), context.to_pass, one.gap, side, side * margin
         )
         return statistics | {"interval": (min(near, far), max(near, far))}
-
-
-class LiveBehaviourCheck(BehaviourCheck):
-    def _traits(self, context: CheckContext) -> list[str]:
-        names = [name for name in context.outcomes.buckets.losses if name in TRAIT_LOSSES]
-        return names if names and context.outcomes.information(UNSEEN) else []
-
-    def _levels(self, context: CheckContext, name: str) -> tuple[float, float]:
-        return context.outcomes.levels(name)
-
-    def _counts(self, context: CheckContext) -> list[int]:
-        return context.outcomes.counts(UNSEEN) if UNSEEN in context.outcomes.buckets.losses else [0, 0]
-
-    def _is_within_reach(self, context: CheckContext, trait: str, gap: float, needed: float) -> bool:
-        return context.outcomes.within_reach(trait, gap, needed)
-
-    def _evidence(self, context: CheckContext, trait: str, side: int, margin: float | None) -> Evidence:
-        view = context.outcomes
-        # Short answers end first, so one version's can be in while the other's long ones are still running.
-        arms = view.compare(trait, _GUESS, view.settled if margin else view.arrived)
-        return lambda null: arms.difference(
-            side, PASS_BETS if margin else CHANGE_BETS, margin or self.margin, null
-        )
-
-    def changes(self, context: CheckContext) -> list[Shares]:
-        chance = context.policy.false_rollback * LATE_SHARE
-        needed = SUSPECT if context.seeks_doubt else needed_evidence(chance, context.outcomes.stats.seen)
-        return super().changes(context) or self._late(context, needed)
-
-    def _unproved(self, context: CheckContext) -> Shares | None:
-        return super()._unproved(context) or next(iter(self._late(context, SUSPECT)), None)
-
-    def _late(self, context: CheckContext, needed: float) -> list[Shares]:
-        """The clearest change of each aspect among this stage's newest answers."""
-        every = [one for one in self._shares(context) if one.trait != UNSEEN]
-        needed += math.log(2 * max(len(every), 1))
-        found = (
-            LateShares(one.trait, one.baseline, one.candidate)
-            for one in self._change_points(context, every)
-            if one.evidence >= needed
-        )
-        clearest: dict[Aspect, Shares] = {}
-        for one in sorted(found, key=_widest_first):
-            clearest.setdefault(TRAITS[one.trait].aspect, one)
-        return list(clearest.values())
-
-    def _change_points(self, context: CheckContext, every: list[Shares]) -> list[LateChange]:
-        view, is_full = context.outcomes, context.stage.kind == "full"
-        names = [
-            one.trait
-            for one in every
-            if not is_full or (TRAITS[one.trait].aspect in NEW_AT_FULL_TRAFFIC and one.baseline < HARDLY_EVER)
-        ]
-        if not names:
-            return []
-        if is_full:
-            recent = RecentTraits(context.evidence.recent_traits, names, view.stage_began)
-            return recent.excesses(NOTABLE * self.margin, 2 * self.margin)
-        # A stage's first answers are its quickest, which are not the same kind for both versions.
-        since = max(view.stage_began, context.evidence.baseline_levels.began or 0.0) + view.horizon
-        return RecentTraits(context.evidence.recent_traits, names, since).differences(2 * self.margin)
-
-    def skip_reason(self, context: CheckContext) -> str | None:
-        return super().skip_reason(context) if "traits" in context.evidence.supplied else "not reported"
-
-    def need(self, context: CheckContext, elapsed: float) -> Need | None:
-        if not (names := [one.trait for one in self._shares(context)]):
-            return None
-        view = context.outcomes
-        variance = BOTH_WAYS * max(map(view.variance, names))
-        rate = sum(self._counts(context)) / elapsed
-        return Need(self.margin, variance, rate, view.information(UNSEEN), delay=view.horizon)
-
-
-class PairedBehaviourCheck(BehaviourCheck):
-    def _traits(self, context: CheckContext) -> list[str]:
-        paired = context.evidence.paired_traits
-        return list(paired.counts) if paired.pairs else []
-
-    def _levels(self, context: CheckContext, name: str) -> tuple[float, float]:
-        paired = context.evidence.paired_traits
-        if name not in paired.counts:
-            return context.evidence.pairs.means(name)[1:]
-        return paired.counts[name][0] / paired.pairs, paired.counts[name][1] / paired.pairs
-
-    def _counts(self, context: CheckContext) -> list[int]:
-        return [context.evidence.paired_traits.pairs] * 2
-
-    def _evidence(self, context: CheckContext, trait: str, side: int, margin: float | None) -> Evidence:
-        moments = context.evidence.paired_traits.moments(trait)
-        return lambda null: level_evidence(moments, side, (null + 1) / 2)
-
-    def skip_reason(self, context: CheckContext) -> str | None:
-        is_unread = context.evidence.pairs.seen and not context.evidence.paired_traits.pairs
-        return super().skip_reason(context) or ("not reported" if is_unread else None)

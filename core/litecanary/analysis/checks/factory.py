@@ -9,7 +9,8 @@ from litecanary.analysis.checks.base import (
     Check,
     CheckContext,
 )
-from litecanary.analysis.checks.behaviour import LiveBehaviourCheck, PairedBehaviourCheck
+from litecanary.analysis.checks.behaviour_live import LiveBehaviourCheck
+from litecanary.analysis.checks.behaviour_paired import PairedBehaviourCheck
 from litecanary.analysis.checks.bill import BilledCostCheck, SessionCallsReport, SessionCostCheck
 from litecanary.analysis.checks.errors import ErrorsCheck
 from litecanary.analysis.checks.feedback import ComplaintsCheck, SignalCheck
