@@ -1,6 +1,7 @@
 """State as bytes: MessagePack, with arrays compressed one by one."""
 
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -10,26 +11,30 @@ from litecanary.analysis.migration import from_format_1
 from litecanary.errors import InputError
 
 FORMAT = 2
-_WORTH_COMPRESSING = 512  # bytes
+_WORTH_COMPRESSING = 4096  # bytes
 T = TypeVar("T")
 
 
-def _pack_array(array: np.ndarray | np.generic) -> object:
+def _pack_array(compressor: zstandard.ZstdCompressor, array: np.ndarray | np.generic) -> object:
     if isinstance(array, np.generic):
         return array.item()
-    raw = array.tobytes()
     # Bit sets stay as they are, so that a checkpoint does not grow as they fill.
-    compress = len(raw) > _WORTH_COMPRESSING and array.dtype != np.uint8
-    return array.dtype.str, array.shape, compress, zstandard.compress(raw, 1) if compress else raw
+    compress = array.nbytes > _WORTH_COMPRESSING and array.dtype != np.uint8
+    # A long table goes column by column: a column's values are alike, so they compress better and faster.
+    order: Literal["C", "F"] = "F" if compress and len(array) == max(array.shape) else "C"
+    raw = array.tobytes(order)
+    return array.dtype.str, array.shape, compress, compressor.compress(raw) if compress else raw, order
 
 
 def _unpack_array(_: type, packed: Any) -> np.ndarray:
-    dtype, shape, compressed, raw = packed
-    return np.frombuffer(zstandard.decompress(raw) if compressed else raw, dtype).reshape(shape).copy()
+    dtype, shape, compressed, raw, *order = packed  # format 1 names no order
+    values = np.frombuffer(zstandard.decompress(raw) if compressed else raw, dtype)
+    return np.asarray(values.reshape(shape, order=order[0] if order else "C").copy())
 
 
 def pack(state: object) -> bytes:
-    return bytes([FORMAT]) + msgspec.msgpack.encode(state, enc_hook=_pack_array)
+    pack_array = partial(_pack_array, zstandard.ZstdCompressor(level=1))
+    return bytes([FORMAT]) + msgspec.msgpack.encode(state, enc_hook=pack_array)
 
 
 def unpack(packed: bytes, kind: type[T]) -> T:

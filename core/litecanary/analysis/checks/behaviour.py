@@ -3,8 +3,8 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,11 +25,12 @@ LIKELY = math.log(20)  # the evidence that other aspects need to be named beside
 Evidence = Callable[[Number], np.ndarray]  # against a difference of the shares
 
 
-class Shares(NamedTuple):
+@dataclass
+class Shares:
     trait: str
     baseline: float
     candidate: float
-    is_late: bool = False  # of the latest answers only
+    is_late: bool = field(default=False, kw_only=True)  # of the latest answers only
 
     @property
     def gap(self) -> float:

@@ -76,7 +76,7 @@ class LiveBehaviourCheck(BehaviourCheck):
         needed += math.log(2 * max(len(every), 1))
         found = (
             Shares(one.trait, one.baseline, one.candidate, is_late=True)
-            for one in self._change_points(context, every)
+            for one in self._change_points(context, every, needed)
             if one.evidence >= needed
         )
         clearest: dict[Aspect, Shares] = {}
@@ -84,7 +84,7 @@ class LiveBehaviourCheck(BehaviourCheck):
             clearest.setdefault(TRAITS[one.trait].aspect, one)
         return list(clearest.values())
 
-    def _change_points(self, context: CheckContext, every: list[Shares]) -> list[LateChange]:
+    def _change_points(self, context: CheckContext, every: list[Shares], needed: float) -> list[LateChange]:
         view, is_full = context.outcomes, context.stage.kind == "full"
         names = [
             one.trait
@@ -98,7 +98,7 @@ class LiveBehaviourCheck(BehaviourCheck):
             return recent.excesses(NOTABLE * self.margin, 2 * self.margin)
         # A stage's first answers are its quickest, which are not the same kind for both versions.
         since = max(view.stage_began, context.evidence.baseline_levels.began or 0.0) + view.horizon
-        return RecentTraits(context.evidence.recent_traits, names, since).differences(2 * self.margin)
+        return RecentTraits(context.evidence.recent_traits, names, since).differences(2 * self.margin, needed)
 
     def skip_reason(self, context: CheckContext) -> str | None:
         return super().skip_reason(context) if "traits" in context.evidence.supplied else "not reported"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct, field
@@ -21,6 +22,12 @@ _UNUSED = (math.inf, -math.inf, -1.0, -1.0, 0.0, *[math.nan] * LEVELS)
 
 def in_slice(loss: str, number: int) -> str:
     return f"{loss} in slice {number}"
+
+
+@lru_cache(maxsize=1024)
+def _row_numbers(losses: tuple[str, ...], sliced: int, slices: int) -> dict[str, int]:
+    names = [*losses, *(in_slice(loss, number) for number in range(slices) for loss in losses[:sliced])]
+    return {name: row for row, name in enumerate(names)}
 
 
 class Buckets(Struct):
@@ -70,9 +77,9 @@ class Buckets(Struct):
         """The levels that each bucket's measures are scored against."""
         return self.about[_LEVELS:, :]
 
-    def row_names(self, slices: int) -> list[str]:
-        rates = self.losses[: self.sliced]
-        return [*self.losses, *(in_slice(loss, number) for number in range(slices) for loss in rates)]
+    def row_numbers(self, slices: int) -> dict[str, int]:
+        """Of `moments`, by name."""
+        return _row_numbers(tuple(self.losses), self.sliced, slices)
 
     @property
     def slices(self) -> int:
@@ -80,8 +87,8 @@ class Buckets(Struct):
 
     def keep_losses(self, losses: Sequence[str], sliced: int) -> None:
         slices = self.slices
-        old, self.losses, self.sliced = self.row_names(slices), list(losses), sliced
-        self.moments = reindex(self.moments, 1, old, self.row_names(slices))
+        old, self.losses, self.sliced = list(self.row_numbers(slices)), list(losses), sliced
+        self.moments = reindex(self.moments, 1, old, list(self.row_numbers(slices)))
 
     def outages(self) -> np.ndarray:
         """Buckets where the baseline fails most calls, and the candidate is not clearly spared."""

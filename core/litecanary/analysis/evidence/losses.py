@@ -90,11 +90,12 @@ class BaselineLevels(Struct):
             self.began = float(columns["started"][0])
         answered = fair & (columns["failed"] == 0)
         candidate = answered & (columns["candidate"] != 0)
-        arms = (answered ^ candidate).nonzero()[0], candidate.nonzero()[0]
+        both = (answered ^ candidate).nonzero()[0], candidate.nonzero()[0]
+        arms = [(arm, rows) for arm, rows in enumerate(both) if len(rows)]
         for name in (*_MEASURES, BILLED_COST):
             if name in columns:
                 kept = self.samples.get(name) or self.samples.setdefault(name, [np.zeros(0, np.float32)] * 2)
-                for arm, rows in enumerate(arms):
+                for arm, rows in arms:
                     values = columns[name][rows]
                     joined = np.concatenate((kept[arm], values[values == values]), dtype=np.float32)
                     kept[arm] = joined[-_SAMPLE:].copy()
@@ -149,4 +150,4 @@ def _excess(
 def slowness(check: LatencyConfig, seconds: np.ndarray, level: np.ndarray) -> np.ndarray:
     # A narrow ramp, not a step: with a step, constant latencies would never be told from the limit.
     width = np.maximum(level * (min(check.max_increase, 0.2) / 2), max(check.slack, 1e-6))
-    return np.asarray(((seconds - level) / width + 0.5).clip(0, 1))
+    return np.asarray(np.minimum(np.maximum((seconds - level) / width + 0.5, 0), 1))

@@ -33,12 +33,17 @@ class RecentTraits:
         self._totals = (arms & has).cumsum(-1)[..., ends]  # arm, trait, window
         self._shares = self._totals / np.maximum(self._counts, 1)
 
-    def differences(self, gap: float) -> list[LateChange]:
-        """Where the arms differ by over `gap`, either way."""
-        if not np.count_nonzero(wide := (np.abs(self._shares[1] - self._shares[0]) > gap)):
+    def differences(self, gap: float, needed: float) -> list[LateChange]:
+        """Where the arms differ by over `gap`, either way, if any evidence can reach `needed`."""
+        difference = self._shares[1] - self._shares[0]
+        if not np.count_nonzero(wide := np.abs(difference) > gap):
             return []
         count = self._counts.sum(0)
         pooled = self._totals.sum(0) / count
+        # The chi-squared distance bounds the divergence, and is cheaper.
+        distance = difference**2 * (self._counts[0] * self._counts[1] / count)
+        if not np.count_nonzero(wide & (distance > needed * pooled * (1 - pooled))):
+            return []
         # Hoeffding's bound for each arm, given their total, whose own chance is at least 1 / sqrt(2 * count).
         evidence = (self._counts * divergence(self._shares, pooled)).sum(0) - np.log(2 * count) / 2
         return self._clearest(evidence * wide, self._shares[0])

@@ -23,7 +23,7 @@ class StreamView:
         self._information: list[float] = precision.sum(-1).tolist()
         self._weighted: list[list[float]] = np.vecdot(total / (count + TINY), precision[:, None]).tolist()
         self._totals: list[list[list[float]]] = self._moments.sum(-1).tolist()
-        self._rows = {name: row for row, name in enumerate(self.buckets.row_names(self.buckets.slices))}
+        self._rows = self.buckets.row_numbers(self.buckets.slices)
 
     def moments(self, loss: str) -> np.ndarray:
         """With the axes moment, arm and bucket."""
