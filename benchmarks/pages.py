@@ -7,13 +7,13 @@ import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
-from prometheus_client import generate_latest
 
 from benchmarks.rows import Row
 from benchmarks.workload import EVERY_CHECK, outcomes, scratch_redis
 from litecanary.store import keys
 from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.metrics.exporter import Exporter
+from litecanary_controller.metrics.exposition import exposition
 from litecanary_controller.web.page.views import page_views
 from tests.support.controller_harness import ControllerHarness, entry
 from tests.support.servers import eventually
@@ -62,7 +62,7 @@ def measure(size):
         exporter = Exporter(rig.store, SimpleNamespace(leading=True, lag=0.0), counters, [])
         assert b"<polygon" in page({"alias": "alias-0"}).body
         return {
-            f"`/metrics`, {size} aliases in rollout": cost(lambda: generate_latest(exporter)),
+            f"`/metrics`, {size} aliases in rollout": cost(lambda: exposition(exporter.collect())),
             f"Status page, the list of {size} aliases": cost(lambda: page({})),
             f"Status page, an alias with {size} transitions": cost(lambda: page({"alias": "alias-0"})),
         }

@@ -7,19 +7,17 @@ from collections.abc import Iterable
 from http import HTTPStatus
 
 import structlog
-from prometheus_client import generate_latest
 
 from litecanary.store import Store
 from litecanary_controller.election import Controller
 from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.metrics.exporter import Exporter
+from litecanary_controller.metrics.exposition import CONTENT_TYPE, exposition
 from litecanary_controller.web.api import api_routes
 from litecanary_controller.web.app import Response, metrics_route, page_routes, probe_route
 from litecanary_controller.web.page.views import page_views
 from litecanary_controller.web.server import listening
 from litecanary_controller.webhooks.sender import Webhook, WebhookSender
-
-PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def serve(
@@ -34,7 +32,7 @@ def serve(
     routes = [
         probe_route("/healthz", lambda: _health(controller)),
         metrics_route(
-            store, lambda query: Response(generate_latest(exporter), PROMETHEUS_TEXT), private_metrics
+            store, lambda query: Response(exposition(exporter.collect()), CONTENT_TYPE), private_metrics
         ),
         *page_routes(store, page_views),
         *api_routes(store),
