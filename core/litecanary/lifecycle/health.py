@@ -47,8 +47,7 @@ def review(state: AliasState, by: str, now: float) -> Transition | None:
 
 def outage_warning(state: AliasState) -> str | None:
     name, live, outage = state.baseline.name, state.live, state.health.outage
-    failures = _failures(state, name)
-    if not (outage and outage.version == name and failures) or (
+    if not (outage and outage.version == name and (failures := _failures(state, name))) or (
         live and Stage.of(live.weight).kind == "full"
     ):
         return None

@@ -14,6 +14,8 @@ def audience_notes(state: AliasState, fleet: Fleet) -> list[str]:
         return []
     notes = [note for rule in state.rules for note in _rule_notes(state, rule)]
     notes += _earlier_exclusion_notes(state)
+    if not (state.exclusions or (state.live and state.live.first_audience)):
+        return notes
     route = state.route()
     if route.first_audience and route.first_audience.is_alone:
         names = listed(map(str, route.first_audience.callers.each()))

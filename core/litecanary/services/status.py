@@ -2,6 +2,7 @@
 
 import heapq
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Annotated, Any
@@ -17,7 +18,7 @@ from litecanary.reporting import status
 from litecanary.reporting.forecast import Forecast, forecast
 from litecanary.reporting.redis_faults import lease_problem, unreadable_state
 from litecanary.services.use_cases import use_case
-from litecanary.store.release_records import read_open_exceptions
+from litecanary.store.release_records import aliases_with_waivers, read_open_exceptions
 from litecanary.store.store import Store
 
 
@@ -43,21 +44,23 @@ def known_state(store: Store, alias: str) -> AliasState:
 @use_case(Permission.READ, "status", filters=True)
 def overview(store: Store, alias: str | None = None) -> list[AliasStatus]:
     """The state of one alias, or of every alias that the caller may see."""
-    states, unreadable = _one_or_all(store, alias)
-    fleet, controlled = store.fleet(), store.has_leader()
-    statuses = {state.alias: _status(state, fleet, controlled) for state in states}
-    for exception in read_open_exceptions(store, states, time.time()):
-        statuses[exception.alias].notes.append(exception.line())
-    if not controlled and (problem := lease_problem(store.info())):
-        for alias_status in statuses.values():
-            alias_status.notes.append(problem)
+    return list(each_status(store, alias))
+
+
+def each_status(store: Store, alias: str | None = None) -> Iterator[AliasStatus]:
+    """A state is hundreds of objects. A caller that keeps none spares the garbage collector most work."""
+    unreadable: dict[str, str] = {}
+    states = store.each_state(unreadable) if alias is None else [known_state(store, alias)]
+    fleet, controlled, waived = store.fleet(), store.has_leader(), aliases_with_waivers(store)
+    problem = None if controlled else lease_problem(store.info())
+    for state in states:
+        found = _status(state, fleet, controlled)
+        found.notes.extend(one.line() for one in read_open_exceptions(store, [state], time.time(), waived))
+        if problem:
+            found.notes.append(problem)
+        yield found
     for name, cause in unreadable.items():
-        statuses[name] = AliasStatus(_as_routed(store, name), [unreadable_state(name, cause)], controlled)
-    return list(statuses.values())
-
-
-def _one_or_all(store: Store, alias: str | None) -> tuple[list[AliasState], dict[str, str]]:
-    return store.read_states() if alias is None else ([known_state(store, alias)], {})
+        yield AliasStatus(_as_routed(store, name), [unreadable_state(name, cause)], controlled)
 
 
 def _status(state: AliasState, fleet: Fleet, controlled: bool) -> AliasStatus:
@@ -82,7 +85,7 @@ def transitions(
     store: Store, alias: str | None = None, last: Annotated[int, Meta(ge=1, le=10**9)] | None = None
 ) -> list[Transition]:
     """The newest `last` of an alias's history, or of all that the caller may see, oldest first."""
-    states, unreadable = _one_or_all(store, alias)
+    states, unreadable = store.read_states() if alias is None else ([known_state(store, alias)], {})
     histories = map(store.history, [*(state.alias for state in states), *unreadable])
     return list(islice(heapq.merge(*histories, key=lambda step: step.at, reverse=True), last))[::-1]
 

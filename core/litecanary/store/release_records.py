@@ -66,9 +66,11 @@ def aliases_with_waivers(store: Store) -> Collection[str]:
     return store.hash_or_empty(keys.APPROVALS).keys()
 
 
-def read_open_exceptions(store: Store, states: Iterable[AliasState], now: float) -> list[OpenException]:
-    """An alias with no pending evaluation and no waiver costs no call to Redis."""
-    waived = aliases_with_waivers(store)
+def read_open_exceptions(
+    store: Store, states: Iterable[AliasState], now: float, waived: Collection[str] | None = None
+) -> list[OpenException]:
+    """Given `aliases_with_waivers`, an alias with no pending evaluation or waiver costs no call to Redis."""
+    waived = aliases_with_waivers(store) if waived is None else waived
     concerned = [state for state in states if state.pending_evaluations or state.alias in waived]
     wanted: list[PublishedRecord] = []
     settings: dict[str, AliasSettings] = {}

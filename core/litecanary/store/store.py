@@ -69,15 +69,18 @@ class Store:
 
     def read_states(self) -> tuple[list[AliasState], dict[str, str]]:
         """The states that can be read, and by alias what is wrong with the others."""
-        states, faults = [], {}
+        faults: dict[str, str] = {}
+        return list(self.each_state(faults)), faults
+
+    def each_state(self, faults: dict[str, str]) -> Iterator[AliasState]:
+        """Opens them one at a time. What is wrong with the others is added to `faults`."""
         for alias, payload in sorted(self.redis.hash(keys.STATES).items()):
             if not self.shows(alias):
                 continue
             try:
-                states.append(decode(payload, AliasState))
+                yield decode(payload, AliasState)
             except InputError as error:
                 faults[alias] = str(error)
-        return states, faults
 
     def route(self, alias: str) -> Route | None:
         return self.field(keys.ROUTES, alias, Route)

@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 from litecanary.common.durations import format_duration, format_time
 from litecanary.reporting import checks, history, next_steps, report, stages, status
 from litecanary.reporting.health import STALE_SECONDS, present_health
+from litecanary.services.status import AliasStatus
 from litecanary_controller.web.page.plot import plot_of
 
 STATIC_FOLDER = Path(__file__).parent / "static"
@@ -61,6 +62,12 @@ _templates.filters.update(
 def render(template: str, **content: object) -> str:
     defaults = {"now": time.time(), "controlled": True, "inline_style": None}
     return _templates.get_template(template).render(defaults | content)
+
+
+def alias_row(found: AliasStatus, condition: stages.Condition) -> Markup:
+    """A macro, since it costs much less to call than a template."""
+    macro = vars(_templates.get_template("alias_row.html").module)["alias_row"]
+    return Markup(macro(found, condition, time.time()))
 
 
 def html_report(content: report.RolloutReport) -> str:

@@ -7,13 +7,13 @@ from itertools import islice
 
 from litecanary.errors import InputError, NotFound, StoreError
 from litecanary.reporting.history import episodes
-from litecanary.reporting.stages import condition, urgency
+from litecanary.reporting.stages import condition
 from litecanary.services.reports import rollout_report
-from litecanary.services.status import overview
+from litecanary.services.status import each_status, overview
 from litecanary.store import Store
 from litecanary.store.rollouts import read_timeline
 from litecanary_controller.web.app import Response, View, html, redis_unavailable
-from litecanary_controller.web.page.rendering import STATIC_FOLDER, render
+from litecanary_controller.web.page.rendering import STATIC_FOLDER, alias_row, render
 
 HISTORY_ENTRIES = 100
 STATIC = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -41,9 +41,12 @@ def _page(store: Store, query: Mapping[str, str]) -> Response:
 
 
 def _aliases(store: Store) -> str:
-    statuses = sorted(overview(store), key=lambda one: urgency(one.state))
-    waiting = sum(condition(one.state).needs_person for one in statuses)
-    return render("aliases.html", statuses=statuses, waiting=waiting, controlled=store.has_leader())
+    rows = [(state := condition(one.state), alias_row(one, state)) for one in each_status(store)]
+    rows.sort(key=lambda row: row[0].rank)
+    waiting = sum(state.needs_person for state, _ in rows)
+    return render(
+        "aliases.html", rows=[row for _, row in rows], waiting=waiting, controlled=store.has_leader()
+    )
 
 
 def _alias(store: Store, alias: str) -> str:
