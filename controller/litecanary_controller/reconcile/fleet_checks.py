@@ -14,7 +14,14 @@ from litecanary_controller.reconcile.alias_runtime import CONTROLLER, AliasRunti
 LOST = "Redis lost data (it came back empty, or failed over to a replica that was behind)"
 
 
-def supervise(runtimes: dict[str, AliasRuntime], fleet: Fleet, now: float, skipped: Container[str]) -> None:
+def supervise(
+    runtimes: dict[str, AliasRuntime],
+    fleet: Fleet,
+    now: float,
+    skipped: Container[str],
+    only: str | None = None,
+) -> None:
+    """What Redis has lost is put back for every alias, even where `only` one is to be checked."""
     witnessed = [route for worker in fleet.workers for route in worker.ahead if route.alias not in skipped]
     # A worker that cannot tell callers apart knows less of the same revision.
     for route in sorted(witnessed, key=lambda route: (-route.revision, not route.has_audience)):
@@ -23,7 +30,7 @@ def supervise(runtimes: dict[str, AliasRuntime], fleet: Fleet, now: float, skipp
         state = runtimes[route.alias].state
         if not recovery.descends(state.revision, state.lineage, route.revision):
             recover(runtimes[route.alias], route, LOST, now)
-    for runtime in runtimes.values():
+    for runtime in filter(None, [runtimes.get(only)]) if only else runtimes.values():
         live = runtime.state.live
         if live and (edited := edited_entry(live, fleet)):
             runtime.hold(edited, now)

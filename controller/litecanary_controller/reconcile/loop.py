@@ -155,7 +155,7 @@ class LeaderLoop:
             runtime = self._runtimes.get(command.alias)
             is_urgent = command.action in PROTECTIVE and runtime and runtime.state.live
             if not is_urgent:
-                self._supervise(now)
+                self._supervise(now, only=command.alias)
             runtime = self._runtimes.get(command.alias) or AliasRuntime(AliasState.new(command.alias))
             promoted = runtime.state.rollout if runtime.state.window else None
             earlier = len(runtime.transitions)
@@ -180,9 +180,9 @@ class LeaderLoop:
         message = with_warning(with_window_note(message, state, promoted, command.action, now), state)
         return Reply(True, message, state.revision, state.rollout.id if state.rollout else "")
 
-    def _supervise(self, now: float) -> None:
+    def _supervise(self, now: float, only: str | None = None) -> None:
         self._fleet = self._store.fleet()
-        supervise(self._runtimes, self._fleet, now, skipped=self._unreadable)
+        supervise(self._runtimes, self._fleet, now, skipped=self._unreadable, only=only)
 
     def _tick(self, now: float) -> None:
         self._next_tick = now + TICK_SECONDS
