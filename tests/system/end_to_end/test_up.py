@@ -93,8 +93,9 @@ def test_on_a_terminal_the_controllers_log_goes_to_a_file(tmp_path):
     config.write_text("model_list: []")
     command = [LITECANARY, "up", f"--config={config}", f"--port={free_port()}"]
     command += [f"--controller-port={free_port()}"]
-    screen, terminal = pty.openpty()
-    with subprocess.Popen(command, env=environment(tmp_path), stdout=terminal, stderr=terminal) as up:
+    (tmp_path / "litellm.py").write_text("import time; time.sleep(60)")  # a gateway that is still starting
+    env, (screen, terminal) = environment(tmp_path, PYTHONPATH=str(tmp_path)), pty.openpty()
+    with subprocess.Popen(command, env=env, stdout=terminal, stderr=terminal) as up:
         try:
             eventually(lambda: log.exists() and "leading" in log.read_text(), 60)
             eventually((log.parent / "gateway.log").exists)
