@@ -3,6 +3,7 @@ import threading
 from pathlib import Path
 
 import pytest
+import structlog
 from hypothesis import settings
 
 from litecanary.store import Connection
@@ -13,6 +14,14 @@ from tests.support.controller_process import Receiver
 from tests.support.redis_layouts import LAYOUTS
 
 os.environ |= OFFLINE  # or a test that imports LiteLLM would have it fetch its price list
+
+# By default a logged exception is drawn with all its locals, which can outlast a controller's lease.
+structlog.configure(
+    processors=[
+        structlog.dev.set_exc_info,
+        structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback),
+    ]
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
