@@ -1,8 +1,6 @@
 """How `capture`, `feedback`, `report`, `migrate` and the API grow, in CPU time and memory."""
 
-import threading
 import time
-from contextlib import contextmanager
 
 import msgspec
 
@@ -75,23 +73,6 @@ def report(size):
         return {f"`report` of {size:,} steps, as HTML": run(url, "report", "support", "--format", "html")}
 
 
-@contextmanager
-def reporting(worker):
-    done = threading.Event()
-
-    def keep_reporting():
-        while not done.wait(1):
-            worker.report()
-
-    worker.report()
-    (thread := threading.Thread(target=keep_reporting)).start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-
-
 def aliases(size):
     """Over HTTP, with a team's token. The API is a standby's, whose CPU goes to nothing else."""
     with (
@@ -107,7 +88,7 @@ def aliases(size):
         def controllers_cpu():
             return usage_so_far(leader)[0] + usage_so_far(standby)[0]
 
-        with reporting(worker):
+        with worker.reporting(1):
             before = controllers_cpu()
             seconds, _ = usage(LITECANARY, "migrate", "old", "support-v2", env=env, cpu=True)
             migrating = seconds + controllers_cpu() - before, usage_so_far(leader)[1]

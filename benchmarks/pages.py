@@ -69,6 +69,4 @@ def measure(size):
 
 
 def rows():
-    usual, large = measure(USUAL_ALIASES), measure(10 * USUAL_ALIASES)
-    for what, before in zip(large, usual.values(), strict=True):
-        yield Row.tenfold(what, before, large[what])
+    return Row.all_tenfold(measure, USUAL_ALIASES)

@@ -1,5 +1,4 @@
 import os
-import threading
 from pathlib import Path
 
 import pytest
@@ -86,17 +85,8 @@ def real_harness(redis_url):
 @pytest.fixture
 def worker(redis_url):
     """A stand-in worker that keeps reporting."""
-    worker, done = FakeWorker(redis_url), threading.Event()
-
-    def keep_reporting():
-        while not done.wait(0.1):
-            worker.report()
-
-    thread = threading.Thread(target=keep_reporting)
-    thread.start()
-    yield worker
-    done.set()
-    thread.join()
+    with FakeWorker(redis_url).reporting(0.1) as reporting:
+        yield reporting
 
 
 @pytest.fixture

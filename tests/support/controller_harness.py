@@ -1,7 +1,9 @@
 """A controller that is stepped by hand, and a stand-in for a gateway worker, on a real store."""
 
 import json
+import threading
 import time
+from contextlib import contextmanager
 from itertools import chain, count
 
 import numpy as np
@@ -55,6 +57,23 @@ class FakeWorker:
             "capabilities": list(CAPABILITIES),
         }
         self.store.report(Worker(**facts | more), catalog)
+
+    @contextmanager
+    def reporting(self, every):
+        """Keeps reporting for the length of the block."""
+        done = threading.Event()
+
+        def keep_reporting():
+            while not done.wait(every):
+                self.report()
+
+        self.report()
+        (thread := threading.Thread(target=keep_reporting)).start()
+        try:
+            yield self
+        finally:
+            done.set()
+            thread.join()
 
     def emit(self, **rows):
         payload = encode(Batch(worker=self.name, number=next(self.numbers), sent_at=time.time(), **rows))
