@@ -67,7 +67,7 @@ def test_wait_exits_with_3_when_held(worker, controller):
     [
         (["start", "support", "support-v2"], "no controller is running"),
         (["start", "support", "support-v2", "--policy", "missing.yaml"], "missing.yaml"),
-        (["status", "nope"], "has not been told about 'nope'"),
+        (["status", "nope"], "does not manage 'nope'"),
         (["pin", "support", "support-v2"], "needs a reason"),
         (["pin", "suport", "support-v2", "--reason", "x"], "did you mean 'support'"),
     ],

@@ -1,4 +1,4 @@
-"""What the workers' reports call for: a hold, the end of a hand-back, or putting back what Redis lost."""
+"""Acts on the workers' reports: holds a rollout, ends a hand-back, or restores what Redis lost."""
 
 from collections.abc import Container
 
@@ -22,9 +22,9 @@ def supervise(
     only: str | None = None,
 ) -> None:
     """What Redis has lost is put back for every alias, even where `only` one is to be checked."""
-    witnessed = [route for worker in fleet.workers for route in worker.ahead if route.alias not in skipped]
-    # A worker that cannot tell callers apart knows less of the same revision.
-    for route in sorted(witnessed, key=lambda route: (-route.revision, not route.has_audience)):
+    reported = [route for worker in fleet.workers for route in worker.ahead if route.alias not in skipped]
+    # For one revision, prefer the route that has the audience: an older worker reports it without.
+    for route in sorted(reported, key=lambda route: (-route.revision, not route.has_audience)):
         if route.alias not in runtimes:
             runtimes[route.alias] = AliasRuntime(AliasState.new(route.alias))
         state = runtimes[route.alias].state

@@ -19,7 +19,7 @@ def audience_notes(state: AliasState, fleet: Fleet) -> list[str]:
     route = state.route()
     if route.first_audience and route.first_audience.is_alone:
         names = listed(map(str, route.first_audience.callers.each()))
-        notes.append(f"only {names} can get the candidate so far; the evidence on the others starts afresh")
+        notes.append(f"only {names} can get the candidate so far; evidence is reset when the others join")
     for held in {one.baseline.name: one.baseline for one in state.exclusions}.values():
         model = held.version.model
         if not all(fleet.entries(model)):

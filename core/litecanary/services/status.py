@@ -38,7 +38,7 @@ def known_state(store: Store, alias: str) -> AliasState:
     if state := store.state(alias):
         return state
     known = ", ".join(other.alias for other in store.states()[:20]) or "none yet"
-    raise NotFound(f"litecanary has not been told about {alias!r}; its aliases: {known}")
+    raise NotFound(f"litecanary does not manage {alias!r}; its aliases: {known}")
 
 
 @use_case(Permission.READ, "status", filters=True)
