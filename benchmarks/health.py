@@ -40,7 +40,7 @@ def power(seed):
             changed = deepcopy(steady)
             changed.added, changed.random = {name: share}, np.random.default_rng([seed, trial])
             check = "behaviour" if name == "fenced" else name
-            if any(f"record of {check}" in step.reason for step in changed.go(1, until_notice=True)):
+            if any(f"range of {check}" in step.reason for step in changed.go(1, until_notice=True)):
                 calls[name, share].append(changed.calls - steady.calls)
     for (name, share), found in calls.items():
         typical = f"{median(found):,.0f}" if found else ""

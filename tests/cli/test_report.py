@@ -45,7 +45,7 @@ def test_a_report_holds_the_whole_rollout(real_harness, cli, run, tmp_path, kind
 
     exposed = sum(row.candidate for row in rows)
     for expected in (
-        "rolled back by oncall: slow",
+        "Rolled back by oncall: slow",
         f"{exposed}, of which {exposed} are evidence",
         f"{900 - exposed}, of which",
         '"openai/support" -> "openai/support-v2"',

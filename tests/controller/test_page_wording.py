@@ -226,7 +226,7 @@ def test_each_rollout_has_its_own_page_and_an_actor_that_reads_as_one(harness):
         "started support-v2 at 10%",
         "rolled back support-v2",
     ]
-    assert "rolled back by the Redis user 'default'" in earlier.texts("main")[0]
+    assert "Rolled back by the Redis user 'default'" in earlier.texts("main")[0]
 
 
 def test_a_change_of_health_needs_a_person(harness):

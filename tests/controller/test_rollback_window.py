@@ -201,7 +201,7 @@ def test_a_partial_outage_of_calls_that_cannot_be_rescued_undoes_nothing(promote
     assert "BLOCK" not in [check.verdict for check in promoted.state().rollout.checks]
 
 
-@pytest.mark.parametrize(("new", "old"), [(1, 0), (0.3, 0), (0.8, 0.2)])
+@pytest.mark.parametrize(("new", "old"), [(1, 0), (0.3, 0), (0.8, 0.3)])
 def test_streams_that_break_more_often_on_the_new_version_roll_it_back(promoted, new, old):
     break_streams(promoted, 300, new, old)
 

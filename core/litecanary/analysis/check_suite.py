@@ -106,7 +106,8 @@ class CheckSuite:
         state = self.state
         if state.awaits_approval:
             return (
-                f"Every check has passed; waiting for a person to approve the step to {context.step * 100:g}%"
+                "All required checks have passed; "
+                f"waiting for a person to approve the step to {context.step * 100:g}%"
             )
         remaining = context.stage_ends - state.now
         return traffic_obstacle(context) or explain.waiting(context, self.results(), remaining)

@@ -72,7 +72,7 @@ def at_deadline(context: CheckContext, waiting: str | None) -> str:
     """In the past tense, since traffic goes on. `waiting` is None if only an approval was missing."""
     held = f"Held at the deadline of {format_duration(context.policy.max_duration)}"
     if waiting is None:
-        return f"{held}: every check had passed, but nobody approved the step to {context.step * 100:g}%"
+        return f"{held}: the checks had passed, but nobody approved the step to {context.step * 100:g}%"
     return f"{held}. At that moment: {waiting[0].lower()}{waiting[1:]}"
 
 

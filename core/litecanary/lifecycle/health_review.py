@@ -11,6 +11,7 @@ from litecanary.models.answers import BEHAVIOUR
 from litecanary.models.drift import Departure, Series
 from litecanary.models.health import ERRORS, MEASURE_WORDS, CallResult, ModelChange
 from litecanary.models.history import Event, Transition
+from litecanary.models.rollback_window import NOTHING
 
 MODEL = "model"
 
@@ -65,7 +66,7 @@ def _review_check(state: AliasState, check: str, now: float) -> Iterator[Notice]
     if drift.is_over(departure, check):
         drift.end_departure(series, check, now)
         if departure.is_reported:
-            yield Event.HEALTH_RESTORED, f"{state.baseline.name} is back within its record of {check}"
+            yield Event.HEALTH_RESTORED, f"{state.baseline.name} is back within its usual range of {check}"
     elif (state.health.heard_at or 0) - departure.since > drift.DAY:
         state.health.series[check] = drift.start_afresh(series)
     elif not departure.is_reported and drift.is_credible(departure, check) and not departure.calm_calls:
@@ -88,7 +89,7 @@ def _warning(state: AliasState, check: str, series: Series, departure: Departure
     kinds = f" ({commonest(failures)})" if failures else ""
     listing = "" if check == BEHAVIOUR else f"`litecanary failures {quote(state.alias)}` lists them. "
     return (
-        f"{name} has left its record of {check}: {departure.share:.1%} of its "
+        f"{name} is outside its usual range of {check}: {departure.share:.1%} of its "
         f"{MEASURE_WORDS[departure.measure]}{kinds}{usual}. It is still served. {listing}{_way_out(state)}"
     )
 
@@ -102,6 +103,6 @@ def _model_warning(state: AliasState, change: ModelChange) -> str:
 
 def _way_out(state: AliasState) -> str:
     alias = quote(state.alias)
-    if state.window and state.rollout:
+    if state.window and state.rollout and not state.window.has_failed and state.window.use != NOTHING:
         return f"To go back to {state.rollout.baseline.name}: `litecanary rollback {alias}`"
     return f"To move all traffic to another version: `litecanary pin {alias} VERSION --reason ...`"

@@ -11,7 +11,7 @@ from litecanary.models.rollback_window import Probe, Tally
 SHORTEST_SECONDS = 120.0  # failures may come in bursts
 LONGEST_WAIT = 330.0  # for a result of the previous version: long enough for a call that hangs to time out
 ODDS = (1.5, 3.0, 30.0)  # that a failure falls on the promoted version, if it is worse
-FEWEST_FAILURES = 16
+FEWEST_CALLS, FEWEST_FAILURES = 16, 16
 SOUND_RATE = 0.02  # a version that fails no more than this is in no outage
 
 
@@ -34,6 +34,14 @@ def finds_no_difference(probe: Probe, now: float) -> bool:
     error = sqrt(sum(rate * (1 - rate) / (arm.calls + 2) for rate, arm in zip(rates, arms, strict=True)))
     has_calls = all(arm.calls for arm in arms)
     return has_calls and now - probe.since >= SHORTEST_SECONDS and new - old + 2 * error < probe.ceiling
+
+
+def is_previous_sound(probe: Probe) -> bool | None:
+    """Whether it answers most calls. In a partial outage, most of the first few often fail by chance."""
+    old = probe.previous
+    if old.calls >= FEWEST_CALLS:
+        return old.rate < 0.5
+    return False if old.failed >= 4 and old.rate > 0.75 else None
 
 
 def _is_credibly_worse(new: Tally, old: Tally, chance: float) -> bool:

@@ -114,6 +114,8 @@ def _review_probe(
 
 def _is_sound(window: RollbackWindow, now: float) -> bool | None:
     """Whether the previous version answers most calls. None if it has had too few lately."""
+    if window.probe:
+        return probe.is_previous_sound(window.probe)
     calls = [answered for at, answered in window.calls if window.use == PROBE or now - at < FRESH_SECONDS]
     return 2 * sum(calls) > len(calls) if len(calls) >= ENOUGH_CALLS else None
 

@@ -7,6 +7,7 @@ from litecanary.models.check_result import CheckResult, Verdict
 from litecanary.models.rollout import Rollout
 from litecanary.reporting.stages import percent
 
+NOT_REPORTED = "not reported"
 HEADER = ["check", "counts", "candidate vs baseline", "difference [interval]", "limit", "verdict"]
 WHY_TWO_LIMITS = (
     "An early stage exposes only a share of traffic, so the next step needs proof of a wider limit (now). "
@@ -47,8 +48,13 @@ def limits(check: CheckResult) -> str:
     return f"set to {percent(check.limit or 0)}" if check.name == "split" else check.limits_text()
 
 
+def exemption(check: CheckResult) -> str:
+    """Why promotion does not wait for it. One that is not reported is waited for as soon as it is."""
+    return "" if check.enforced else NOT_REPORTED if check.detail == NOT_REPORTED else "not waited for"
+
+
 def verdict(check: CheckResult) -> str:
-    return check.verdict if check.enforced else f"{check.verdict} (not waited for)"
+    return f"{check.verdict} ({why})" if (why := exemption(check)) else check.verdict
 
 
 def counts(check: CheckResult) -> str:
@@ -69,7 +75,7 @@ def cells(check: CheckResult) -> list[str]:
 
 def remarks(check: CheckResult, rollout: Rollout) -> list[str]:
     """What the numbers do not show."""
-    found = [check.detail] if check.detail else []
+    found = [check.detail] if check.detail not in ("", exemption(check)) else []
     if check.name == MALFORMED and rollout.defects:
         kinds = Counter(rollout.defects).most_common()
         found.append(

@@ -16,7 +16,10 @@ def window_note(state: AliasState, now: float) -> str | None:
         return None
     previous, left = rollout.baseline.name, format_duration(window.ends_at - now)
     if window.verdict:
-        return blocked_warning(state) or f"about to roll back: checking that {previous} still answers"
+        return blocked_warning(state) or (
+            f"{rollout.candidate.name} will be rolled back as soon as {previous} has answered some calls. "
+            f"{window.verdict.replace('Rolled back', 'This was found', 1)}"
+        )
     if probe := window.probe:
         return (
             f"{rollout.candidate.name} is failing calls that cannot be rescued, so {previous} gets half "
@@ -24,7 +27,8 @@ def window_note(state: AliasState, now: float) -> str | None:
             f"The promotion is rolled back unless {previous} fails too, or the failures stop"
         )
     if window.use == NOTHING:
-        role = f"{previous} is failing or gone, so it gets no calls for now"
+        trouble = "is failing" if window.has_failed else "has had its LiteLLM entry changed or removed"
+        role = f"{previous} {trouble}, so it gets no calls for now"
     else:
         share = f"keeps {window.holdback * 100:g}% of traffic and " if window.holdback else ""
         role = f"{previous} {share}rescues failed calls"

@@ -14,6 +14,7 @@ from litecanary.lifecycle.health import outage_warning
 from litecanary.lifecycle.rollback_window import blocked_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
+from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.audience import audience_notes
@@ -100,8 +101,9 @@ def without_rollout(state: AliasState) -> str:
 
 
 def explanation(rollout: Rollout) -> str:
-    """The rollout's reason, after any note on a reached cap or a forced promotion."""
-    return f"{_preface(rollout)}\n{rollout.reason}".strip()
+    """The rollout's reason, with any note on a reached cap or a forced promotion."""
+    lines = [_preface(rollout), rollout.reason[:1].upper() + rollout.reason[1:]]
+    return "\n".join(reversed(lines) if rollout.phase is Phase.ROLLED_BACK else lines).strip()
 
 
 def _preface(rollout: Rollout) -> str:
@@ -121,8 +123,14 @@ def alarms(state: AliasState) -> list[str]:
     """The notes that matter more than the rollout."""
     if blocked := blocked_warning(state):
         return [blocked]  # the others would advise the rollback that cannot be made
-    found = [outage_warning(state), *health_warnings(state)]
+    pending = window_note(state, time.time()) if _is_in_doubt(state) else None
+    found = [pending, outage_warning(state), *health_warnings(state)]
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _is_in_doubt(state: AliasState) -> bool:
+    """Whether its promotion may be about to be rolled back."""
+    return bool(state.window and (state.window.verdict or state.window.probe))
 
 
 def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
@@ -150,10 +158,10 @@ def notes(state: AliasState, fleet: Fleet, *, controlled: bool) -> list[str]:
         found.append("being released: waiting for every worker to have the new model_list")
     elif state.ownership == "released":
         found.append("released: the LiteLLM config decides what it serves")
-    elif state.differs_from_config and not holds_back(state):  # then `release` is refused
+    elif state.differs_from_config and not (holds_back(state) or missing or _is_in_doubt(state)):
         found.append(
-            f"Redis says {state.baseline.name} and the LiteLLM config does not: "
-            f"`{command('release', state.alias)}` prints the change"
+            f"the LiteLLM config does not serve {state.baseline.name} under this name yet: "
+            f"`{command('release', state.alias)}` prints the change to make"
         )
     return found
 
@@ -179,8 +187,8 @@ def _background_notes(rollout: Rollout) -> list[str]:
         cap = rollout.policy.background.max_spend
         found.append(
             f"judge and shadow: ${spent.dollars:.2f} of ${cap:.2f} spent; "
-            f"{spent.calls:,} calls, {spent.failed:,} failed, {spent.shed:,} shed"
-            + ("; the cap is reached" if spent.capped else "")
+            f"{spent.calls:,} {'call' if spent.calls == 1 else 'calls'}, "
+            f"{spent.failed:,} failed, {spent.shed:,} shed" + ("; the cap is reached" if spent.capped else "")
         )
     return found + [
         f"the judge agrees with users on {counts.agreed:,} of {counts.compared:,} answers of {version}"

@@ -65,7 +65,7 @@ def test_a_moderate_incident_is_announced_however_often_it_has_happened(fault, f
 
     for _ in range(5):
         traffic.added = {fault: 0.2}
-        assert any(f"record of {fault}" in notice.reason for notice in traffic.go(0.2))
+        assert any(f"range of {fault}" in notice.reason for notice in traffic.go(0.2))
         traffic.added = {}
         traffic.go(0.5)
 
@@ -145,6 +145,6 @@ def test_a_gross_incident_is_announced_however_often_it_has_happened(fault):
 
     for _ in range(4):
         traffic.added = {fault: 0.8}
-        assert any(f"record of {fault}" in notice.reason for notice in traffic.go(0.15))
+        assert any(f"range of {fault}" in notice.reason for notice in traffic.go(0.15))
         traffic.added = {}
         traffic.go(0.4)

@@ -16,12 +16,14 @@ from litecanary_controller.web.page.plot import plot_of
 STATIC_FOLDER = Path(__file__).parent / "static"
 # These are matched in escaped text, whose entities hold none of the separators.
 _LONG_WORD, _SEPARATOR = re.compile(r"\S{21,}"), re.compile(r"(?<=[_/.:@])(?=[^\W\d])")
+_OPTION = re.compile(r"(?<= )--[a-z]{1,20}")
 _COMMAND = re.compile(r"`(litecanary [^`]*)`")
 
 
 def _breakable(text: str) -> Markup:
-    """A long name in it may wrap after its separators."""
-    return Markup(_LONG_WORD.sub(lambda word: _SEPARATOR.sub("<wbr>", word[0]), str(escape(text))))
+    """A long name in it may wrap after its separators, and a command's option may not."""
+    broken = _LONG_WORD.sub(lambda word: _SEPARATOR.sub("<wbr>", word[0]), str(escape(text)))
+    return Markup(_OPTION.sub(r'<span class="option">\g<0></span>', broken))
 
 
 def _with_code(sentence: str) -> Markup:
