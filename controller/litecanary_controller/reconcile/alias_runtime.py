@@ -11,9 +11,8 @@ from msgspec.structs import replace
 from litecanary.analysis.canary import Canary
 from litecanary.config.capabilities import needs_of
 from litecanary.errors import StoreError
-from litecanary.lifecycle import actions, health, health_review, rollback_window
+from litecanary.lifecycle import actions, health_review, rollback_window
 from litecanary.models.alias import AliasState
-from litecanary.models.answers import MALFORMED
 from litecanary.models.check_result import UNMEASURED, CheckResult, Verdict
 from litecanary.models.fleet import Fleet
 from litecanary.models.health import ERRORS
@@ -21,7 +20,7 @@ from litecanary.models.history import Event, Transition
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
 from litecanary.models.timeline import Timeline
-from litecanary.reporting import answers
+from litecanary.reporting.failures import failures_behind
 from litecanary.store.commit import Commit
 from litecanary.store.failed_requests import MAX_FAILURES, BadRequest, keep_failures
 from litecanary.store.leadership import keep_evidence
@@ -106,7 +105,7 @@ class AliasRuntime:
             self.changed = True
         else:
             self.refresh_status(now)
-            rollout.window.verdict = canary.reason + _failures_behind(rollout)
+            rollout.window.verdict = canary.reason + failures_behind(rollout)
 
     def open_window(self, now: float) -> None:
         """For a rollout that has just been promoted, by its checks or by a person."""
@@ -153,7 +152,7 @@ class AliasRuntime:
         rollout.changed_aspects = [change.aspect for change in canary.changes]
         self._keep_examples(canary)
         self.refresh_status(now)
-        failures = _failures_behind(rollout) if canary.phase is Phase.ROLLED_BACK else ""
+        failures = failures_behind(rollout) if canary.phase is Phase.ROLLED_BACK else ""
         if not canary.phase.live:
             actions.end(self.state, canary.phase, canary.reason + failures, now)
         if canary.phase is Phase.PROMOTED:
@@ -254,13 +253,3 @@ class AliasRuntime:
         self.saved_revision, self.transitions = self.state.revision, []
         self.changed = self._timeline_changed = False
         return transitions
-
-
-def _failures_behind(rollout: Rollout) -> str:
-    """A sentence on the kind of the candidate's failures or defects, if they are why it was rolled back."""
-    blocked = [check.name for check in rollout.checks if check.verdict is Verdict.BLOCK]
-    if any(MALFORMED in f"{check.name} {check.detail}" for check in rollout.checks if check.name in blocked):
-        return answers.defects(rollout)
-    if not rollout.recent_failures or not any("errors" in name for name in blocked):
-        return ""
-    return f" Its latest failures: {health.commonest(rollout.recent_failures)}."
