@@ -1,7 +1,6 @@
 import pytest
 
 from litecanary.store import connect
-from tests.support.cli_process import litecanary
 
 FILE = """
 versions:
@@ -15,26 +14,30 @@ aliases:
 """
 
 
-def apply(tmp_path, text, code=0, encoding="utf-8"):
-    path = tmp_path / "releases.yaml"
-    path.write_bytes(text.encode(encoding))
-    return litecanary("apply", path, code=code)
+@pytest.fixture
+def apply(cli, redis_url, tmp_path):
+    def run(text, code=0, encoding="utf-8"):
+        path = tmp_path / "releases.yaml"
+        path.write_bytes(text.encode(encoding))
+        return cli("apply", path, code=code)
+
+    return run
 
 
-def test_applying_again_changes_nothing_however_the_file_was_saved(redis_url, tmp_path):
-    assert apply(tmp_path, FILE) == "version terse registered\nalias support configured\n"
+def test_applying_again_changes_nothing_however_the_file_was_saved(apply):
+    assert apply(FILE) == "version terse registered\nalias support configured\n"
 
-    assert apply(tmp_path, FILE.replace("\n", "\r\n"), encoding="utf-8-sig") == "nothing to change\n"
-    assert apply(tmp_path, FILE, encoding="utf-16") == "nothing to change\n"
+    assert apply(FILE.replace("\n", "\r\n"), encoding="utf-8-sig") == "nothing to change\n"
+    assert apply(FILE, encoding="utf-16") == "nothing to change\n"
     settings = connect().alias_settings("support")
     assert settings.require_gate
     assert settings.policy == {"min_stage_time": 600, "checks": {"cost": {"mode": "off"}}}
 
 
-def test_changing_a_registered_version_is_refused_and_nothing_else_is_applied(redis_url, tmp_path):
-    apply(tmp_path, FILE)
+def test_changing_a_registered_version_is_refused_and_nothing_else_is_applied(apply):
+    apply(FILE)
 
-    said = apply(tmp_path, FILE.replace("brief", "long").replace("true", "false"), code=2)
+    said = apply(FILE.replace("brief", "long").replace("true", "false"), code=2)
 
     assert "terse is already registered with other content" in said
     assert connect().alias_settings("support").require_gate
@@ -53,22 +56,22 @@ def test_changing_a_registered_version_is_refused_and_nothing_else_is_applied(re
         ("aliases: 2024-13-45", "month must be"),
     ],
 )
-def test_a_bad_file_gets_one_line(redis_url, tmp_path, text, cause):
-    (line,) = apply(tmp_path, text, code=2).splitlines()
+def test_a_bad_file_gets_one_line(apply, text, cause):
+    (line,) = apply(text, code=2).splitlines()
 
     assert cause in line
 
 
-def test_leaving_out_the_gate_does_not_switch_it_off(redis_url, tmp_path):
-    apply(tmp_path, FILE)
+def test_leaving_out_the_gate_does_not_switch_it_off(apply):
+    apply(FILE)
 
-    apply(tmp_path, "aliases: {support: {policy: {min_stage_time: 1m}}}")
+    apply("aliases: {support: {policy: {min_stage_time: 1m}}}")
 
     settings = connect().alias_settings("support")
     assert (settings.require_gate, settings.policy) == (True, {"min_stage_time": 60})
 
 
-def test_token_ids_may_be_written_as_numbers(redis_url, tmp_path):
-    apply(tmp_path, "versions: {a: {model: m, params: {logit_bias: {50256: -100}}}}")
+def test_token_ids_may_be_written_as_numbers(apply):
+    apply("versions: {a: {model: m, params: {logit_bias: {50256: -100}}}}")
 
     assert connect().version("a").params == {"logit_bias": {"50256": -100}}

@@ -1,6 +1,5 @@
 """Chromium, driven through its DevTools pipe. It can reach only the loopback address."""
 
-import base64
 import json
 import os
 import subprocess
@@ -69,12 +68,6 @@ class Browser:
     def text(self, selector):
         """What a reader sees of the first match."""
         return self.run(f"document.querySelector({json.dumps(selector)}).innerText")
-
-    def screenshot(self, height):
-        clip = {"x": 0, "y": 0, "width": self.run("innerWidth"), "height": height, "scale": 1}
-        return base64.b64decode(
-            self.call("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)["data"]
-        )
 
 
 @contextmanager
