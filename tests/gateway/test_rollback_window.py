@@ -55,6 +55,13 @@ def test_a_share_goes_to_the_previous_version_and_its_failures_reach_no_caller(s
     assert {ask(stack, model="support").version for _ in range(12)} == {"support-v2"}
 
 
+def test_a_probe_marks_the_calls_that_it_cannot_move(stack, control):
+    promote(control, use="probe")
+
+    assert {ask(stack, model="support", web_search_options={}).version for _ in range(8)} == {"support-v2"}
+    assert {row.left_out for row in control.take(8, "outcomes")} == {"provider_state"}
+
+
 def test_the_judge_goes_on_scoring_both_versions_under_a_holdback(stack, control):
     judge = {"model": "judge", "rubric": "The answer is polite.", "sample_rate": 1}
     route = promote(control, {"policy": {"judge": judge}}, holdback=0.5)
