@@ -19,11 +19,12 @@ from litecanary.models.rollout import Rollout
 from litecanary.models.route import Route
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.models.traffic_rates import TrafficRates
-from litecanary.models.version import ResolvedVersion, Version
+from litecanary.models.version import Prompt, ResolvedVersion, Version
 
 MAX_LINEAGE = 32
 MAX_ROLLOUTS = 20
 MAX_PREVIOUS = 4
+MAX_PROMPTS = 10
 
 
 class AliasSettings(Stored, kw_only=True):
@@ -78,6 +79,7 @@ class AliasState(Stored, kw_only=True):
     capture: Capture | None = None  # as in its settings
     exclusions: list[Exclusion] = field(default_factory=list)  # oldest first; the last is in force
     replaced_rollouts: list[Rollout] = field(default_factory=list)  # until a commit stores their last counts
+    prompts: list[Prompt] = field(default_factory=list)  # of its candidates, newest first
 
     @classmethod
     def new(cls, alias: str) -> "AliasState":
@@ -129,9 +131,14 @@ class AliasState(Stored, kw_only=True):
         """Marks the route as changed. Revisions follow the clock, so they keep rising if Redis is emptied."""
         self.lineage = [*self.lineage, self.revision][-MAX_LINEAGE:]
         self.recent_signals = list(self.gateway_policy().checks.signals)
+        self.prompts = self._recent_prompts()
         milliseconds = int(now * 1000)
         # Behind a slow clock the step varies, so that a change that was lost and its successor still differ.
         self.revision = max(self.revision + 1 + milliseconds % 100, milliseconds)
+
+    def _recent_prompts(self) -> list[Prompt]:
+        latest = self.rollout.candidate.version.prompt if self.rollout else None
+        return list(dict.fromkeys(filter(None, (latest, *self.prompts))))[:MAX_PROMPTS]
 
     def transition(self, event: Event, by: str, reason: str, now: float) -> Transition:
         """Revises the route, and describes the alias as it now is."""
@@ -174,6 +181,7 @@ class AliasState(Stored, kw_only=True):
     def route(self) -> Route:
         rollout, live, window = self.rollout, self.live, self.window
         compared = rollout if window and window.holdback else live
+        serving = self.baseline.version.prompt, live.candidate.version.prompt if live else None
         return Route(
             alias=self.alias,
             revision=self.revision,
@@ -200,4 +208,5 @@ class AliasState(Stored, kw_only=True):
             pinned=bool(rollout and rollout.pinned),
             exclusions=self.exclusions,
             first_audience=live.first_audience if live else None,
+            past_prompts=[prompt for prompt in self._recent_prompts() if prompt not in serving],
         )

@@ -10,7 +10,7 @@ from litecanary.models.audience import AUDIENCES, Exclusion, FirstAudience, Rule
 from litecanary.models.capture import Capture
 from litecanary.models.policy import GatewayPolicy
 from litecanary.models.rollback_window import Fallback
-from litecanary.models.version import ResolvedVersion
+from litecanary.models.version import Prompt, ResolvedVersion
 
 HEARTBEAT_SECONDS = 30.0  # a canary gets no traffic once the controller's heartbeat is this old
 
@@ -50,6 +50,7 @@ class Route(Stored, kw_only=True):
     capture: Capture | None = None
     excluded: bool = False  # this is the route of an excluded caller
     by_audience: "Route | None" = None  # the whole route, for a worker that can tell callers apart
+    past_prompts: list[Prompt] = field(default_factory=list)  # which stored responses may still hold
 
     @property
     def has_audience(self) -> bool:

@@ -16,17 +16,10 @@ class PromptFilter:
 
     def learn(self, routes: Iterable[Route]) -> None:
         """A prompt is kept after its rollback, since its responses are."""
-        arms = (
-            arm
-            for route in routes
-            for arm in (
-                route.baseline,
-                route.candidate,
-                *route.previous,
-                *(one.baseline for one in route.exclusions),
-            )
-        )
-        self._prompts.update(arm.version.prompt for arm in arms if arm and arm.version.prompt)
+        for route in routes:
+            excluded = (one.baseline for one in route.exclusions)
+            arms = filter(None, (route.baseline, route.candidate, *route.previous, *excluded))
+            self._prompts.update(filter(None, (arm.version.prompt for arm in arms)), route.past_prompts)
 
     async def apply(self, call: Awaitable[Any]) -> Any:
         response = await call
