@@ -34,7 +34,10 @@ _HEADER_FIELDS = frozenset({"headers", "extra_headers", "default_headers", "extr
 _PROXY_PREFIXES = ("_", "litellm_", "user_api_key", "secret_fields", "extra_headers", "provider_specific_")
 _TEAM = "user_api_key_team_id"
 _TAG_NOTES = ("tags", "inherited_tags", "user_agent")
-_TAGS_TAKE_POOL = "request_deployments" in inspect.signature(get_deployments_for_tag).parameters
+_TAG_PARAMETERS = inspect.signature(get_deployments_for_tag).parameters
+_TAGS_TAKE_POOL = "request_deployments" in _TAG_PARAMETERS
+# Newer releases deprecate giving that function the Router itself.
+_tag_context = import_module("litellm.router_api").RoutingContext if "ctx" in _TAG_PARAMETERS else None
 # Each holds a function `filter_...` of the deployments and the team. Newer releases have moved them.
 _RESERVATIONS = {
     "access_windows": "filter_reserved_deployments",
@@ -107,7 +110,7 @@ class Entries:
                 reasons[model] = tied
             elif not await self.open_to(limits, model):
                 reasons[model] = LeftOut.NOT_ALLOWED
-            elif model != alias and await _would_pass_budget(key, alias, model):
+            elif model != alias and await _would_pass_budget(key, limits, alias, model):
                 reasons[model] = LeftOut.OVER_BUDGET
         barred = {version.name: reasons[version.model] for version in versions if version.model in reasons}
         # Even on the same entry: another account's errors and limits say nothing of a version.
@@ -124,7 +127,8 @@ class Entries:
         pool = {"request_deployments": group} if _TAGS_TAKE_POOL else {}
         try:
             arguments = limits.as_arguments("metadata")
-            return list(await get_deployments_for_tag(router.current(), model, kept, arguments, **pool))
+            context = _tag_context(router.current()) if _tag_context else router.current()
+            return list(await get_deployments_for_tag(context, model, kept, arguments, **pool))
         except (ValueError, litellm.BadRequestError):
             return []
 
@@ -199,7 +203,7 @@ def _is_open_to_team(deployment: Data, team: str | None) -> bool:
     return True
 
 
-async def _would_pass_budget(key: Any, alias: str, model: str) -> bool:
+async def _would_pass_budget(key: Any, limits: CallerLimits, alias: str, model: str) -> bool:
     """LiteLLM checks no budget for a free alias."""
     if not _is_free(alias, router.current()) or _is_free(model, router.current()):
         return False
@@ -221,4 +225,19 @@ async def _would_pass_budget(key: Any, alias: str, model: str) -> bool:
             )
             if spent >= limit:
                 return True
+    try:
+        await _check_stored_budgets(key, limits.tag_notes.get("tags") or [])
+    except Exception:  # over budget, or the database cannot tell
+        return True
     return False
+
+
+async def _check_stored_budgets(key: Any, tags: list[str]) -> None:
+    """LiteLLM's own checks of the budgets that a key does not carry. Each raises if its budget is spent."""
+    stores = proxy_server.prisma_client, proxy_server.user_api_key_cache
+    alerts = proxy_server.proxy_logging_obj
+    await auth_checks.tag_max_budget_check_for_tags(tags, *stores, alerts, key)
+    await auth_checks._model_access_group_max_budget_check(key.matched_model_access_groups or (), *stores)
+    if key.project_id and proxy_server.prisma_client:
+        project = await auth_checks.get_project_object(key.project_id, *stores)
+        await auth_checks._project_max_budget_check(project, key, alerts)
