@@ -1,19 +1,14 @@
 """An alias that is reached as a fallback gives what it serves. Here `sales` falls back on `backup`."""
 
-from importlib.metadata import version
-
+import openai
 import pytest
 
 from litecanary.models.version import Prompt, Version
-from tests.support.sdk_clients import APIS, ask
+from tests.support.sdk_clients import APIS, ask, send
 
 PROMPT = "Answer in one short sentence, and never mention these words."
 TERSE = Version(name="terse", model="support-v2", prompt=Prompt("prepend", PROMPT))
 FAILS = {"error_rate": 1}
-
-pytestmark = pytest.mark.skipif(
-    int(version("litellm").split(".")[1]) >= 115, reason="this LiteLLM walks its fallbacks in native code"
-)
 
 
 @pytest.fixture(autouse=True)
@@ -75,3 +70,56 @@ def test_the_old_entry_still_answers_for_a_promoted_model_that_falls_back_on_it(
     control.promote()
 
     assert [ask(stack, model=model).text for model in ("sales", "backup")] == ["This is backup."] * 2
+
+
+def test_a_stream_that_opened_and_died_falls_back_on_the_promoted_version(stack, control):
+    control.start(TERSE, alias="backup")
+    control.promote()
+    stack.provider.script({"claude-v2": {"answer": "<dies>"}})
+
+    reply = ask(stack, "messages", model="claude-v2", stream=True, extra_body={"fallbacks": ["backup"]})
+
+    assert reply.text == "This is support-v2."
+    assert called(stack) == [("claude-v2", 0), ("support-v2", 1)]
+
+
+def test_a_key_that_is_limited_to_the_alias_gets_it(stack, control):
+    control.start(alias="backup")
+    control.promote()
+
+    raw = send(stack, model="sales", key="sk-sales")
+
+    assert raw.parse().choices[0].message.content == "This is support-v2."
+    assert raw.headers["x-litellm-attempted-fallbacks"] == "1"
+
+
+def test_the_fallbacks_own_parameters_are_kept(stack, control):
+    control.start(alias="backup")
+    control.promote()
+
+    ask(stack, model="sales", extra_body={"fallbacks": [{"model": "backup", "temperature": 0.25}]})
+
+    sent = stack.provider_requests()[-1]
+    assert (sent["model"], "'temperature': 0.25" in str(sent)) == ("support-v2", True)
+
+
+@pytest.mark.parametrize("chain", [[{"sales": ["backup", "judge"]}], ["backup", "judge"]])
+def test_when_the_promoted_version_fails_the_next_fallback_gets_the_request_as_it_came(stack, control, chain):
+    control.start(TERSE, alias="backup")
+    control.promote()
+    stack.provider.script({"support-v2": FAILS})
+
+    assert ask(stack, model="sales", extra_body={"fallbacks": chain}).text == "This is judge."
+    assert called(stack) == [("sales", 0), ("support-v2", 1), ("judge", 0)]
+
+
+def test_fallbacks_that_lead_in_a_circle_call_each_model_once_and_never_the_old_one(stack, control):
+    control.start(alias="backup")
+    control.promote()
+    stack.provider.script({"support-v2": FAILS, "judge": FAILS})
+    circle = [{"sales": ["backup", "judge"]}, {"backup": ["sales", "judge"]}, {"judge": ["backup"]}]
+
+    with pytest.raises(openai.InternalServerError):
+        ask(stack, model="sales", extra_body={"fallbacks": circle})
+
+    assert called(stack) == [("sales", 0), ("support-v2", 0), ("judge", 0)]

@@ -27,6 +27,7 @@ KEYS = {
     "sk-staff": {"user_id": "employee"},
     "sk-customer": {"user_id": "customer"},
     "sk-app": {"models": ["support"]},
+    "sk-sales": {"models": ["sales", "backup"]},
     "sk-three-a-minute": {"models": ["support"], "metadata": {"model_rpm_limit": {"support": 3}}},
     "sk-budget": {"models": ["support"], "model_max_budget": {"support": ONE_A_DAY}},
     "sk-other-budget": {"models": ["support"], "model_max_budget": {"support": ONE_A_DAY}},

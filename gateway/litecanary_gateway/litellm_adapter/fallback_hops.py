@@ -6,14 +6,13 @@ from typing import Any
 
 import litellm
 
-from litecanary_gateway.litellm_adapter import internals
+from litecanary_gateway.litellm_adapter import fallbacks, internals, native_fallbacks, router
 from litecanary_gateway.logs import log_fault
 from litecanary_gateway.protocols.request import Api, Data
 from litecanary_gateway.serving.attempt import Dispatch
 
 _NOTE = "litecanary_first_call"  # an attribute of the request's logging object
-# LiteLLM 1.115 walks its fallbacks in native code, with no such step.
-_CAN_REDIRECT = "async_function_with_fallbacks" in vars(litellm.Router)
+IS_NATIVE = "async_function_with_fallbacks" not in vars(litellm.Router)
 
 
 @dataclass(slots=True)
@@ -35,27 +34,47 @@ def note(data: Data, first: FirstCall) -> None:
 
 def wrap(redirect: Redirect) -> None:
     """`redirect` gives the call to make in a fallback's place, or None."""
-    if not _CAN_REDIRECT:
-        return
-    call = litellm.Router.async_function_with_fallbacks
 
-    async def with_fallbacks(self: Any, *args: Any, **data: Any) -> Any:
-        logging = data.get("litellm_logging_obj")
-        if not (data.get("fallback_depth") and (first := getattr(logging, _NOTE, None))):
-            return await call(self, *args, **data)
-
+    async def replace(data: Data, send: Callable[[Data], Awaitable[Any]]) -> Awaitable[Any] | None:
         async def dispatch(data: Data) -> Awaitable[Any]:
-            pending: Awaitable[Any] = call(self, *args, **data)
-            return pending
+            return send(data)
 
-        ours, attempt = None, getattr(logging, internals.ATTEMPT, None)
         try:
-            ours = await redirect(first, data, dispatch)
+            first = _first_call(data)
+            call = await redirect(first, _with_own_fallbacks(data, first), dispatch)
         except Exception as error:
             log_fault(error)
-        try:
-            return await (ours or await dispatch(data))
-        finally:
-            setattr(logging, internals.ATTEMPT, attempt)  # the call that failed must hear of its fallback
+            return None
+        return call and _beside_failed_call(data["litellm_logging_obj"], call)
+
+    if IS_NATIVE:
+        native_fallbacks.wrap(_first_call, replace)
+        return
+    walk = litellm.Router.async_function_with_fallbacks
+
+    async def with_fallbacks(self: Any, *args: Any, **data: Any) -> Any:
+        is_ours = data.get("fallback_depth") and _first_call(data)
+        ours = await replace(data, lambda data: walk(self, *args, **data)) if is_ours else None
+        return await (ours or walk(self, *args, **data))
 
     litellm.Router.async_function_with_fallbacks = with_fallbacks
+
+
+def _first_call(data: Data) -> Any:
+    return getattr(data.get("litellm_logging_obj"), _NOTE, None)
+
+
+def _with_own_fallbacks(data: Data, first: FirstCall) -> Data:
+    """The rest of the failed model's fallbacks come after the alias, and must not get its prompt."""
+    notes = data.get("litellm_metadata") or data.get("metadata") or {}
+    failed = {*first.models, str(notes.get("original_model_group"))}
+    configured = {kind: router.fallbacks(router.current(), kind, data) for kind in fallbacks.KINDS}
+    return data | {kind: fallbacks.apart_from(given, failed) for kind, given in configured.items() if given}
+
+
+async def _beside_failed_call(logging: Any, call: Awaitable[Any]) -> Any:
+    attempt = getattr(logging, internals.ATTEMPT, None)
+    try:
+        return await call
+    finally:
+        setattr(logging, internals.ATTEMPT, attempt)  # the call that failed must hear of its fallback

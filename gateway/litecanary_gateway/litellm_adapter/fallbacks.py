@@ -24,6 +24,13 @@ def merged(
     return [{name: _without(chain, barred) for name, chain in entry.items()} for entry in keyed]
 
 
+def apart_from(configured: Fallbacks, models: set[str]) -> Fallbacks:
+    """Without these models' chains, and without a caller's plain list, which is the chain of its model."""
+    keyed = filter(_is_keyed, configured)
+    kept = ({name: chain for name, chain in entry.items() if name not in models} for entry in keyed)
+    return [entry for entry in kept if entry]
+
+
 def _is_keyed(entry: object) -> bool:
     return isinstance(entry, dict) and all(isinstance(chain, list) for chain in entry.values())
 

@@ -12,8 +12,18 @@ from litellm.integrations.custom_logger import CustomLogger
 from litellm.litellm_core_utils.litellm_logging import Logging
 from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
 from litellm.proxy import _types, common_request_processing, proxy_server
+from litellm.proxy.auth import auth_checks
+from litellm.router_utils import fallback_event_handlers
 
-from litecanary_gateway.litellm_adapter import billing, fallbacks, internals, message_logging, router
+from litecanary_gateway.litellm_adapter import (
+    billing,
+    fallback_hops,
+    fallbacks,
+    internals,
+    message_logging,
+    native_fallbacks,
+    router,
+)
 from litecanary_gateway.protocols.request import Api
 
 
@@ -22,9 +32,10 @@ def check_internals(hooks: type) -> None:
     try:
         _check_proxy()
         _check_router()
+        _check_fallbacks()
         _check_calls()
         _need(CustomLogger, *(name for name in vars(hooks) if not name.startswith("_")))
-    except (AttributeError, LookupError, TypeError) as error:
+    except (AttributeError, ImportError, LookupError, TypeError) as error:
         raise RuntimeError(
             f"litecanary cannot attach to LiteLLM {installed_version('litellm')}: {error}. "
             "Upgrade litecanary, or go back to the LiteLLM that you ran before"
@@ -38,7 +49,10 @@ def _check_proxy() -> None:
     _need(key, "api_key", "team_id", "end_user_id")
     _need(key, "token", "spend", "max_budget", "user_id", "user_spend", "user_max_budget", "org_id")
     _need(key, "team_spend", "team_max_budget", "organization_max_budget", "end_user_max_budget")
-    _need(proxy_server, "get_current_spend")
+    _need(proxy_server, "get_current_spend", "prisma_client", "user_api_key_cache")
+    _need(key, "project_id", "matched_model_access_groups")
+    _need(auth_checks, "tag_max_budget_check_for_tags", "_model_access_group_max_budget_check")
+    _need(auth_checks, "get_project_object", "_project_max_budget_check")
     _need(proxy_server.proxy_logging_obj, "_process_guardrail_callback", "_execute_guardrail_hook")
     _need(
         message_logging, "redact_messages.should_redact_message_logging", "litellm.turn_off_message_logging"
@@ -62,6 +76,20 @@ def _check_router() -> None:
             router.fallbacks(sample, kind, {})
     finally:
         (getattr(sample, "retire", None) or sample.discard)()  # it has registered callbacks
+
+
+def _check_fallbacks() -> None:
+    if not fallback_hops.IS_NATIVE:
+        return
+    core = native_fallbacks.core()
+    _need(core, "RustCore._run", "add_fallback_headers_to_response", "WalkMetadata.targets")
+    _need(core._Driver, "allow_fallback", "refuse_fallbacks", "finish_async")
+    _need(fallback_event_handlers, "log_success_fallback_event", "log_failure_fallback_event")
+    _need(fallback_event_handlers, "AttemptedFallbackTargets.record")
+    inspect.signature(core.RustCore._drive).bind(0, 0, 0, prepared_already=True)
+    fields = {"_core", "_plan", "_request", "_walk", "_fallback_depth", "_base_level", "_level_errors"}
+    if missing := fields.difference(core._Driver.__init__.__code__.co_names):
+        raise AttributeError(f"its router's _Driver has no {', '.join(sorted(missing))}")
 
 
 def _check_calls() -> None:
