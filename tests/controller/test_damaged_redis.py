@@ -22,6 +22,14 @@ from tests.support.servers import eventually, redis_server
 SLOW = json.dumps({"min_stage_time": "1h", "stages": [50, 100]})
 
 
+@pytest.fixture
+def no_renaming(real_harness):
+    """Redis refuses the command that moves a value aside, as under the roles of release 0.1.0."""
+    real_harness.store.redis.call("ACL SETUSER", "default", "-renamenx")
+    yield
+    real_harness.store.redis.call("ACL SETUSER", "default", "+renamenx")
+
+
 def faults(store):
     return "\n".join(finding.text for finding in examine(store) if finding.level == "fault")
 
@@ -78,7 +86,7 @@ def test_a_command_that_redis_refuses_blocks_none_behind_it(real_harness):
         *(keys.REPLIES, keys.COMMANDS, keys.WORKERS, keys.CATALOGS),
     ],
 )
-def test_rollouts_go_on_beside_a_key_of_the_wrong_type(real_harness, key):
+def test_rollouts_go_on_beside_a_key_of_the_wrong_type(real_harness, no_renaming, key):
     start_two(real_harness)
     overwrite(real_harness, key)
 
@@ -139,7 +147,7 @@ def test_feedback_counts_once_beside_a_key_of_the_wrong_type(real_harness):
 
 
 @pytest.mark.parametrize("key", [keys.STATES, keys.EVIDENCE, keys.ROUTES, keys.CHANGES, keys.CURSOR])
-def test_nothing_is_written_while_an_essential_key_has_the_wrong_type(real_harness, key):
+def test_nothing_is_written_while_an_essential_key_cannot_be_taken_back(real_harness, no_renaming, key):
     start_two(real_harness)
     real_harness.worker.serve(30, alias="other", started=real_harness.now())
     real_harness.queue("rollback")

@@ -8,7 +8,7 @@ from litecanary.common.serialization import decode
 from litecanary.errors import InputError
 from litecanary.models.events import Batch, CallRow, FeedbackRow, PairRow
 from litecanary.store.connection import Entry
-from litecanary.store.leadership import Sender
+from litecanary.store.cursor import Sender
 from litecanary_controller.ingest.outcomes import OutcomePacker
 
 MAX_SENDERS = 10_000

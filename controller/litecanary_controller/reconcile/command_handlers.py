@@ -176,7 +176,8 @@ def _versions(
 ) -> tuple[ResolvedVersion, ResolvedVersion]:
     """The baseline and the candidate, which must differ."""
     baseline = fleet.arm(state.baseline.version)
-    candidate = routable(state.alias, version_named(store, state, command.version, fleet), fleet)
+    version = version_named(store.version(command.version), state, command.version, fleet)
+    candidate = routable(state.alias, version, fleet)
     if candidate.hash == baseline.hash:
         hint = "; a bare model_name keeps its prompt and parameters, so register a version without them"
         is_inherited = candidate.name != baseline.name and (

@@ -17,12 +17,12 @@ from litecanary.models.history import Transition
 from litecanary.models.route import HEARTBEAT_SECONDS
 from litecanary.reporting.rollback_window import with_window_note
 from litecanary.reporting.status import old_workers
-from litecanary.store import Store
+from litecanary.store import Store, keys
 from litecanary.store.command_queue import answer, command_in, is_verified
 from litecanary.store.commit import Commit
-from litecanary.store.connection import Entry, Refused
+from litecanary.store.connection import Entry, Refused, WrongType
 from litecanary.store.feedback_dedup import Labels
-from litecanary.store.leadership import Leadership, Superseded
+from litecanary.store.leadership import Leadership, Superseded, keep_evidence, keep_state
 from litecanary_controller.ingest.batches import forget_senders, open_batches
 from litecanary_controller.ingest.ingestor import Ingestor, MetricsDelta
 from litecanary_controller.reconcile.alias_runtime import AliasRuntime
@@ -32,6 +32,7 @@ from litecanary_controller.reconcile.startup import load_aliases
 
 TICK_SECONDS = 1.0
 TIDY_SECONDS = 60.0
+REPAIR_SECONDS = 10.0
 CAUGHT_UP_SECONDS = 2.0
 SETTLING_SECONDS = 4.0  # for every worker to report to a new leader
 ROWS_PER_READ = 20_000  # enough to spread a decision's cost, few enough that a command never waits long
@@ -52,6 +53,7 @@ class LeaderLoop:
         self._store, self._leadership, self._on_commit, self._clock = store, leadership, on_commit, clock
         self._cursor = leadership.cursor
         now, self._commit = clock(), Commit()
+        _log_moves(leadership.moved_at_claim)
         aliases = load_aliases(store, leadership, self._commit, now)
         self._runtimes, self._unreadable = aliases.runtimes, aliases.unreadable
         self._failing_keys: set[str] = set()
@@ -62,10 +64,16 @@ class LeaderLoop:
         self._entries_per_read = 100
         self._settled_at = now + SETTLING_SECONDS
         self._lag = self._next_tick = self._next_tidy = self._next_key_check = 0.0
+        self._next_repair = now + REPAIR_SECONDS
 
     def step(self) -> None:
         """Waits for news or the next tick, and commits whatever follows from it."""
-        news = self._leadership.read(self._next_tick - self._clock(), self._entries_per_read)
+        try:
+            news = self._leadership.read(self._next_tick - self._clock(), self._entries_per_read)
+        except WrongType:
+            if not self._repair(self._commit):
+                raise
+            news = self._leadership.read(0, self._entries_per_read)
         now = self._clock()
         for route in news.routes:
             if route.revision > self._saved_revision(route.alias):
@@ -95,12 +103,27 @@ class LeaderLoop:
         caught_up = self._lag < CAUGHT_UP_SECONDS
         if caught_up:
             self._cursor.heartbeat_at = now
-        self._leadership.commit(commit, heartbeat=caught_up)
+        try:
+            self._leadership.commit(commit, heartbeat=caught_up)
+        except WrongType:  # so nothing was written
+            if not self._repair(commit):
+                raise
+            self._leadership.commit(commit, heartbeat=caught_up)
         self._note_failed_writes(commit)
         for step in transitions:
             log.info(step.headline(), alias=step.alias, transition=step.event, by=step.by, reason=step.reason)
         delta, self._ingestor.delta, self._replies = self._ingestor.delta, MetricsDelta(), []
         self._on_commit(delta, self._lag)
+
+    def _repair(self, commit: Commit) -> bool:
+        """Whether any key was taken back. `commit` then restores what only our memory still holds."""
+        _log_moves(moved := self._leadership.repair())
+        for alias, runtime in self._runtimes.items():
+            if keys.STATES in moved:
+                keep_state(commit, runtime.state)
+            if keys.EVIDENCE in moved and runtime.canary:
+                keep_evidence(commit, alias, runtime.canary.checkpoint())
+        return bool(moved)
 
     def _saved_revision(self, alias: str) -> float:
         if unreadable := self._unreadable.get(alias):
@@ -201,6 +224,9 @@ class LeaderLoop:
             if runtime.fresh_evidence or now - runtime.refreshed_at > IDLE_REFRESH_SECONDS:
                 with runtime.isolate_faults(now):
                     runtime.refresh_status(now)
+        if now >= self._next_repair:
+            self._next_repair = now + REPAIR_SECONDS
+            self._repair(self._commit)
         if now >= self._next_key_check:
             self._next_key_check = now + TIDY_SECONDS
             self._clock_offset = self._store.redis.clock_offset() or 0.0
@@ -211,6 +237,11 @@ class LeaderLoop:
             self._leadership.forget_workers(now)
             if not self._lag:
                 forget_senders(self._cursor.senders, {worker.id for worker in self._fleet.workers}, now)
+
+
+def _log_moves(moved: dict[str, str]) -> None:
+    for key, place in moved.items():
+        log.error("a key had the wrong type, and its value was moved aside", key=key, moved_to=place)
 
 
 def _attribute(steps: list[Transition], verified: bool) -> None:

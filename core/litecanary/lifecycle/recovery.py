@@ -1,5 +1,6 @@
 """Restoring the state that Redis has lost, from a route that the gateways still serve."""
 
+from litecanary.lifecycle import exclusions
 from litecanary.models.alias import AliasState
 from litecanary.models.phase import Phase
 from litecanary.models.policy import GatewayPolicy
@@ -46,6 +47,14 @@ def restore_baseline(state: AliasState, route: Route) -> None:
     state.baseline, state.ownership = route.baseline, "released" if route.released else "managed"
     if state.policy == GatewayPolicy():
         state.policy = route.policy
+
+
+def rebuild(state: AliasState, route: Route, now: float) -> None:
+    """Gives a new state what a route says of its alias, without the route's rollout."""
+    route = route.by_audience or route
+    acknowledge(state, route, now)
+    restore_baseline(state, route)
+    exclusions.restore(state, route)
 
 
 def describe(state: AliasState, route: Route) -> str:

@@ -11,14 +11,15 @@ from litecanary.models.command import Action, Command
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Admission
 from litecanary.models.version import TEXT_MODES, ResolvedVersion, Version
+from litecanary.store.connection import WrongType
 from litecanary.store.release_records import published_records
 from litecanary.store.store import Store
 
 
-def version_named(store: Store, state: AliasState, name: str, fleet: Fleet) -> Version:
+def version_named(registered: Version | None, state: AliasState, name: str, fleet: Fleet) -> Version:
     return resolve_name(
         name,
-        registered=store.version(name),
+        registered=registered,
         alias=state.alias,
         baseline=state.baseline.version,
         entry_of=fleet.any_entry,
@@ -37,6 +38,17 @@ def routable(alias: str, version: Version, fleet: Fleet) -> ResolvedVersion:
 
 
 def admission_of(
+    store: Store, command: Command, baseline: ResolvedVersion, candidate: ResolvedVersion
+) -> Admission:
+    try:
+        return _admission(store, command, baseline, candidate)
+    except WrongType as error:
+        if command.action is not Action.PIN:
+            raise
+        return Admission("emergency", note=f"its release records could not be checked ({error})")
+
+
+def _admission(
     store: Store, command: Command, baseline: ResolvedVersion, candidate: ResolvedVersion
 ) -> Admission:
     hashes = sorted({candidate.hash, candidate.partial_hash})

@@ -10,8 +10,9 @@ from litecanary.reporting.diagnostics import Diagnostic, Server
 from litecanary.reporting.redis_faults import unreadable_state
 from litecanary.services.use_cases import use_case
 from litecanary.store import keys
-from litecanary.store.leadership import read_cursor
+from litecanary.store.cursor import read_cursor
 from litecanary.store.release_records import read_open_exceptions
+from litecanary.store.repair import moved_values
 from litecanary.store.store import Store
 from litecanary.store.webhook_queue import recently_given_up
 
@@ -33,6 +34,9 @@ def _findings(store: Store) -> Iterator[Diagnostic]:
             text = "ACL WHOAMI is refused, so names are marked as unverified, and cannot approve or waive"
             yield Diagnostic("warning", "identity", text)
         yield from _mistyped(store, keys.every_key())
+        for key, place in moved_values(store).items():
+            text = f"something else overwrote the key {key!r}. Its value is now in {place!r}"
+            yield Diagnostic("warning", "keys", f"{text}: stop what wrote it, then rename or delete that key")
         leader = store.redis.call("GET", keys.LEADER)
         caught_up = bool(store.redis.call("EXISTS", keys.HEARTBEAT))
         yield diagnostics.of_controller(leader and leader.decode(errors="replace"), caught_up, server.info)

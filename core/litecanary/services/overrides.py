@@ -21,6 +21,7 @@ from litecanary.models.history import Event
 from litecanary.models.phase import Phase
 from litecanary.models.version import ResolvedVersion, Version
 from litecanary.services.candidates import admission_of, routable, version_named
+from litecanary.store.connection import WrongType
 from litecanary.store.store import Store
 
 SEARCHED_TRANSITIONS = 1000
@@ -75,7 +76,9 @@ def _replaced(store: Store, state: AliasState) -> ResolvedVersion | None:
 
 
 def _pin(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Effect:
-    name, registered = command.version, store.version(command.version)
+    name, registered = command.version, None
+    with suppress(WrongType):  # the registered versions are lost, and a model_name will still do
+        registered = store.version(name)
     # Going back, or on to the live candidate, gives that very version, whatever the baseline has added since.
     known = [state.baseline, state.live.candidate if state.live else None, _replaced(store, state)]
     earlier = next((arm for arm in known if arm and is_named(arm.version, name, registered)), None)
@@ -83,9 +86,8 @@ def _pin(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Eff
     group = max(fleet.by_config(), key=lambda group: _fitness(group, state, wanted), default=fleet)
     if not state.revision:
         group.entry(state.alias)  # refuses a mistyped alias
-    arm = routable(
-        state.alias, earlier.version if earlier else version_named(store, state, name, group), group
-    )
+    version = earlier.version if earlier else version_named(registered, state, name, group)
+    arm = routable(state.alias, version, group)
     # The baseline's entry may be what broke, so its absence must not stop a pin.
     entry = group.any_entry(state.baseline.version.model)
     baseline = entry.resolve(state.baseline.version) if entry else state.baseline

@@ -67,7 +67,8 @@ def find_record(store: Store, alias: str, prefix: str) -> PublishedRecord:
 
 def _arm(store: Store, alias: str, name: str | None) -> ResolvedVersion:
     state, fleet = store.state(alias) or AliasState.new(alias), store.fleet()
-    return fleet.arm(version_named(store, state, name, fleet) if name else state.baseline.version)
+    wanted = version_named(store.version(name), state, name, fleet) if name else state.baseline.version
+    return fleet.arm(wanted)
 
 
 def _partial_candidate(store: Store, record: Record) -> str:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from litecanary.config.parameters import check_judge_parameters
 from litecanary.errors import Conflict, NotFound, StoreError
+from litecanary.lifecycle import recovery
 from litecanary.lifecycle.actions import Effect
 from litecanary.lifecycle.health import with_warning
 from litecanary.models.access import Permission
@@ -22,9 +23,10 @@ from litecanary.reporting.redis_faults import no_leader
 from litecanary.services.overrides import override
 from litecanary.services.use_cases import use_case
 from litecanary.services.visibility import judge_in, require_visible
-from litecanary.store import Store, command_queue
+from litecanary.store import Store, command_queue, keys
 from litecanary.store.commit import Commit
 from litecanary.store.connection import NotPermitted, WrongType
+from litecanary.store.repair import repair
 from litecanary.store.rollouts import read_steps
 
 REPLY_SECONDS = 15.0
@@ -147,9 +149,12 @@ def _with_or_without_controller(
 
 
 def _without_controller(store: Store, actor: Actor, command: Command, command_id: str | None) -> Reply:
+    repair(store, (keys.STATES, keys.CHANGES, keys.REVISIONS, keys.ROUTES))
     for _ in range(ATTEMPTS):
         commit = Commit()
         state = store.state_to_change(command.alias, commit)
+        if not state.revision and (route := store.route(command.alias)):  # its state was lost
+            recovery.rebuild(state, route, time.time())
         with suppress(WrongType):
             if command_id and (reply := command_queue.reply_to(store.redis, command_id)):
                 return reply  # a controller got there after all

@@ -12,7 +12,7 @@ from litecanary.models.command import Command, Reply
 from litecanary.store import keys
 from litecanary.store.commit import Commit
 from litecanary.store.connection import Connection, Entry, WrongType
-from litecanary.store.leadership import read_cursor
+from litecanary.store.cursor import read_cursor
 from litecanary.store.store import Store
 
 MAX_REPLIES = 10_000
@@ -64,8 +64,9 @@ def answer(commit: Commit, command_id: str, reply: Reply) -> None:
 
 
 def unanswered(store: Store) -> list[Command]:
-    cursor, commands = read_cursor(store), []
+    commands = []
     with suppress(WrongType):
+        cursor = read_cursor(store)
         for entry in store.redis.read({keys.COMMANDS: cursor.commands}).get(keys.COMMANDS, []):
             with suppress(InputError):
                 commands.append(command_in(entry, time.time()))

@@ -11,7 +11,7 @@ from litecanary.errors import InputError, NotFound
 from litecanary.models.capture import Capture
 from litecanary.models.conversation import Origin, Origins
 from litecanary.models.fleet import Worker
-from litecanary.models.route import Route
+from litecanary.models.route import HEARTBEAT_SECONDS, Route
 from litecanary.models.version import Catalog, Version
 from litecanary.store import capture, keys
 from litecanary.store.connection import Connection
@@ -53,6 +53,13 @@ class GatewayStore:
         """Seconds until the controller's heartbeat lapses."""
         milliseconds: int = self._redis.call("PTTL", keys.HEARTBEAT)
         return max(milliseconds, 0) / 1000
+
+    def controllers_time(self) -> float | None:
+        """None without a heartbeat, and under a controller of release 0.1.0."""
+        beat, left = self._redis.call("GET", keys.HEARTBEAT) or b"", self.heartbeat_left()
+        with suppress(ValueError):
+            return float(beat.partition(b" at=")[2]) + HEARTBEAT_SECONDS - left if left else None
+        return None
 
     def append(self, batch: bytes) -> None:
         """Adds an encoded Batch."""

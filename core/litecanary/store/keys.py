@@ -74,6 +74,11 @@ def capture(alias: str) -> str:
     return _CAPTURE + alias
 
 
+def moved(key: str) -> str:
+    """Where a value of the wrong type that was found in `key` is kept."""
+    return f"{PREFIX}moved:{key.removeprefix(PREFIX)}"
+
+
 def served_order(in_rollout: bool) -> str:
     return f"{SERVED}:{'rollouts' if in_rollout else 'others'}"
 

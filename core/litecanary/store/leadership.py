@@ -1,40 +1,27 @@
 """A controller's side of the store: the lease, the streams that it follows, and its checkpoint."""
 
 import secrets
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from msgspec import Struct, field
-
-from litecanary.common.serialization import Stored, decode, decode_readable, encode
+from litecanary.common.serialization import decode, decode_readable, encode
 from litecanary.errors import InputError, StoreError
+from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Worker
 from litecanary.models.route import HEARTBEAT_SECONDS, Route
 from litecanary.models.timeline import Timeline
 from litecanary.store import keys
 from litecanary.store.commit import UNREADABLE_REVISION, Commit
 from litecanary.store.connection import Entry, WrongType
+from litecanary.store.cursor import read_cursor
+from litecanary.store.repair import repair
 from litecanary.store.store import Store
 
 LEASE_SECONDS = 5
 KEPT_OUTCOME_SECONDS = 60  # after they are counted, for people to look at
 KEPT_COMMAND_SECONDS = 3600
 FORGET_WORKER_SECONDS = 600
-
-
-class Sender(Struct, array_like=True):
-    """The last batch counted from one worker boot."""
-
-    number: int
-    sent_at: float
-
-
-class Cursor(Stored, kw_only=True):
-    outcomes: str = "0-0"
-    commands: str = "0-0"
-    senders: dict[str, Sender] = field(default_factory=dict)
-    label_hours: set[int] = field(default_factory=set)
-    heartbeat_at: float = field(default=0.0, name="watched_at")
 
 
 class News(NamedTuple):
@@ -50,7 +37,8 @@ class Superseded(Exception):
 class Leadership:
     """One controller's hold on the lease. Every write is refused once another controller leads."""
 
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: Store, name: str, moved: dict[str, str]) -> None:
+        self.moved_at_claim = moved
         self._store, self._redis, self._name = store, store.redis, name
         self._serial = (self._redis.call("HGET", keys.CURSOR, "serial") or b"").decode()
         self._changes = self._redis.last_id(keys.CHANGES)
@@ -58,14 +46,17 @@ class Leadership:
 
     @classmethod
     def claim(cls, store: Store, name: str) -> "Leadership | None":
-        holder = (store.redis.call("GET", keys.LEADER) or b"").decode()
+        holder = ""
+        with suppress(WrongType):
+            holder = (store.redis.call("GET", keys.LEADER) or b"").decode()
         if holder not in ("", name):
             return None
+        moved = repair(store)
         commit = Commit()
         commit.expect(keys.LEADER, holder)
         commit.write("SET", keys.LEADER, name, "EX", LEASE_SECONDS)
         commit.write("SET", keys.SECRET, secrets.token_hex(32), "NX")
-        return cls(store, name) if commit.apply(store.redis) else None
+        return cls(store, name, moved) if commit.apply(store.redis) else None
 
     def resign(self) -> None:
         commit = Commit()
@@ -90,6 +81,13 @@ class Leadership:
     def mistyped_keys(self) -> dict[str, str]:
         """Of those that all aliases share."""
         return self._redis.mistyped(keys.every_key())
+
+    def repair(self) -> dict[str, str]:
+        """Takes back the shared keys that have the wrong type, and says where each one's value went."""
+        moved = repair(self._store, serial=self._serial)
+        if keys.SECRET in moved:
+            self._redis.call("SET", keys.SECRET, secrets.token_hex(32), "NX")
+        return moved
 
     def read(self, wait: float, count: int) -> News:
         after = {
@@ -119,7 +117,8 @@ class Leadership:
         commit.write("HSET", keys.CURSOR, "serial", serial, "cursor", encode(self.cursor))
         commit.write("EXPIRE", keys.LEADER, LEASE_SECONDS)
         if heartbeat:
-            commit.write("SET", keys.HEARTBEAT, self._name, "EX", int(HEARTBEAT_SECONDS))
+            beat = f"{self._name} at={time.time():.3f}"  # gateways date their rows by this clock
+            commit.write("SET", keys.HEARTBEAT, beat, "EX", int(HEARTBEAT_SECONDS))
         commit.write("XTRIM", keys.OUTCOMES, "MINID", _earlier(self.cursor.outcomes, KEPT_OUTCOME_SECONDS))
         commit.write("XTRIM", keys.COMMANDS, "MINID", _earlier(self.cursor.commands, KEPT_COMMAND_SECONDS))
         if not commit.apply(self._redis):
@@ -141,8 +140,9 @@ class Leadership:
             self._redis.call("HDEL", keys.CATALOGS, *unused)
 
 
-def read_cursor(store: Store) -> Cursor:
-    return store.field(keys.CURSOR, "cursor", Cursor) or Cursor()
+def keep_state(commit: Commit, state: AliasState) -> None:
+    """For a key that was lost. Any other change of a state needs the guards of `Commit.save`."""
+    commit.write("HSET", keys.STATES, state.alias, encode(state))
 
 
 def keep_evidence(commit: Commit, alias: str, checkpoint: bytes) -> None:

@@ -14,7 +14,7 @@ from litecanary.errors import InputError, StoreError
 from litecanary.models.fleet import Worker
 from litecanary.models.route import HEARTBEAT_SECONDS
 from litecanary.models.version import Catalog
-from litecanary.store.connection import Connection
+from litecanary.store.connection import Connection, WrongType
 from litecanary.store.gateway import GatewayStore
 from litecanary_gateway import clock
 from litecanary_gateway.logs import log, log_fault
@@ -42,7 +42,7 @@ class RouteSync:
         self._catalog = catalog
         self._reported: tuple[Catalog | None, str] = (None, "")  # and its hash
         self._position = ""
-        self._heartbeat_until = self._reread_at = self._report_at = 0.0
+        self._heartbeat_until = self._reread_at = self._report_at = self._set_clock_at = 0.0
         self._stop = Event()
         self._thread = Thread(target=self._run, name="litecanary-routes", daemon=True)
 
@@ -83,6 +83,8 @@ class RouteSync:
 
     def _step(self) -> None:
         before = self.table.revisions(), set(self.table.lost)
+        if clock.now() >= self._set_clock_at:
+            self._set_clock()
         if clock.now() >= self._reread_at:
             routes, self._position = self.store.routes()
             self.table.offer_all(routes)
@@ -102,6 +104,13 @@ class RouteSync:
         finally:
             if has_changed or is_due:
                 self._cache.save(self.table.snapshot())
+
+    def _set_clock(self) -> None:
+        """Asks at every step until a controller has answered, and so before a candidate gets traffic."""
+        with suppress(WrongType):
+            if (told := self.store.controllers_time()) is not None:
+                clock.follow(told)
+                self._set_clock_at = clock.now() + REREAD_SECONDS
 
     def _read_heartbeat(self) -> None:
         asked_at = clock.now()

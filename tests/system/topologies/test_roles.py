@@ -13,6 +13,7 @@ from litecanary.store import Connection, connect, keys
 from litecanary.store.commit import Commit
 from litecanary.store.connection import NotPermitted
 from litecanary.store.leadership import Leadership
+from litecanary.store.repair import REPAIRABLE, repair
 from litecanary.store.served_ids import KnownId, ServedId, ServedIds
 from tests.support import redis_layouts
 from tests.support.cli_in_process import cli  # noqa: F401
@@ -197,6 +198,21 @@ def test_with_no_controller_on_call_and_admin_move_traffic_at_once(team, monkeyp
 
     history = connect(team.urls["viewer"]).history("support")
     assert [(step.event, step.by) for step in history] == [("rolled_back", "admin"), ("pinned", "on-call")]
+
+
+def test_on_call_and_the_controller_take_back_keys_that_were_overwritten(team, monkeypatch):
+    def overwrite(*shared):
+        for key in shared:
+            team.root.call("DEL", key)
+            team.root.call("SADD", key, "not ours")
+
+    monkeypatch.setattr("litecanary.services.rollouts.SWITCH_SECONDS", 0)
+    overwrite(keys.STATES, keys.REVISIONS, keys.ROUTES, keys.CHANGES)
+    team.run("on-call", "pin", "support", "support-v2", "--reason", "outage")
+    overwrite(*REPAIRABLE)
+
+    assert not repair(connect(team.urls["release-manager"]))
+    assert Leadership.claim(connect(team.urls["controller"]), "leader").moved_at_claim.keys() == {*REPAIRABLE}
 
 
 def test_with_no_controller_a_release_managers_pin_waits_for_one(team, monkeypatch):

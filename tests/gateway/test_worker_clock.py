@@ -1,0 +1,44 @@
+"""A worker dates its rows by the controller's clock, whatever its own says."""
+
+import time
+
+import pytest
+
+from litecanary.store import keys
+from litecanary_gateway import clock
+from litecanary_gateway.sync.route_sync import RouteSync
+from tests.controller.test_worker_liveness import clock_off_by
+
+
+@pytest.fixture
+def sync(real_harness, monkeypatch, tmp_path):
+    monkeypatch.setenv("LITECANARY_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(clock, "_behind", 0.0)
+    real_harness.step()
+    return RouteSync(real_harness.url, lambda: None)
+
+
+@pytest.mark.parametrize("seconds", [-15, -3600, 3600])
+def test_a_wrong_clock_is_put_right(sync, seconds):
+    with clock_off_by(seconds):
+        sync._step()
+        dated = clock.wall()
+
+    assert dated == pytest.approx(time.time(), abs=clock.TOLERANCE_SECONDS)
+
+
+def test_the_age_of_the_heartbeat_is_not_taken_for_a_difference(sync, real_harness):
+    real_harness.store.redis.call("SET", keys.HEARTBEAT, f"leader at={time.time() - 20}", "EX", 10)
+
+    sync._step()
+
+    assert clock.wall() == pytest.approx(time.time(), abs=0.5)
+
+
+def test_an_older_controllers_heartbeat_changes_nothing(sync, real_harness):
+    real_harness.store.redis.call("SET", keys.HEARTBEAT, "host-12-345678", "EX", 30)
+
+    sync._step()
+
+    assert sync.has_heartbeat("support")
+    assert clock.wall() == pytest.approx(time.time(), abs=0.5)
