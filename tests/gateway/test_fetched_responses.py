@@ -14,9 +14,7 @@ def fetched(prompt_filter, instructions):
 def test_a_new_worker_hides_the_prompts_that_were_rolled_back_before_it_started(real_harness):
     orders = {name: f"Secret orders of the {name} try." for name in ("first", "second")}
     prompts = {name: {"mode": "prepend", "text": text} for name, text in orders.items()}
-    real_harness.apply(
-        versions={name: {"model": "support", "prompt": own} for name, own in prompts.items()}
-    )
+    real_harness.apply(versions={name: {"model": "support", "prompt": own} for name, own in prompts.items()})
     for name in (*orders, "support-v2"):
         real_harness.start(name)
         real_harness.command("rollback")

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from litecanary.models.events import FeedbackRow
 from litecanary.models.request_id import PREFIX, RequestClaims, read
 from litecanary.models.scores import ID_FIELDS, for_session, scored
 from litecanary.store.served_ids import KnownId
+from litecanary_gateway import clock
 from litecanary_gateway.litellm_adapter import internals
 from litecanary_gateway.routing.route_table import RouteTable
 from litecanary_gateway.scoring.known_ids import owner_of
@@ -76,7 +76,7 @@ async def _look_up(field: str, given: dict[str, Any], key: Any, ids: IdSync, tab
 
 def _row(field: str, request_id: str, name: object, score: float, table: RouteTable) -> FeedbackRow:
     served, name = _read(request_id, table.secrets), "quality" if name is None else name
-    if time.time() - served.started > FEEDBACK_WINDOW:
+    if clock.wall() - served.started > FEEDBACK_WINDOW:
         raise InputError(f"{field}: feedback is taken for {FEEDBACK_WINDOW / 3600:g} hours after a request")
     routing = table.routings.get(served.alias)
     known = list(routing.policy.user_signals) if routing else ["quality"]
