@@ -28,7 +28,7 @@ def test_a_wrong_clock_is_put_right(sync, seconds):
 
 
 def test_the_age_of_the_heartbeat_is_not_taken_for_a_difference(sync, real_harness):
-    real_harness.store.redis.call("SET", keys.HEARTBEAT, f"leader at={time.time() - 20}", "EX", 10)
+    real_harness.store.redis.call("SET", keys.HEARTBEAT, f"leader at={time.time() - 4}", "EX", 26)
 
     sync._step()
 

@@ -18,6 +18,7 @@ from litecanary.store.connection import Connection
 
 MAX_BATCHES = 50_000  # the controller trims what it has counted; this cap holds when none runs
 MAX_ORIGIN_BATCHES = 10_000
+FRESH_SECONDS = 5.0  # a heartbeat's age is read from its TTL, which a failover can put out
 
 
 class GatewayStore:
@@ -55,10 +56,11 @@ class GatewayStore:
         return max(milliseconds, 0) / 1000
 
     def controllers_time(self) -> float | None:
-        """None without a heartbeat, and under a controller of release 0.1.0."""
-        beat, left = self._redis.call("GET", keys.HEARTBEAT) or b"", self.heartbeat_left()
+        """None without a fresh heartbeat, and under a controller of release 0.1.0."""
+        beat = self._redis.call("GET", keys.HEARTBEAT) or b""
+        age = HEARTBEAT_SECONDS - self.heartbeat_left()
         with suppress(ValueError):
-            return float(beat.partition(b" at=")[2]) + HEARTBEAT_SECONDS - left if left else None
+            return float(beat.partition(b" at=")[2]) + age if age < FRESH_SECONDS else None
         return None
 
     def append(self, batch: bytes) -> None:
