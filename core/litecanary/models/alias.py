@@ -44,7 +44,7 @@ class PendingEvaluation(Struct, frozen=True):
     by: str
     reason: str
     at: float
-    is_full: bool = False  # if not, the hash is a partial one, and a new record is filed under another
+    is_full: bool = False  # if not, `hash` is a partial hash, which new records are not stored under
 
 
 class MissingModel(Struct, frozen=True):
@@ -133,7 +133,7 @@ class AliasState(Stored, kw_only=True):
         self.recent_signals = list(self.gateway_policy().checks.signals)
         self.prompts = self._recent_prompts()
         milliseconds = int(now * 1000)
-        # Behind a slow clock the step varies, so that a change that was lost and its successor still differ.
+        # If the clock is behind, the step varies, so that a lost revision's number is not used again.
         self.revision = max(self.revision + 1 + milliseconds % 100, milliseconds)
 
     def _recent_prompts(self) -> list[Prompt]:

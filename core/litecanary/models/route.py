@@ -1,4 +1,4 @@
-"""What the gateways are told."""
+"""The route of an alias: what the controller publishes, and the gateways serve."""
 
 from collections.abc import Collection
 
@@ -34,7 +34,7 @@ class Route(Stored, kw_only=True):
     shadow: bool = False  # copy a sample of requests to the candidate
     background: bool = True  # false once the judge and the shadow stage have reached their cap
     policy: GatewayPolicy = field(default_factory=GatewayPolicy)
-    released: bool = False  # the LiteLLM config rules again
+    released: bool = False  # the alias was handed back to the LiteLLM config
     applied: bool = False  # `litecanary apply` has set the alias up
     lineage: list[int] = field(default_factory=list)  # the newest of the revisions that came before
     reverted: str = ""  # the model_name that the latest rollout took back; no fallback may reach it
@@ -61,7 +61,7 @@ class Route(Stored, kw_only=True):
         return self.exclusions[-1].rules if self.exclusions else []
 
     def held_on(self, exclusion: Exclusion) -> "Route":
-        """For an excluded caller. It is built anew, so that whatever else a route can switch on is off."""
+        """For an excluded caller. Built from scratch, so that every other feature is off."""
         own = exclusion.baseline.version.model
         later = [arm.version.model for arm in (self.candidate, self.baseline) if arm]
         withheld = [
