@@ -13,6 +13,7 @@ from litecanary_gateway.routing.audience import excludes_more_now
 from litecanary_gateway.sync.route_sync import RouteSync
 
 PAUSE_SECONDS = 0.2
+IDLE_SECONDS = 1.0  # the pause on a worker that has captured nothing
 EXPIRY_SECONDS = 60.0
 MAX_WAITING = 16_000_000  # bytes; past them, new requests are left out of the sample
 
@@ -40,7 +41,7 @@ class CaptureSync:
             self._waiting.append((routing.route, request))
 
     def _run(self) -> None:
-        while not self._stop.wait(PAUSE_SECONDS):
+        while not self._stop.wait(PAUSE_SECONDS if self._put else IDLE_SECONDS):
             try:
                 self._erase_if_excluded()
                 self._write()

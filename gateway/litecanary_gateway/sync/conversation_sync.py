@@ -1,7 +1,7 @@
 """Workers tell each other which version answered a conversation. No request waits for that."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from threading import Event, Thread
 
@@ -13,7 +13,9 @@ from litecanary_gateway.logs import log
 PAUSE_SECONDS = 0.01  # after each write and read, so that a busy worker handles rows in batches
 LISTEN_SECONDS = 1.0
 RETRY_SECONDS = 1.0
-BATCH_ROWS = 10
+BATCH_ROWS = 25
+BATCH_SECONDS = 1.0  # for which the rows of a rollout without conversations wait
+SINGLE_REQUESTS = 100  # with no follow-up on any worker, after which a rollout is taken to have none
 MAX_WAITING = 50_000  # rows; the oldest are dropped
 
 
@@ -25,6 +27,8 @@ class ConversationSync:
         self._position = "0-0"  # a new worker reads all that Redis still has
         self._has_rows, self._stop = Event(), Event()
         self._is_down = False
+        self._shared: Counter[str] = Counter()  # rows, by rollout
+        self._with_follow_ups: set[str] = set()  # rollouts
 
     def start(self) -> None:
         for step in (self._send, self._receive):
@@ -34,8 +38,13 @@ class ConversationSync:
         self._stop.set()
 
     def put(self, origin: Origin) -> None:
+        """An agent's next turn may be only milliseconds away, but a write for each request is costly."""
         self._outgoing.append(origin)
-        self._has_rows.set()
+        self._shared[origin.rollout] += 1
+        if origin.is_follow_up:
+            self._with_follow_ups.add(origin.rollout)
+        if origin.rollout in self._with_follow_ups or self._shared[origin.rollout] <= SINGLE_REQUESTS:
+            self._has_rows.set()
 
     def received(self) -> Iterator[Origin]:
         while self._incoming:
@@ -53,7 +62,7 @@ class ConversationSync:
             time.sleep(PAUSE_SECONDS)
 
     def _send(self) -> None:
-        self._has_rows.wait()
+        self._has_rows.wait(BATCH_SECONDS)
         self._has_rows.clear()
         while count := min(len(self._outgoing), BATCH_ROWS):
             self._store.share_origins(self._worker, [self._outgoing.popleft() for _ in range(count)])
@@ -61,4 +70,5 @@ class ConversationSync:
 
     def _receive(self) -> None:
         origins, self._position = self._store.origins(self._worker, self._position, LISTEN_SECONDS)
+        self._with_follow_ups.update(origin.rollout for origin in origins if origin.is_follow_up)
         self._incoming.extend(origins)

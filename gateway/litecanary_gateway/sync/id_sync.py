@@ -15,7 +15,7 @@ from litecanary_gateway.logs import log
 from litecanary_gateway.routing.route_table import RouteTable
 
 KEPT_VARIABLE = "LITECANARY_KEPT_IDS"
-LINGER_SECONDS = 0.01
+PAUSE_SECONDS = 0.4  # after each write; a score that comes before its id is filed waits for it
 RETRY_SECONDS = 1.0
 BATCH_IDS = 300
 MAX_WAITING = 20_000  # ids in each queue; the oldest are dropped
@@ -37,7 +37,8 @@ class IdSync:
 
     def put(self, served: list[ServedId], *, in_rollout: bool) -> None:
         self._waiting[in_rollout].extend(one for one in served if len(one.id.text) <= MAX_LENGTH)
-        self._has_rows.set()
+        if not self._has_rows.is_set():
+            self._has_rows.set()
 
     async def find(self, ids: Sequence[KnownId], owner: str) -> list[Match | None]:
         return await asyncio.get_running_loop().run_in_executor(self._readers, self._index().find, ids, owner)
@@ -48,7 +49,6 @@ class IdSync:
     def _run(self) -> None:
         is_down = False
         while self._has_rows.wait():
-            time.sleep(LINGER_SECONDS)
             self._has_rows.clear()
             for in_rollout, waiting in self._waiting.items():
                 batch: list[ServedId] = []
@@ -61,6 +61,7 @@ class IdSync:
                             log.warning("litecanary: keeping answers' ids until Redis takes them (%s)", error)
                         is_down = True
                         time.sleep(RETRY_SECONDS)
+            time.sleep(PAUSE_SECONDS)
 
 
 def _kept() -> int:

@@ -13,7 +13,7 @@ from litecanary_gateway.logs import log
 
 Row = OutcomeRow | FeedbackRow | PairRow | CallRow
 
-LINGER_SECONDS = 0.01  # short, because a failure may be about to decide a rollback
+PAUSE_SECONDS = 0.01  # after each write, so that a burst of failures or scores goes in batches
 RETRY_SECONDS = 0.5
 BATCH_ROWS = 500
 MAX_BYTES = 32 * 2**20  # of batches that wait for Redis: about 250,000 outcomes
@@ -66,10 +66,10 @@ class Outbox:
     def _run(self) -> None:
         while not (self._is_closing and not self._rows):
             self._has_rows.wait()
-            time.sleep(LINGER_SECONDS)
             self._has_rows.clear()
             while not self.flush():
                 time.sleep(RETRY_SECONDS)
+            time.sleep(PAUSE_SECONDS)
 
     def _seal(self) -> None:
         while self._rows:
