@@ -154,15 +154,17 @@ class Switch:
             choice.message = self.litellm.Message(
                 tool_calls=[{"id": f"call_{'0' * 24}", "function": function}]
             )
-        chunks = [chunk async for chunk in response] if data.get("stream") else None
+        chunks = None
+        if data.get("stream"):
+            chunks = [(chunk, chunk.choices[0].finish_reason) async for chunk in response]
         self.recorded = SimpleNamespace(arguments=arguments, data=data, response=response, chunks=chunks)
         return self._replayed(None)
 
     async def _replayed(self, attempt):
         async def stream():
-            for chunk in self.recorded.chunks:
+            for chunk, reason in self.recorded.chunks:
                 if attempt:
-                    attempt.tap(chunk, "stop")
+                    attempt.tap(chunk, reason)
                 yield chunk
 
         return stream() if self.recorded.chunks else self.recorded.response
@@ -210,7 +212,7 @@ async def measure(switch, stack, control, name):
         control.beat()
         seconds["stock"].append(await switch.cpu_of(post(switch.app, body)))
         seconds["plugin" if on else "idle"].append(await switch.alone(body, on=on))
-    await asyncio.sleep(0.2)
+    await asyncio.sleep(0.4)
     outcomes = control.rest()
     assert len(outcomes) == BLOCK * BLOCKS
     assert all(row.rollout and not row.failure and not row.defect for row in outcomes)
@@ -227,16 +229,18 @@ async def measure(switch, stack, control, name):
     return Row(f"Plugin's CPU, {name}", measured, f"stock {whole * 1000:.1f} ms", "≤ 1%; ≤ 2%", is_met)
 
 
-async def measure_threads(switch, control):
+async def measure_threads(switch, control, name, asked):
     """They send in batches, so their work is measured beside a busy worker and not for each request."""
-    body = json.dumps({"model": "support", "messages": [QUESTION]}).encode()
+    body = json.dumps({"model": "support", "messages": [QUESTION], **asked}).encode()
     control.beat()
     switch.turn(on=True)
     threads, started = threads_cpu(), time.monotonic()
     while (seconds := time.monotonic() - started) < 10:
         await post(switch.app, body)
     share = (threads_cpu() - threads) / seconds
-    return Row("Plugin's threads, under load", f"{share:.1%}", "one core", "≤ 1%", share <= 0.01)
+    await asyncio.sleep(0.4)
+    control.rest()
+    return Row(f"Plugin's threads under load, {name}", f"{share:.1%}", "one core", "≤ 1%", share <= 0.01)
 
 
 async def in_this_process(stack):
@@ -247,9 +251,10 @@ async def in_this_process(stack):
         while not stack.workers():
             await asyncio.sleep(0.1)
         control.start(weight=0.25, answer_checks={"malformed": "enforce", "behaviour": "enforce"})
+        for name, asked in (("single questions", {}), ("agents", {"tools": TOOLS[:1]})):
+            print("ROW", json.dumps(await measure_threads(switch, control, name, asked)), flush=True)
         for name in CASES:
             print("ROW", json.dumps(await measure(switch, stack, control, name)), flush=True)
-        print("ROW", json.dumps(await measure_threads(switch, control)), flush=True)
 
 
 def run(folder):

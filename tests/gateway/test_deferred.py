@@ -23,8 +23,20 @@ def test_an_urgent_job_runs_at_once_after_those_that_wait_even_if_one_fails():
         work, done = DeferredWork(), []
         work.add(lambda: 1 / 0)
         work.add(partial(done.append, "waited"))
-        work.add(partial(done.append, "urgent"), is_urgent=True)
+        work.add(partial(done.append, "urgent"), within=0)
         assert done == ["waited", "urgent"]
+
+    asyncio.run(scenario())
+
+
+def test_a_job_that_can_wait_less_brings_the_whole_batch_forward():
+    async def scenario():
+        work, done = DeferredWork(), []
+        work.add(partial(done.append, "patient"), within=3600)
+        work.add(partial(done.append, "soon"), within=0.001)
+        work.add(partial(done.append, "patient too"), within=3600)
+        await asyncio.sleep(0.01)
+        assert done == ["patient", "soon", "patient too"]
 
     asyncio.run(scenario())
 

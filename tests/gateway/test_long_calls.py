@@ -62,8 +62,11 @@ class Worker:
             await rescue.run(dispatch)
             last = rescue.chosen
         else:
-            with self.history.timeout.baseline_call():
+            self.history.timeout.baseline_calls[first] = first.started
+            try:
                 await first.call(dispatch)
+            finally:
+                del self.history.timeout.baseline_calls[first]
         self.history.observe(last, is_candidate=last.version is CANDIDATE)
         return SimpleNamespace(
             version=last.version.name, failure=first.failure, seconds=first.elapsed, first=first

@@ -1,15 +1,21 @@
 """What a request asks of its answer."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
+
+from msgspec import Struct
 
 MAX_TOOLS = 512  # of one request that are read
 MAX_PROMPT = 1_000_000  # characters that are searched
 
 Body = Mapping[str, Any]
 
+# The fields of a request that say what its answer must be like.
+SCHEMAS = frozenset({"tools", "functions", "response_format", "text", "output_config", "output_format"})
+CHOICES = frozenset({"tool_choice", "function_call", "parallel_tool_calls"})
 
-class Expectations(NamedTuple):
+
+class Expectations(Struct, frozen=True):
     wants_json: bool = False
     schema: Any = None  # of that JSON, if the request gives one
     tools: Mapping[str, Any] = {}  # the schema of each tool's arguments, or None, in the request's order
@@ -17,8 +23,8 @@ class Expectations(NamedTuple):
     needs_call: bool = False
     allowed_tools: tuple[str, ...] | None = None  # where `tool_choice` narrows them
     allows_several_calls: bool = True
-    prompt: tuple[Any, ...] = ()
     offered: tuple[Body, ...] = ()  # the tools, with their descriptions
+    body: Body = {}  # its prompt is read only if an answer holds a marker
 
     @classmethod
     def of(cls, body: Body) -> Self:
@@ -43,14 +49,15 @@ class Expectations(NamedTuple):
             allowed_tools=allowed_tools,
             allows_several_calls=body.get("parallel_tool_calls") is not False
             and not _mapping(choice).get("disable_parallel_tool_use"),
-            prompt=tuple(map(body.get, ("system", "instructions", "prompt", "messages", "input"))),
             offered=tuple(named),
+            body=body,
         )
 
     def mentions(self, marker: str) -> bool:
         room = MAX_PROMPT
+        prompt = [self.body.get(name) for name in ("system", "instructions", "prompt", "messages", "input")]
         descriptions = (tool.get("description") for tool in self.offered)
-        for text in _texts([*self.prompt, *map(_prefill, self.prompt), *descriptions], depth=4):
+        for text in _texts([*prompt, *map(_prefill, prompt), *descriptions], depth=4):
             if marker in text[:room]:
                 return True
             if (room := room - len(text) - 100) <= 0:  # many short texts are work too

@@ -77,7 +77,7 @@ def _is_bad_json(expected: Expectations, answer: Completion) -> bool:
 
 def _leaks(expected: Expectations, text: str) -> bool:
     edges = text if len(text) <= 2 * EDGE else f"{text[:EDGE]} {text[-EDGE:]}"
-    if not any(sign in edges for sign in "<[◁"):
+    if not ("<" in edges or "[" in edges or "◁" in edges):
         return False
     prose = _CODE.sub(" ", edges)  # code only quotes a marker
     markers = dict.fromkeys("".join(groups) for groups in _LEAK.findall(prose))

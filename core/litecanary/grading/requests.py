@@ -18,11 +18,14 @@ _SERVER_WORK = ("web_search_options", "mcp_servers", "container", "search_parame
 
 def is_repeatable(body: Mapping[str, Any]) -> bool:
     """False if the provider may act on it, so that a second call could act twice."""
-    tools = mappings(body.get("tools"))
-    kinds = (tool.get("type") or ("custom" if "name" in tool else "the provider's") for tool in tools)
-    runs_on_server = not all(str(kind).startswith(_CLIENT_TOOLS) for kind in kinds)
-    if runs_on_server or any(body.get(name) is not None for name in _SERVER_WORK):
-        return False
+    for tool in mappings(body.get("tools")):
+        if (kind := tool.get("type")) != "function":
+            kind = kind or ("custom" if "name" in tool else "the provider's")
+            if not str(kind).startswith(_CLIENT_TOOLS):
+                return False
+    for name in _SERVER_WORK:
+        if body.get(name) is not None:
+            return False
     return not isinstance(extra := body.get("extra_body"), dict) or is_repeatable(extra)
 
 

@@ -2,8 +2,9 @@
 
 import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from functools import partial
 from hashlib import blake2s, sha256
-from random import SystemRandom
+from random import Random
 
 import msgspec
 
@@ -13,7 +14,7 @@ PREFIX = "lc1_"  # holds the format number, and keeps an id from looking like a 
 MAX_LENGTH = 2048
 _SIGNATURE_BYTES = 12
 
-_random = SystemRandom()
+_nonce = partial(Random().getrandbits, 32)  # it only keeps ids apart; the signature keeps them unguessable
 
 
 class RequestClaims(msgspec.Struct, array_like=True, kw_only=True, gc=False):
@@ -28,7 +29,7 @@ class RequestClaims(msgspec.Struct, array_like=True, kw_only=True, gc=False):
     unit: int = 0  # the session's salted hash; 0 without a session
     slice: str = ""
     evidence: bool = True  # false if the request was not randomised, or the baseline rescued it
-    nonce: int = msgspec.field(default_factory=lambda: _random.getrandbits(32))
+    nonce: int = msgspec.field(default_factory=_nonce)
     excluded: bool = False  # the audience excludes its caller
 
 

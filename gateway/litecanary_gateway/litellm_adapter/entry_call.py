@@ -56,10 +56,12 @@ class EntryCall:
         return replace(request, data=data)
 
     def _guardrails(self, *models: str) -> list[Any]:
+        if not any(map(self._entries.guardrails.get, models)):
+            return []
         names = [name for model in models for name in self._entries.guardrails.get(model, ())]
         return [
             callback
-            for callback in (litellm.callbacks if names else ())
+            for callback in litellm.callbacks
             if isinstance(callback, CustomGuardrail)
             and callback.guardrail_name in names
             and not (callback.default_on or callback.guardrail_name in self._already_run)

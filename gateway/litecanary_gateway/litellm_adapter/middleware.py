@@ -52,9 +52,12 @@ class HttpContext:
 
     async def send(self, message: Message) -> None:
         if self.observer and message["type"] == "http.response.start":
-            ours = (self.observer.headers() or {}).items()
-            added = [(name.encode(), _as_header(value)) for name, value in ours]
-            message = {**message, "headers": [*message.get("headers", ()), *added]}
+            headers = list(message.get("headers", ()))
+            for name, value in (self.observer.headers() or {}).items():
+                if value:
+                    is_plain = value.isascii() and value.isprintable()
+                    headers.append((name.encode(), (value if is_plain else quote(value)).encode()))
+            message = {**message, "headers": headers}
         elif self.observer and (body := message.get("body")) and len(self.sent) < 2:
             # A Responses stream may end under another id than it began with.
             has_id = b"response.completed" in body[:100] if self.sent else b'"id"' in body
@@ -76,10 +79,6 @@ class HttpContext:
         if self.observer:
             self.observer.on_caller_left()
         return message
-
-
-def _as_header(text: str) -> bytes:
-    return (text if text.isascii() and text.isprintable() else quote(text)).encode()
 
 
 def with_http_context(app: ASGIApp, on_request: Callable[[], None]) -> ASGIApp:

@@ -19,15 +19,17 @@ def is_answer(turn: Data) -> bool:
     return not str(turn.get("type")).endswith(("_output", "_response"))
 
 
-def _is_only_text(turn: Data) -> bool:
-    """As most turns are. Such a turn has no call, and nothing that binds it to a provider."""
-    return len(turn) == 2 and "role" in turn and isinstance(turn.get("content"), str)
+def read_answer(items: list[Data]) -> tuple[str, str, bool]:
+    """The id of its first tool call, its text, and whether only its own provider can read it."""
+    if len(items) == 1 and len(only := items[0]) == 2 and "role" in only:
+        text = only.get("content")
+        if isinstance(text, str):  # as most answers are
+            return "", text, False
+    call_id = next(filter(None, map(_call_id, items)), "")
+    return call_id, "".join(map(turn_text, items)), any(map(_is_bound, items))
 
 
-def call_id(answer: Data) -> str:
-    """The id of the first tool call in an answer."""
-    if _is_only_text(answer):
-        return ""
+def _call_id(answer: Data) -> str:
     blocks = [block for block in mappings(answer.get("content")) if block.get("type") == "tool_use"]
     calls = mappings(answer.get("tool_calls")) or blocks
     return str((calls[0].get("id") if calls else answer.get("call_id")) or "")
@@ -42,9 +44,7 @@ def turn_text(turn: Data) -> str:
     return "".join([*texts(content), *results])
 
 
-def is_bound(answer: Data) -> bool:
-    if _is_only_text(answer):
-        return False
+def _is_bound(answer: Data) -> bool:
     if answer.get("type") in ("reasoning", *_STORED_ITEMS) or any(map(answer.get, _BOUND_FIELDS)):
         return True
     parts = [answer, *mappings(answer.get("content")), *mappings(answer.get("tool_calls"))]

@@ -1,6 +1,5 @@
 """What an answer comes to, whichever API it came through."""
 
-from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
@@ -22,27 +21,28 @@ _MAX_NAME = 120
 
 
 class Answer:
+    has_begun = False  # something that the caller can show has come, reasoning included
+    is_finished = False  # the provider said that it was done
+    is_refused = False  # by the provider's own signal
+    is_error = False
+    is_cut_off = False  # it ended at a limit on its length
+    input_tokens = 0  # with those that the provider's cache served or stored
+    output_tokens = 0
+    cached_tokens = 0  # read from the provider's cache
+    cache_write_tokens = 0
+    reasoning_tokens = 0  # most providers count these in `output_tokens`, some only in the total
+    total_tokens = 0  # the provider's own sum; 0 if it gave none
+    id = ""  # by which a later request can follow on from it
+    model = ""  # as the provider names it
+    call_id = ""  # of its first tool call
+    _last_message = 0  # where it begins in `_words`, if there are several
+    _has_more = False  # audio, an image, or the work of another kind of tool
+    _has_other_choices = False
+
     def __init__(self) -> None:
-        self.has_begun = False  # something that the caller can show has come, reasoning included
-        self.is_finished = False  # the provider said that it was done
-        self.is_refused = False  # by the provider's own signal
-        self.is_error = False
-        self.is_cut_off = False  # it ended at a limit on its length
-        self.input_tokens = 0  # with those that the provider's cache served or stored
-        self.output_tokens = 0
-        self.cached_tokens = 0  # read from the provider's cache
-        self.cache_write_tokens = 0
-        self.reasoning_tokens = 0  # most providers count these in `output_tokens`, some only in the total
-        self.total_tokens = 0  # the provider's own sum; 0 if it gave none
-        self.id = ""  # by which a later request can follow on from it
-        self.model = ""  # as the provider names it
-        self.call_id = ""  # of its first tool call
         self._words: list[str] = []
-        self._last_message = 0  # where it begins in `_words`, if there are several
-        self._arguments: defaultdict[Hashable, list[str]] = defaultdict(list)  # of each tool call
+        self._arguments: dict[Hashable, list[str]] = {}  # of each tool call
         self._tools: dict[Hashable, str] = {}
-        self._has_more = False  # audio, an image, or the work of another kind of tool
-        self._has_other_choices = False
 
     def read(self, response: Any) -> None:
         raise NotImplementedError
@@ -72,7 +72,8 @@ class Answer:
     def completion(self) -> Completion:
         """Of several messages, the last is the answer: those before it only say what is being done."""
         text = "".join(self._words[self._last_message :])
-        return Completion(text, self._calls(), self.is_cut_off, self.is_refused, self._has_more)
+        calls = self._calls() if self._arguments else ()
+        return Completion(text, calls, self.is_cut_off, self.is_refused, self._has_more)
 
     def failure(self) -> Failure:
         if self.is_refused:
@@ -110,7 +111,8 @@ class Answer:
 
     def _count_as_openai(self, usage: Any, input_name: str, output_name: str) -> None:
         usage = fields(usage)
-        of_input, of_output = (fields(usage.get(f"{name}_details")) for name in (input_name, output_name))
+        of_input = fields(usage.get(f"{input_name}_details"))
+        of_output = fields(usage.get(f"{output_name}_details"))
         self._count(
             input_tokens=usage.get(input_name),
             output_tokens=usage.get(output_name),
@@ -136,7 +138,7 @@ class Answer:
     def _call(self, call: Hashable, tool: str | None, arguments: str | None, call_id: object = None) -> None:
         self.has_begun = True
         self.call_id = self.call_id or str(call_id or "")
-        self._arguments[call].append(arguments or "")
+        self._arguments.setdefault(call, []).append(arguments or "")
         if tool:
             self._tools[call] = tool
 
@@ -148,6 +150,14 @@ class Answer:
         self.note_finish_reason(reason)
 
 
+def field(thing: Any, name: str) -> Any:
+    """One of `fields`, for each chunk of a stream."""
+    if isinstance(thing, dict):
+        return thing.get(name)
+    extra = getattr(thing, "__pydantic_extra__", None)
+    return (extra and extra.get(name)) or getattr(thing, "__dict__", {}).get(name)
+
+
 def fields(thing: Any) -> dict[str, Any]:
     """A dict or a pydantic model as a dict. Asking a model for an attribute that it lacks is slow."""
     if thing is None:
@@ -156,4 +166,4 @@ def fields(thing: Any) -> dict[str, Any]:
         return thing
     extra = getattr(thing, "__pydantic_extra__", None)
     own: dict[str, Any] = thing.__dict__
-    return {**own, **extra} if extra else own
+    return own | extra if own and extra else extra or own

@@ -1,9 +1,11 @@
 """Which version a request gets, and whether it is evidence."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from random import Random
 
+from msgspec import Struct
+
+from litecanary.models.conversation import Origin
 from litecanary.models.left_out import LeftOut
 from litecanary.models.route import Route
 from litecanary.models.version import Version
@@ -16,8 +18,7 @@ from litecanary_gateway.routing.heavy_sessions import HeavySessions
 chance = Random()  # our own, in case something in the proxy seeds the global one in every worker
 
 
-@dataclass(slots=True)
-class Assignment:
+class Assignment(Struct):
     version: Version
     is_candidate: bool = False
     is_evidence: bool = False
@@ -38,6 +39,8 @@ def _baselines(route: Route, models: Models) -> list[Version]:
     own = Version.plain(route.alias)
     if route.baseline.version.model not in models.hashes:
         return [own]
+    if route.baseline.version == own and not route.previous:
+        return [route.baseline.version]
     found = [route.baseline.version, *(arm.version for arm in route.previous if models.is_intact(arm))]
     return found if own in found else [*found, own]
 
@@ -59,7 +62,8 @@ def assign(
     """
     candidate = route.candidate.version if route.candidate else None
     baselines = _baselines(route, models)
-    allowed = [version for version in baselines if version.name not in barred] or [Version.plain(route.alias)]
+    allowed = [version for version in baselines if version.name not in barred] if barred else baselines
+    allowed = allowed or [Version.plain(route.alias)]
     reason = barred.get(baselines[0].name, "")
     if candidate:
         reason = reason or barred.get(candidate.name) or _obstacle(request, route, models, has_heartbeat)
@@ -68,10 +72,8 @@ def assign(
     is_tied = conversation.is_bound or bool(origin and (origin.must_stay or not request.is_repeatable))
     on_trial = candidate if route.weight and not (route.shadow or reason) else None
     # What was rolled back, or pinned over, keeps no conversation.
-    older = [version for version in allowed[1:] if version.model != route.reverted]
-    homes = [version for version in (allowed[0], on_trial, *older) if version]
-    home = next((version for version in homes if origin and version.name == origin.version), None)
-    home = home or next((version for version in homes if origin and version.model == origin.model), None)
+    older = allowed[1:] and [version for version in allowed[1:] if version.model != route.reverted]
+    home = _home(origin, [allowed[0], on_trial, *older]) if origin else None
 
     if is_tied and home and home in older and home is not on_trial and not route.pinned:
         assignment = Assignment(home, failover=allowed[0], left_out=reason or LeftOut.OPEN_CONVERSATION)
@@ -88,9 +90,16 @@ def assign(
             # The new baseline may reject a history from before its promotion.
             earlier = home if origin else older[0]
             assignment.failover = earlier if earlier != allowed[0] else None
-    if not request.is_repeatable:
+    if assignment.failover and not request.is_repeatable:
         assignment.failover = None
     return assignment
+
+
+def _home(origin: Origin, serving: list[Version | None]) -> Version | None:
+    """The version that gave a conversation's last answer, or else one with the same model."""
+    versions = [version for version in serving if version]
+    same = (version for version in versions if version.name == origin.version)
+    return next(same, None) or next((version for version in versions if version.model == origin.model), None)
 
 
 def _obstacle(request: Request, route: Route, models: Models, has_heartbeat: bool) -> str:
@@ -121,7 +130,7 @@ def _draw(
     is_sticky = route.policy.sticky != "none" or is_tied
     if is_sticky and not unit:
         unit = (origin and origin.unit) or (conversation.name and hash_of(route.rollout, conversation.name))
-    place = unit or chance.randrange(1, UNITS)
+    place = unit or chance.getrandbits(UNITS.bit_length() - 1) or 1
     unit = place if unit or (is_sticky and conversation.may_go_on) else 0
 
     # A conversation waits for each answer, so its length is no reason to move it.

@@ -6,21 +6,24 @@ The answers that we gave are remembered too, by their hashes, and tell where a c
 """
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
 from hashlib import blake2b
 from itertools import groupby, pairwise
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
 from litecanary.models.conversation import Origin
 from litecanary_gateway.protocols import history
-from litecanary_gateway.protocols.request import SYSTEM_ROLES, Request
+from litecanary_gateway.protocols.request import SYSTEM_ROLES, Data, Request
 
 UNITS = 2**63
 TEMPLATE_USES = 5  # one conversation gives a node two, and an SDK's retries two more
 KEPT = 30_000  # entries in each table
 _UNIQUE_ID = 16  # characters; some providers only number their tool calls
 _UNIQUE_TEXT = 24  # characters, spaces aside; a label or a number is shorter
+_SPACES = b" \t\n\r"  # clients trim and rewrap the answers that they send back
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -36,8 +39,7 @@ class Recent(OrderedDict[K, V]):
             self.popitem(last=False)
 
 
-@dataclass(slots=True)
-class Conversation:
+class Conversation(Struct, gc=False):
     name: int = 0  # 0 for a first turn that is drawn at random
     origin: Origin | None = None  # its latest turn that some worker remembers
     is_follow_up: bool = False  # it holds answers that are no part of a template
@@ -53,7 +55,7 @@ class Conversation:
         return _answer_key(self.caller, self.end, call_id, text)
 
 
-class _Node(NamedTuple):
+class _Node(Struct, gc=False):
     hash: int  # also the key of its Origin, if it has one
     is_answer: bool = False
     is_bound: bool = False
@@ -71,17 +73,23 @@ class Conversations:
         self._branches: Recent[int, int] = Recent()  # how many separate histories began with each name
 
     def recognize(self, request: Request) -> Conversation:
-        caller = hash_of(request.caller, request.user)
+        caller = _chained(0, f"{request.caller}\0{request.user}")
         if isinstance(follows := request.data.get("previous_response_id"), str):
             key = response_key(caller, follows)
             self._conversing.put(caller, True)
             return Conversation(
                 origin=self._recall(key), is_follow_up=True, is_bound=True, caller=caller, last_answer=key
             )
-        nodes = list(_nodes(request, caller, self._last_known_call(request, caller)))
+        turns = request.turns
+        # Most requests are a system prompt and one question.
+        has_history = len(turns) > 2 or any(map(history.is_answer, turns))
+        start = self._last_known_call(turns, caller) if has_history else 0
+        nodes = _nodes(turns[start:], caller, _chained(caller, request.session_id), has_begun=start > 0)
+        if len(nodes) == 1 and not has_history:
+            return self._first_turn(request, caller, nodes[0].hash)
         known = ((at, self._recall(nodes[at].hash)) for at in reversed(range(len(nodes) - 1)))
         seen, origin = next((found for found in known if found[1]), (-1, None))
-        if not origin and (origin := self._recall_by_text(request, caller)):
+        if not origin and (origin := self._recall_by_text(turns, caller)):
             seen = max(len(nodes) - 2, 0)
         ended = [] if origin else [node for node in nodes if 0 in self._uses.get(node.hash, ())]
         start = self._after_template(nodes, seen, is_answered=bool(origin) and seen == len(nodes) - 2)
@@ -121,28 +129,39 @@ class Conversations:
                 other = self._by_text.get(origin.text_key, origin)
                 self._by_text.put(origin.text_key, origin if other and other.unit == origin.unit else None)
 
+    def _first_turn(self, request: Request, caller: int, question: int) -> Conversation:
+        uses, has_tools = self._uses.get(question, ()), request.has_tools
+        self._uses.put(question, (*uses, 0)[:TEMPLATE_USES])
+        is_template = len(uses) == TEMPLATE_USES
+        return Conversation(
+            name=question if has_tools and not is_template else 0,
+            may_go_on=has_tools or caller in self._conversing,
+            is_template=is_template,
+            caller=caller,
+            end=question,
+        )
+
     def _recall(self, key: int) -> Origin | None:
         return self._origins[True].get(key) or self._origins[False].get(key)
 
-    def _recall_by_text(self, request: Request, caller: int) -> Origin | None:
+    def _recall_by_text(self, turns: list[Data], caller: int) -> Origin | None:
         """For an application that sends only the latest turns, or rewrites earlier ones."""
-        runs = groupby(reversed(request.turns), history.is_answer)
+        runs = groupby(reversed(turns), history.is_answer)
         last = next((list(run) for is_answer, run in runs if is_answer), [])
         key = text_key(caller, "".join(map(history.turn_text, reversed(last))))
         origin = self._by_text.get(key)
         # An answer that turns up in many histories has become an example.
         return origin if origin and not self._is_shared(key, is_new=True) else None
 
-    def _last_known_call(self, request: Request, caller: int) -> int:
+    def _last_known_call(self, turns: list[Data], caller: int) -> int:
         """Where the last answer starts if it is a tool call that we remember, or else 0.
 
         Its id says all that the turns before it would, so an agent's long history need not be read.
         """
-        turns = request.turns
         end = next((at for at in reversed(range(len(turns))) if history.is_answer(turns[at])), 0)
         start = next((at + 1 for at in reversed(range(end)) if not history.is_answer(turns[at])), 0)
-        call_id = next(filter(None, map(history.call_id, turns[start : end + 1])), "")
-        return start if len(call_id) >= _UNIQUE_ID and self._recall(hash_of(caller, call_id)) else 0
+        call_id = history.read_answer(turns[start : end + 1])[0]
+        return start if len(call_id) >= _UNIQUE_ID and self._recall(_chained(caller, call_id)) else 0
 
     def _after_template(self, nodes: list[_Node], seen: int, *, is_answered: bool) -> int:
         """Notes this use of the nodes from `seen` on. Returns where the request's own messages start."""
@@ -172,38 +191,43 @@ def hash_of(*parts: object) -> int:
 
 
 def response_key(caller: int, response_id: str) -> int:
-    return hash_of(caller, response_id)
+    return _chained(caller, response_id)
 
 
 def text_key(caller: int, answer: str) -> int:
     """0 for an answer too short to tell a conversation by."""
-    text = "".join(answer.split())
-    return hash_of(caller, "text", text) if len(text) >= _UNIQUE_TEXT else 0
+    is_long = len("".join(answer[: 10 * _UNIQUE_TEXT].split())) >= _UNIQUE_TEXT
+    return _chained(caller + 1, answer, _SPACES) if is_long else 0
+
+
+def _chained(earlier: int, text: str, ignored: bytes = b"") -> int:
+    """Like `hash_of`, but quick enough for every message of a long history."""
+    encoded = text.encode(errors="replace")
+    return xxh3_64_intdigest(encoded.translate(None, ignored) if ignored else encoded, earlier) % UNITS or 1
 
 
 def _answer_key(caller: int, question: int, call_id: str, text: str) -> int:
     # An id still holds when the application rewrites earlier messages, as when it shortens a long history.
     if len(call_id) >= _UNIQUE_ID:
-        return hash_of(caller, call_id)
-    return hash_of(question, "answer", call_id or "".join(text.split()))
+        return _chained(caller, call_id)
+    return _chained(question + 1, call_id or text, _SPACES)
 
 
-def _nodes(request: Request, caller: int, start: int) -> Iterator[_Node]:
+def _nodes(turns: list[Data], caller: int, latest: int, *, has_begun: bool) -> list[_Node]:
     """From the first question on. What comes before it, such as a greeting, is no turn.
 
     System prompts are left out: applications rewrite them for each turn, with the time or retrieved text.
     """
-    latest = hash_of(caller, request.session_id)
-    has_begun = start > 0
-    for is_answer, run in groupby(request.turns[start:], history.is_answer):
+    nodes = []
+    for is_answer, run in groupby(turns, history.is_answer):
         if is_answer:
-            items = list(run)
-            call_id = next(filter(None, map(history.call_id, items)), "")
-            latest = _answer_key(caller, latest, call_id, "".join(map(history.turn_text, items)))
+            call_id, text, is_bound = history.read_answer(list(run))
+            latest = _answer_key(caller, latest, call_id, text)
             if has_begun:
-                yield _Node(latest, True, any(map(history.is_bound, items)))
+                nodes.append(_Node(latest, True, is_bound))
             continue
         for turn in run:
             if turn.get("role") not in SYSTEM_ROLES:
-                latest, has_begun = hash_of(latest, history.turn_text(turn)), True
-                yield _Node(latest)
+                latest, has_begun = _chained(latest, history.turn_text(turn)), True
+                nodes.append(_Node(latest))
+    return nodes

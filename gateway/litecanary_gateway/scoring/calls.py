@@ -60,7 +60,7 @@ def record_cost(
 ) -> None:
     route = handler.context.routing.route
     # An answer that we could not use has still been paid for.
-    cost = attempt.cost(handler.context.models) if attempt and attempt.last_chunk_at else None
+    cost = attempt.charge(handler.context.models).cost if attempt and attempt.last_chunk_at else None
     row = CallRow(route.alias, route.rollout, purpose, "done" if is_done else "failed", cost or 0.0)
     if test:
         row.caught, row.missed = bool(test.caught), bool(test.missed)

@@ -9,7 +9,7 @@ from litecanary_gateway.protocols.request import Api, Data, Request
 from litecanary_gateway.routing.continuity import lacks_own_reasoning
 from litecanary_gateway.scoring.calls import call, record_cost
 from litecanary_gateway.scoring.judge import OnlineJudge, can_be_judged
-from litecanary_gateway.serving.attempt import Attempt
+from litecanary_gateway.serving.attempt import Charge
 from litecanary_gateway.serving.handler import RequestHandler
 
 # Besides LiteLLM's own settings: what belongs to the caller, or would leave something with the provider.
@@ -47,6 +47,9 @@ async def compare_with_copy(judge: OnlineJudge, session: int, handler: RequestHa
     (traits, characters), (copy_traits, copy_characters) = (
         inspection.description() or (None, 0) for inspection in (ours, theirs)
     )
+    charge, copy_charge = (
+        Charge() if one.failure else one.charge(context.models) for one in (original, copy)
+    )
     context.sync.outbox.put(
         PairRow(
             alias=route.alias,
@@ -56,14 +59,14 @@ async def compare_with_copy(judge: OnlineJudge, session: int, handler: RequestHa
             refused=(original.is_refusal(patterns), copy.is_refusal(patterns)),
             score=scores,
             latency=(original.duration or 0.0, copy.duration or 0.0),
-            cost=(_cost(handler, original), _cost(handler, copy)),
+            cost=(charge.cost, copy_charge.cost),
             failure=copy.failure,
             status_code=copy.status_code,
             flags={MALFORMED: (bool(ours.defect), bool(theirs.defect))} if is_inspected else {},
             defect=theirs.defect or "",
             traits=(traits, copy_traits),
             characters=(characters, copy_characters),
-            billed_cost=(_billed_cost(handler, original), _billed_cost(handler, copy)),
+            billed_cost=(charge.billed_cost, copy_charge.billed_cost),
             equal=is_equal,
             unit=session,
         )
@@ -85,11 +88,3 @@ def without_own_settings(request: Request) -> Data:
 def _copied(request: Request) -> Data:
     data = without_own_settings(request)
     return {**data, "store": False} if request.api is Api.RESPONSES or data.get("store") else data
-
-
-def _billed_cost(handler: RequestHandler, attempt: Attempt) -> float | None:
-    return None if attempt.failure else attempt.billed_cost(handler.context.models)
-
-
-def _cost(handler: RequestHandler, attempt: Attempt) -> float | None:
-    return None if attempt.failure else attempt.cost(handler.context.models)

@@ -6,6 +6,8 @@ from math import inf
 from typing import Any
 from zlib import crc32
 
+from msgspec import Struct
+
 from litecanary.grading.refusals import is_refusal
 from litecanary.models.events import Failure
 from litecanary.models.version import Version
@@ -18,40 +20,53 @@ from litecanary_gateway.protocols import READERS
 from litecanary_gateway.protocols.apply_version import apply_version
 from litecanary_gateway.protocols.openai_chat import ChatAnswer, has_refusal, native_finish_reason
 from litecanary_gateway.protocols.request import Api, Data, Request, texts
-from litecanary_gateway.protocols.response import fields
+from litecanary_gateway.protocols.response import field, fields
 from litecanary_gateway.routing.catalog import Models
 
 Dispatch = Callable[[Data], Awaitable[Awaitable[Any]]]  # picks LiteLLM's call, which is then awaited
 
 _CHARACTERS_PER_TOKEN = 4
+_billed_cost = never_raises(billed_cost)  # an outcome without its bill is still evidence
 
 # The attempt whose stream this task holds back, for a hook that LiteLLM tells nothing of its call.
 holding: ContextVar["Attempt | None"] = ContextVar("litecanary_holding", default=None)
 
 
+class Charge(Struct):
+    """What a call used, and of which deployment."""
+
+    tokens: TokenCounts = TokenCounts(0, 0)
+    source: str = ""  # changes when the entry is edited: only answers from one source should name one model
+    cost: float | None = (
+        None  # at list price: a small arm's cache is cold, so discounts would tell against it
+    )
+    billed_cost: float | None = None
+
+
 class Attempt:
+    failure: Failure = ""
+    error: Exception | None = None  # behind the failure
+    status_code = 0
+    is_blocked = False  # for its content, by a guardrail or by the provider
+    is_cached = False
+    is_unreadable = False  # through a fault of ours, so it says nothing of the version
+    fallback_model = ""  # the model that answered, if it was one of the operator's fallbacks
+    has_returned = has_raised = False
+    failed_try: Failure = ""  # the latest of LiteLLM's tries that failed
+    backoff_since = inf  # set from a failed try until the next one begins
+    on_change: Callable[[], None] | None = None
+    first_content: float | None = None  # these are seconds since the start
+    last_chunk_at = 0.0
+    duration: float | None = None
+    _saw_ending: bool | None = None  # None unless the provider's own chunks pass by `tap`
+    _last_chunk: Any = None
+    _untranslated_usage: Any = None
+
     def __init__(self, request: Request, version: Version) -> None:
         self.request, self.version = request, version
         self.data = apply_version(request, version)
         self.answer = READERS[request.api]()
-        self.failure: Failure = ""
-        self.error: Exception | None = None  # behind the failure
-        self.status_code = 0
-        self.is_blocked = False  # for its content, by a guardrail or by the provider
-        self.is_cached = False
-        self.is_unreadable = False  # through a fault of ours, so it says nothing of the version
-        self.fallback_model = ""  # the model that answered, if it was one of the operator's fallbacks
-        self.has_returned = self.has_raised = False
-        self.failed_try: Failure = ""  # the latest of LiteLLM's tries that failed
-        self.backoff_since = inf  # set from a failed try until the next one begins
-        self.on_change: Callable[[], None] = lambda: None
-        self.first_content: float | None = None  # these are seconds since the start
-        self.last_chunk_at = 0.0
-        self.duration: float | None = None
         self.started = clock.now()
-        self._saw_ending: bool | None = None  # None unless the provider's own chunks pass by `tap`
-        self._last_chunk: Any = None
-        self._untranslated_usage: Any = None
 
     @property
     def elapsed(self) -> float:
@@ -76,7 +91,7 @@ class Attempt:
             self.fail(error)
             raise
         self.is_cached = internals.was_cached(logging)
-        if hasattr(response, "__aiter__"):
+        if hasattr(type(response), "__aiter__"):
             return StreamProxy(response, self)
         self.on_chunk(response, whole=True)
         self.end()
@@ -109,7 +124,8 @@ class Attempt:
     def on_failed_try(self, error: Exception) -> None:
         if not internals.is_content_block(error):
             self.failed_try, self.backoff_since = _failure(error), clock.now()
-            self.on_change()
+            if self.on_change:
+                self.on_change()
 
     def on_chunk(self, piece: Any, *, whole: bool = False) -> None:
         self.last_chunk_at = clock.now() - self.started
@@ -126,7 +142,7 @@ class Attempt:
 
     def tap(self, piece: Any, finish_reason: str | None) -> None:
         """Takes a chat completion, or a chunk of one, before LiteLLM has translated it."""
-        if hasattr(piece, "choices") and (usage := fields(piece).get("usage")):
+        if (usage := field(piece, "usage")) and hasattr(piece, "choices"):
             self._untranslated_usage = usage
         if not self._saw_ending:
             self._saw_ending = bool(finish_reason)
@@ -136,7 +152,7 @@ class Attempt:
     def end(self, failure: Failure = "") -> None:
         if self.duration is not None:
             return
-        self.duration = self.elapsed
+        self.duration = clock.now() - self.started
         if self._saw_ending is False:
             self.answer.is_finished = False
         if not (self.is_blocked or self.is_unreadable):
@@ -157,9 +173,11 @@ class Attempt:
 
     def tokens(self) -> TokenCounts:
         """The provider's count, else LiteLLM's, else an estimate."""
-        answer, original = self.answer, ChatAnswer()
+        original = answer = self.answer
         # LiteLLM's translations drop some counts, and a stream of text completions drops them all.
-        original.read_usage(self._untranslated_usage)
+        if self._untranslated_usage:
+            original = ChatAnswer()
+            original.read_usage(self._untranslated_usage)
         if not answer.output_tokens and isinstance(answer, ChatAnswer):
             answer.read_usage(getattr(self._last_chunk, "_hidden_params", {}).get("usage"))
         for counts in (original, answer):
@@ -179,29 +197,15 @@ class Attempt:
             answer.output_tokens or -(-said // _CHARACTERS_PER_TOKEN),
         )
 
-    def cost(self, models: Models) -> float | None:
-        """At list price: a small arm's prompt cache is cold, so the discount would tell against it."""
-        if (price := models.prices.get(self._deployment())) is None:
-            return None
-        tokens = self.tokens()
-        return tokens.input * price.input + tokens.output * price.output
-
-    @never_raises
-    def billed_cost(self, models: Models) -> float | None:
-        if (price := models.prices.get(deployment := self._deployment())) is None:
-            return None
-        return billed_cost(self.tokens(), deployment, price.listed, self.data.get("service_tier"))
-
-    def _deployment(self) -> str:
-        metadata = self.data.get(self.request.metadata_key) or {}
-        return internals.deployment_used(self.data.get("litellm_logging_obj"), metadata)
-
-    def model_source(self) -> str:
-        """Changes when the entry is edited: only answers from one source should name one model."""
-        metadata = self.data.get(self.request.metadata_key) or {}
+    def charge(self, models: Models) -> Charge:
+        tokens, metadata = self.tokens(), self.data.get(self.request.metadata_key) or {}
         deployment = internals.deployment_used(self.data.get("litellm_logging_obj"), metadata)
         source = f"{deployment} {metadata.get('deployment')} {self.request.api} {self.request.streamed}"
-        return f"{crc32(source.encode(errors='replace')):x}"
+        charge = Charge(tokens, f"{crc32(source.encode(errors='replace')):x}")
+        if price := models.prices.get(deployment):
+            charge.cost = tokens.input * price.input + tokens.output * price.output
+            charge.billed_cost = _billed_cost(tokens, deployment, price.listed, self.data.get("service_tier"))
+        return charge
 
     def _is_reasoning(self) -> bool:
         return self.duration is None and not self.answer.has_output

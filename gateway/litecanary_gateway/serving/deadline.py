@@ -1,7 +1,6 @@
 """Tells a call that hangs from one that is only long, by the waits that this worker has seen."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from math import sqrt
 
 from litecanary_gateway import clock
@@ -22,7 +21,8 @@ class AdaptiveTimeout:
         self.is_probing = False  # a call is being rescued to find out whether the candidate hangs
         self._longest_now = self._longest_before = 0.0
         self._seen = 0
-        self._baseline_calls: dict[object, float] = {}  # when each of those that wait began, oldest first
+        # When each began, oldest first. One that is still waiting shows that waits can be that long.
+        self.baseline_calls: dict[object, float] = {}
         self._candidate_calls: dict[object, tuple[float, object]] = {}  # likewise, with the session
         self._candidate_answered_at = -float("inf")
         self._hanging_rollout: str | None = None
@@ -44,7 +44,7 @@ class AdaptiveTimeout:
     @property
     def _is_baseline_late(self) -> bool:
         now = clock.now()
-        return now - next(iter(self._baseline_calls.values()), now) > self.overdue
+        return now - next(iter(self.baseline_calls.values()), now) > self.overdue
 
     def observe(self, wait: float, *, is_candidate: bool) -> None:
         """The candidate's answers count too: in the last stage the baseline has none."""
@@ -58,16 +58,6 @@ class AdaptiveTimeout:
     def observe_unanswered(self, wait: float) -> None:
         """Neither version answered in this time. Capped, so that an outage does not delay later rescues."""
         self._longest_now = max(self._longest_now, min(wait, WARM_SECONDS / MULTIPLE))
-
-    @contextmanager
-    def baseline_call(self) -> Iterator[None]:
-        """Around a call to the baseline: one that is still waiting shows that waits can be that long."""
-        call = object()
-        self._baseline_calls[call] = clock.now()
-        try:
-            yield
-        finally:
-            del self._baseline_calls[call]
 
     def candidate_call(self, unit: int) -> Callable[[object], object]:
         """Notes a call of this session, or of none if 0. Returns what to call when it stops waiting."""

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from math import inf
 from typing import Any
+
+from msgspec import Struct
 
 from litecanary.models.answers import MALFORMED, Defect
 from litecanary.models.request_id import RequestClaims
@@ -21,7 +22,7 @@ from litecanary_gateway.routing.assignment import Assignment
 from litecanary_gateway.routing.catalog import Models
 from litecanary_gateway.routing.route_table import Routing
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
-from litecanary_gateway.serving.deferred import DeferredWork
+from litecanary_gateway.serving.deferred import WAIT_SECONDS, DeferredWork
 from litecanary_gateway.serving.history import CallHistory
 from litecanary_gateway.serving.identity import Identity
 from litecanary_gateway.serving.inspection import Inspection, copy_schemas
@@ -30,10 +31,10 @@ from litecanary_gateway.serving.rescue import Limits, Rescue
 from litecanary_gateway.sync.route_sync import RouteSync
 
 _LOGGING = "litellm_logging_obj"
+CANDIDATE_WAIT_SECONDS = 0.04  # its latency, its cost or its answer may be about to decide a rollback
 
 
-@dataclass(slots=True)
-class RequestContext:
+class RequestContext(Struct):
     """What a request meets when it arrives."""
 
     routing: Routing
@@ -45,6 +46,12 @@ class RequestContext:
 
 
 class RequestHandler:
+    """`first` is the call to the assigned version, and `last` the one whose result the caller gets."""
+
+    _rescue: Rescue | None = None
+    _is_running = _has_left = _is_settled = False
+    _was_replaceable: bool | None = None
+
     def __init__(
         self,
         request: Request,
@@ -56,22 +63,25 @@ class RequestHandler:
         self.request, self.assignment, self.context = request, assignment, context
         self.started = time.time()
         self._http, self._afterwards = http, afterwards
-        checks, secrets = context.routing.policy.checks, context.sync.table.secrets
-        self._allowance = 1 + checks.latency.max_increase
-        asked = http.header(b"x-litecanary-slice")
-        self.slice = asked if asked and asked in checks.slices.names else ""
+        route, secrets = context.routing.route, context.sync.table.secrets
+        slices = route.policy.checks.slices.names
+        asked = slices and http.header(b"x-litecanary-slice")
+        self.slice = asked if asked and asked in slices else ""
         secret = secrets[0] if secrets else None
-        self._identity = Identity(context.routing.route, secret, self.started, assignment.unit, self.slice)
+        self._identity = Identity(route, secret, self.started, assignment.unit, self.slice)
         self._notes: dict[Attempt, Data] = {}
-        self._schemas = copy_schemas(request) if context.routing.route.answer_checks else None
-        self._rescue: Rescue | None = None
-        self._is_running = self._has_left = self._is_settled = False
+        self._schemas = copy_schemas(request) if route.answer_checks else None
         self.first = self.last = self._attempt(request, assignment.version, is_first=True)
-        self.inspection = self.inspect(self.first)
+        self.inspection = Inspection(self.first, route, self._schemas)
 
     @property
     def is_evidence(self) -> bool:
         return self.assignment.is_evidence and not (self.first.is_cached or self.first.is_unreadable)
+
+    @property
+    def is_shared(self) -> bool | None:
+        """Whether the baseline fails on this request too; None if that is not known."""
+        return self._rescue.is_shared if self._rescue else None
 
     @property
     def served(self) -> RequestClaims | None:
@@ -96,8 +106,12 @@ class RequestHandler:
         elif self.assignment.is_candidate:
             response = await self.first.call(dispatch)
         else:
-            with self.context.history.timeout.baseline_call():
+            waiting = self.context.history.timeout.baseline_calls
+            waiting[self] = self.first.started
+            try:
                 response = await self.first.call(dispatch)
+            finally:
+                del waiting[self]
         self.last.has_returned = True
         if self.last is not self.first and not self.inspection.defect:
             self._settle()  # the failure must not wait for the end of a long stream
@@ -130,10 +144,12 @@ class RequestHandler:
 
     @never_raises
     def on_end(self) -> None:
-        if not (self._rescue and self._rescue.is_undecided) and self.last is self.first:
+        is_open = self.last is self.first and self.first.duration is None
+        if is_open and not (self._rescue and self._rescue.is_undecided):
             self._end_unfinished()
-        self._settle(can_wait=self._has_ended_well)
         is_candidate = self.last is self.first and self.assignment.is_candidate
+        wait = CANDIDATE_WAIT_SECONDS if is_candidate else WAIT_SECONDS
+        self._settle(within=wait if self._has_ended_well else 0.0)
         self.context.history.observe(self.last, is_candidate=is_candidate)
         inspection = self.inspection if self.last is self.first else self.inspect(self.last)
         if not is_candidate and (defect := inspection.defect) is not None:
@@ -157,7 +173,7 @@ class RequestHandler:
         rollout = self.context.routing.route.rollout
         self._rescue = rescue = Rescue(first, failover, make_attempt, self.context.history, rollout, limits)
         rescue.on_decided = self._settle
-        rescue.should_replace_answer = lambda: bool(self.assignment.is_candidate and self._is_replaceable)
+        rescue.should_replace_answer = lambda: self.assignment.is_candidate and self._is_replaceable
         self._is_running = True
         try:
             return await rescue.run(dispatch)
@@ -173,9 +189,19 @@ class RequestHandler:
         self._identity.sign(version.name, notes, is_evidence=self.assignment.is_evidence and is_first)
         return attempt
 
-    @cached_property
-    @never_raises
+    @property
+    def _allowance(self) -> float:
+        return 1 + self.context.routing.policy.checks.latency.max_increase
+
+    @property
     def _is_replaceable(self) -> bool:
+        """Settled once: the history that it depends on changes with other requests."""
+        if self._was_replaceable is None:
+            self._was_replaceable = bool(self._could_replace())
+        return self._was_replaceable
+
+    @never_raises
+    def _could_replace(self) -> bool:
         """Whether the first answer is malformed and unsent, and asking the baseline could do better."""
         request, route, history = self.request, self.context.routing.route, self.context.history
         if request.streamed or route.answer_checks.get(MALFORMED) != "enforce":
@@ -214,26 +240,13 @@ class RequestHandler:
             first.end()
 
     @never_raises
-    def _settle(self, *, can_wait: bool = False) -> None:
+    def _settle(self, *, within: float = 0.0) -> None:
         if self._is_settled or (self._rescue and self._rescue.is_undecided):
             return
         self._is_settled = True
         if not self.first.has_returned:
             self._sign()
-        self.context.deferred.add(self._report, is_urgent=not can_wait)
+        self.context.deferred.add(self._report, within)
 
     def _report(self) -> None:
-        rescue, context = self._rescue, self.context
-        row = outcome_row(
-            self.first,
-            self.last,
-            self.assignment,
-            self._identity,
-            self.inspection,
-            context.routing,
-            context.models,
-            is_evidence=self.is_evidence,
-            is_shared=rescue.is_shared if rescue else None,
-            replacement=None if self.last is self.first else self.inspect(self.last),
-        )
-        context.sync.outbox.put(row)
+        self.context.sync.outbox.put(outcome_row(self))

@@ -30,7 +30,7 @@ class CallHistory:
             return
         if attempt.answer.reasoning_tokens:
             self._baseline_reasons = True
-        elif not attempt.failure:
+        elif not (attempt.failure or attempt.data.keys().isdisjoint(LENGTH_LIMITS)):
             self._least_tokens = min(self._least_tokens, _token_limit(attempt.data))
 
     def note_baseline_defect(self, defect: str) -> None:

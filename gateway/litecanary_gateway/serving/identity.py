@@ -1,14 +1,13 @@
 """Says which version answered: in a signed request id, the response's headers and LiteLLM's logs."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from litecanary.models.request_id import RequestClaims, mint
 from litecanary.models.route import Route
 from litecanary_gateway.protocols.request import Data
 
 
-@dataclass(slots=True)
-class Identity:
+class Identity(Struct):
     route: Route
     secret: bytes | None  # None until a controller has run
     started: float
@@ -41,8 +40,5 @@ class Identity:
         )
 
     def headers(self) -> dict[str, str]:
-        headers = {
-            "x-litecanary-version": self.claims.version if self.claims else "",
-            "x-litecanary-request-id": self.request_id,
-        }
-        return {name: value for name, value in headers.items() if value}
+        assert self.claims
+        return {"x-litecanary-version": self.claims.version, "x-litecanary-request-id": self.request_id}

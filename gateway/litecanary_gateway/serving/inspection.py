@@ -1,10 +1,12 @@
 """What the checks `malformed` and `behaviour` read from one whole answer."""
 
-from functools import cached_property
+from functools import lru_cache
 
 import msgspec
+from msgspec.structs import replace
 
-from litecanary.grading.expectations import Expectations
+from litecanary.grading.completion import Completion
+from litecanary.grading.expectations import CHOICES, SCHEMAS, Expectations
 from litecanary.grading.malformed import find_defect
 from litecanary.grading.traits import Description, describe
 from litecanary.models.answers import BEHAVIOUR, MALFORMED
@@ -13,60 +15,73 @@ from litecanary_gateway.logs import never_raises
 from litecanary_gateway.protocols.request import Data, Request
 from litecanary_gateway.serving.attempt import Attempt
 
-_WITH_SCHEMAS = ("tools", "functions", "response_format", "text", "output_config", "output_format")
+_ASKING = SCHEMAS | CHOICES
+_NOTHING = b"{}"
+_MAX_CACHED = 500_000  # bytes of one request's schemas
 
 
 class Inspection:
     """Each finding is None if its check is off, if there is no whole answer, or after a fault of ours."""
 
+    _read: tuple[Expectations, Completion] | None = None
+    _defect: str | None = None
+
     def __init__(self, attempt: Attempt, route: Route, schemas: bytes | None) -> None:
         self._attempt, self._route, self._schemas = attempt, route, schemas
 
     @property
+    @never_raises
     def defect(self) -> str | None:
         """Empty for a well-formed answer."""
-        return self._defect if self._can_read(MALFORMED) else None
+        if not (read := self._read_for(MALFORMED)):
+            return None
+        if self._defect is None:
+            self._defect = find_defect(*read) or ""
+        return self._defect
 
     @never_raises
     def description(self) -> Description | None:
-        if not self._can_read(BEHAVIOUR) or self._attempt.answer.is_refused:
+        if self._attempt.answer.is_refused or not (read := self._read_for(BEHAVIOUR)):
             return None
-        return describe(self._expected, self._attempt.answer.completion(), salt=self._route.rollout)
+        return describe(*read, salt=self._route.rollout)
 
-    def _can_read(self, check: str) -> bool:
+    def _read_for(self, check: str) -> tuple[Expectations, Completion] | None:
         attempt = self._attempt
-        if (
-            not self._schemas
-            or check not in self._route.answer_checks
-            or attempt.duration is None
-            or attempt.failure
-        ):
-            return False
-        return not (
-            attempt.is_blocked or attempt.is_unreadable or attempt.is_cached or attempt.fallback_model
-        )
-
-    @cached_property
-    @never_raises
-    def _defect(self) -> str:
-        return find_defect(self._expected, self._attempt.answer.completion()) or ""
-
-    @cached_property
-    def _expected(self) -> Expectations:
-        assert self._schemas
-        version = self._attempt.version
-        # A version may change what is asked. What it only takes out, the caller still expects.
-        asked = (
-            _schemas_in(version.defaults) | msgspec.json.decode(self._schemas) | _schemas_in(version.params)
-        )
-        return Expectations.of(self._attempt.data | asked)
+        if not self._schemas or check not in self._route.answer_checks or attempt.duration is None:
+            return None
+        if attempt.failure or attempt.is_blocked or attempt.is_unreadable:
+            return None
+        if attempt.is_cached or attempt.fallback_model:
+            return None
+        if not self._read:
+            self._read = _expected_of(attempt, self._schemas), attempt.answer.completion()
+        return self._read
 
 
 @never_raises
 def copy_schemas(request: Request) -> bytes:
     """Call it before any attempt: LiteLLM edits schemas in place, to suit a provider."""
-    return msgspec.json.encode(_schemas_in(request.data))
+    if _ASKING.isdisjoint(request.data):
+        return _NOTHING
+    return msgspec.json.encode({name: value for name, value in request.data.items() if name in _ASKING})
+
+
+def _expected_of(attempt: Attempt, asked: bytes) -> Expectations:
+    version = attempt.version
+    if not (_ASKING.isdisjoint(version.params) and _ASKING.isdisjoint(version.defaults)):
+        # A version may change what is asked. A schema that it only takes out, the caller still expects.
+        merged = {name: attempt.data.get(name) for name in CHOICES}
+        for layer in (version.defaults, msgspec.json.decode(asked), version.params):
+            merged |= _schemas_in(layer)
+        asked = msgspec.json.encode(merged)
+    read = _expectations if len(asked) <= _MAX_CACHED else _expectations.__wrapped__
+    return replace(read(asked), body=attempt.data)
+
+
+@lru_cache(maxsize=32)  # an application sends the same tools again and again
+def _expectations(asked: bytes) -> Expectations:
+    return Expectations.of(msgspec.json.decode(asked))
 
 
 def _schemas_in(data: Data) -> Data:
-    return {name: value for name in _WITH_SCHEMAS if (value := data.get(name))}
+    return {name: value for name in SCHEMAS if (value := data.get(name))}
