@@ -1,4 +1,4 @@
-"""A fault of ours is logged, and the request goes on."""
+"""An internal error is logged, and the request goes on."""
 
 import logging
 import traceback

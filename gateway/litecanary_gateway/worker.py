@@ -12,6 +12,7 @@ from typing import Any
 from litecanary.models.conversation import Origin
 from litecanary.models.route import Route
 from litecanary.models.version import Catalog
+from litecanary_gateway import clock
 from litecanary_gateway.litellm_adapter import fallback_hops, internals, middleware, router, stored_prompts
 from litecanary_gateway.litellm_adapter.access import Entries
 from litecanary_gateway.litellm_adapter.call_options import prepare
@@ -158,7 +159,7 @@ class GatewayWorker:
             sessions=self._sessions[alias],
         )
         route, assignment = assign_with_fallback(
-            assign_under, request, route, models, conversation, barred, time.time()
+            assign_under, request, route, models, conversation, barred, clock.wall()
         )
         routing = routing if route is routing.route else Routing(route)
         own.limit(assignment)

@@ -2,12 +2,13 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from datetime import UTC, datetime
 from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
+from operator import attrgetter
 from typing import Any
 
 import litellm
@@ -32,6 +33,7 @@ _ACCOUNT_PREFIXES = ("aws_", "oci_", "vertex_", "watsonx_")
 _ACCOUNT_HEADERS = ("openai-organization", "openai-project", "x-goog-user-project", "host")
 _HEADER_FIELDS = frozenset({"headers", "extra_headers", "default_headers", "extra_query", "default_query"})
 _PROXY_PREFIXES = ("_", "litellm_", "user_api_key", "secret_fields", "extra_headers", "provider_specific_")
+_MODEL = attrgetter("model")
 _TEAM = "user_api_key_team_id"
 _TAG_NOTES = ("tags", "inherited_tags", "user_agent")
 _TAG_PARAMETERS = inspect.signature(get_deployments_for_tag).parameters
@@ -87,6 +89,9 @@ class Entries:
         for deployment in deployments:
             self._groups[deployment["model_name"]].append(deployment)
         self.guardrails = {model: _guardrails(group) for model, group in self._groups.items()}
+        self._open_to_all = {
+            model for model, group in self._groups.items() if not any(map(_is_limited, group))
+        }
         self.with_prompt = frozenset(
             model
             for model, group in self._groups.items()
@@ -103,9 +108,12 @@ class Entries:
         alias = route.alias
         if not route.candidate and route.baseline.version.model == alias:
             return {}
-        tied, limits = tie(request), CallerLimits(request)
+        tied, limits, models = tie(request), CallerLimits(request), set(map(_MODEL, versions))
+        is_limited = tied or limits.region or limits.tag_notes.get("tags") or not models <= self._open_to_all
+        if not (is_limited or _is_free(alias, router.current())):
+            return {}
         reasons: dict[str, LeftOut] = {}
-        for model in {version.model for version in versions}:
+        for model in models:
             if tied and model != alias:
                 reasons[model] = tied
             elif not await self.open_to(limits, model):
@@ -143,26 +151,22 @@ def tie(request: Request) -> LeftOut | None:
 def _brings_credentials(data: Data) -> bool:
     """A secret, an account or an address, whether the caller sent it or LiteLLM added its team's."""
     for params in mappings([data, data.get("extra_body")]):
-        if any(
-            _is_account_setting(name)
-            for name, value in params.items()
-            if value and isinstance(value, str | dict)
-        ):
-            return True
-    remote_tools = mappings(data.get("tools")) + mappings(data.get("mcp_servers"))
-    if any(tool.get("authorization") or tool.get("authorization_token") for tool in remote_tools):
-        return True
-    return any(map(_is_account_header, _header_names(data, remote_tools)))
-
-
-def _header_names(data: Data, tools: list[Data]) -> Iterator[str]:
-    """With those of query parameters, which carry the same secrets."""
-    scoped = data.get("provider_specific_header")
-    holders = [data, *tools, *mappings(list(scoped) if isinstance(scoped, list | tuple) else [scoped])]
+        for name in filter(_is_account_setting, params):
+            if params[name] and isinstance(params[name], str | dict):
+                return True
+    holders = [data]  # of headers, and of query parameters, which carry the same secrets
+    for name in ("tools", "mcp_servers"):
+        for tool in mappings(data[name]) if name in data else ():
+            if tool.get("authorization") or tool.get("authorization_token"):
+                return True
+            holders.append(tool)
+    if scoped := data.get("provider_specific_header"):
+        holders += mappings(list(scoped) if isinstance(scoped, list | tuple) else [scoped])
     for holder in holders:
         for name in _HEADER_FIELDS.intersection(holder):
-            if isinstance(headers := holder[name], Mapping):
-                yield from headers
+            if isinstance(headers := holder[name], Mapping) and any(map(_is_account_header, headers)):
+                return True
+    return False
 
 
 @lru_cache(maxsize=1024)
@@ -187,6 +191,13 @@ def _guardrails(group: list[Data]) -> set[str]:
     given = (deployment["litellm_params"].get("guardrails") or [] for deployment in group)
     listed = (name for names in given for name in ([names] if isinstance(names, str) else names))
     return {name for name in listed if isinstance(name, str)}
+
+
+def _is_limited(deployment: Data) -> bool:
+    """Whether some callers may be unable to use it, even with no region and no tags."""
+    info = deployment["model_info"]
+    is_reserved = info.get("team_id") is not None or any(map(info.get, _RESERVATIONS))
+    return bool(is_reserved or deployment["litellm_params"].get("tag_regex"))
 
 
 def _is_open_to_team(deployment: Data, team: str | None) -> bool:

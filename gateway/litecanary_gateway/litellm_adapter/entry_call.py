@@ -1,6 +1,6 @@
 """Gives a call what its version's entry asks for. LiteLLM does that only for the entry that was called."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -13,8 +13,7 @@ from litellm.types.guardrails import GuardrailEventHooks
 from litecanary_gateway.litellm_adapter import stored_prompts
 from litecanary_gateway.litellm_adapter.access import CallerLimits, Entries
 from litecanary_gateway.protocols.request import INPUT, SYSTEM, Data, Request
-
-Dispatch = Callable[[Data], Awaitable[Awaitable[Any]]]
+from litecanary_gateway.serving.attempt import Dispatch
 
 
 class EntryCall:

@@ -49,7 +49,7 @@ class Attempt:
     status_code = 0
     is_blocked = False  # for its content, by a guardrail or by the provider
     is_cached = False
-    is_unreadable = False  # through a fault of ours, so it says nothing of the version
+    is_unreadable = False  # through an internal error, so it says nothing of the version
     fallback_model = ""  # the model that answered, if it was one of the operator's fallbacks
     has_returned = has_raised = False
     failed_try: Failure = ""  # the latest of LiteLLM's tries that failed

@@ -1,6 +1,5 @@
 """One request to a managed alias, from its assignment to the moment when its outcome is known."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from math import inf
@@ -11,6 +10,7 @@ from msgspec import Struct
 from litecanary.models.answers import MALFORMED, Defect
 from litecanary.models.request_id import RequestClaims
 from litecanary.models.version import Version
+from litecanary_gateway import clock
 from litecanary_gateway.litellm_adapter import internals
 from litecanary_gateway.litellm_adapter.call_options import label, prepare
 from litecanary_gateway.litellm_adapter.entry_call import EntryCall
@@ -61,7 +61,7 @@ class RequestHandler:
         afterwards: Callable[["RequestHandler"], None],
     ) -> None:
         self.request, self.assignment, self.context = request, assignment, context
-        self.started = time.time()
+        self.started = clock.wall()
         self._http, self._afterwards = http, afterwards
         route, secrets = context.routing.route, context.sync.table.secrets
         slices = route.policy.checks.slices.names

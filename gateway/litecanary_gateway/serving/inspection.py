@@ -21,7 +21,7 @@ _MAX_CACHED = 500_000  # bytes of one request's schemas
 
 
 class Inspection:
-    """Each finding is None if its check is off, if there is no whole answer, or after a fault of ours."""
+    """Each finding is None if its check is off, if there is no whole answer, or after an internal error."""
 
     _read: tuple[Expectations, Completion] | None = None
     _defect: str | None = None

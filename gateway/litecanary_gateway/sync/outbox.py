@@ -78,7 +78,7 @@ class Outbox:
             batch = Batch(
                 worker=self._worker,
                 number=self._number,
-                sent_at=time.time(),
+                sent_at=clock.wall(),
                 outcomes=[row for row in rows if type(row) is OutcomeRow],
                 feedback=[row for row in rows if type(row) is FeedbackRow],
                 pairs=[row for row in rows if type(row) is PairRow],
