@@ -91,12 +91,11 @@ class LeaderLoop:
 
     def commit(self) -> None:
         now, commit, self._commit = self._clock(), self._commit, Commit()
-        transitions = [
-            step
-            for runtime in self._runtimes.values()
-            if runtime.changed
-            for step in runtime.save(commit, now)
-        ]
+        transitions = []
+        for runtime in self._runtimes.values():
+            if runtime.changed:
+                self._leadership.keep_lease()
+                transitions += runtime.save(commit, now)
         for command_id, reply in self._replies:
             answer(commit, command_id, reply)
         self._labels.write(commit, now)
@@ -152,6 +151,7 @@ class LeaderLoop:
         return any(runtime.urgent for runtime in self._runtimes.values())
 
     def _decide(self, runtime: AliasRuntime, now: float, *, has_command: bool = False) -> None:
+        self._leadership.keep_lease()
         # Any step but the last can be taken back, so the last waits for what is unread: a breach in the
         # backlog, a person's pause, or a worker's word that Redis has lost a rollback.
         may_promote = not (self._lag or has_command or now < self._settled_at)

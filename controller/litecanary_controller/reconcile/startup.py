@@ -56,6 +56,7 @@ def load_aliases(store: Store, leadership: Leadership, commit: Commit, now: floa
     checkpoints, timelines = leadership.checkpoints(), leadership.timelines()
     found = Aliases()
     for state in states:
+        leadership.keep_lease()
         alias, route = state.alias, state.route().published()
         runtime = AliasRuntime.load(state, checkpoints.get(alias), timelines.get(alias, Timeline()), now)
         runtime.saved_revision = revisions.get(alias, 0)

@@ -42,6 +42,7 @@ class Leadership:
         self._store, self._redis, self._name = store, store.redis, name
         self._serial = (self._redis.call("HGET", keys.CURSOR, "serial") or b"").decode()
         self._changes = self._redis.last_id(keys.CHANGES)
+        self._renewed_at = time.monotonic()
         self.cursor = read_cursor(store)
 
     @classmethod
@@ -57,6 +58,17 @@ class Leadership:
         commit.write("SET", keys.LEADER, name, "EX", LEASE_SECONDS)
         commit.write("SET", keys.SECRET, secrets.token_hex(32), "NX")
         return cls(store, name, moved) if commit.apply(store.redis) else None
+
+    def keep_lease(self) -> None:
+        """For long work between commits. If the lease lapsed, the same work would start over, for ever."""
+        if (now := time.monotonic()) - self._renewed_at < LEASE_SECONDS / 3:
+            return
+        commit = Commit()
+        commit.expect(keys.LEADER, self._name)
+        commit.write("EXPIRE", keys.LEADER, LEASE_SECONDS)
+        if not commit.apply(self._redis):
+            raise Superseded
+        self._renewed_at = now
 
     def resign(self) -> None:
         commit = Commit()
@@ -123,7 +135,7 @@ class Leadership:
         commit.write("XTRIM", keys.COMMANDS, "MINID", _earlier(self.cursor.commands, KEPT_COMMAND_SECONDS))
         if not commit.apply(self._redis):
             raise Superseded
-        self._serial = serial
+        self._serial, self._renewed_at = serial, time.monotonic()
 
     def forget_workers(self, now: float) -> None:
         """Drops the reports of workers that died, and the catalogs that no worker has."""
