@@ -8,6 +8,8 @@ from litecanary.store import keys
 from litecanary_gateway import clock
 from litecanary_gateway.sync.route_sync import RouteSync
 from tests.controller.test_worker_liveness import clock_off_by
+from tests.support.sdk_clients import ask
+from tests.support.servers import eventually
 
 
 @pytest.fixture
@@ -42,3 +44,17 @@ def test_an_older_controllers_heartbeat_changes_nothing(sync, real_harness):
 
     assert sync.has_heartbeat("support")
     assert clock.wall() == pytest.approx(time.time(), abs=0.5)
+
+
+def test_a_real_workers_rows_carry_the_controllers_time(stack, control):
+    def follows(ahead):
+        stack.redis.call("SET", keys.HEARTBEAT, f"leader at={time.time() + ahead}", "EX", 30)
+        stack.skip(1)  # toward its next reading of that clock
+        ask(stack)
+        return abs(control.outcome().started - time.time() - ahead) < 60
+
+    control.start()
+    try:
+        eventually(lambda: follows(3600))
+    finally:
+        eventually(lambda: follows(0))
