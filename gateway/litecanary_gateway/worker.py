@@ -28,7 +28,6 @@ from litecanary_gateway.routing.continuity import Turn
 from litecanary_gateway.routing.conversations import Conversation, Conversations
 from litecanary_gateway.routing.heavy_sessions import HeavySessions
 from litecanary_gateway.routing.rollback_window import assign_with_fallback
-from litecanary_gateway.routing.route_table import Routing
 from litecanary_gateway.scoring.background import BackgroundCalls
 from litecanary_gateway.scoring.capture import captured, is_sampled
 from litecanary_gateway.scoring.known_ids import owner_of, served_ids
@@ -126,8 +125,8 @@ class GatewayWorker:
         named = http.header(_NAMING) if http else None
         alias = router.model_name(router.current(), data["model"], key.team_id)
         fallback_hops.note(data, fallback_hops.FirstCall(api, key, {alias}))
-        routing = sync.table.routings.get(alias) if sync else None
-        if named is None and (routing is None or routing.route.released):
+        route = sync.table.routes.get(alias) if sync else None
+        if named is None and (route is None or route.released):
             if sync:
                 sync.unrouted += not sync.table.is_loaded
             return None
@@ -138,8 +137,7 @@ class GatewayWorker:
         dispatch = entry_call.wrap(dispatch, request)
         if http and named is not None:
             return serve_explicit_version(named, request, key, http, models, self._entries, sync, dispatch)
-        assert sync and routing
-        route = routing.route
+        assert sync and route
         if not (alias in models.hashes or route.baseline.version.model in models.hashes):
             return None
 
@@ -161,7 +159,6 @@ class GatewayWorker:
         route, assignment = assign_with_fallback(
             assign_under, request, route, models, conversation, barred, clock.wall()
         )
-        routing = routing if route is routing.route else Routing(route)
         own.limit(assignment)
         turn = Turn(request, route, conversation, assignment, self._conversations)
         if http is None:  # the proxy's own follow-up, such as a response that it polls for
@@ -184,14 +181,14 @@ class GatewayWorker:
                 self._capture.put(alias, captured(handler, session()))
 
         history = self._histories[alias, kind_of(request)]
-        context = RequestContext(routing, models, entry_call, sync, history, self._deferred)
+        context = RequestContext(route, models, entry_call, sync, history, self._deferred)
         http.observer = handler = RequestHandler(request, assignment, context, http, afterwards)
         turn.begin()
         return handler.run(turn.wrap(dispatch))
 
     def _file_ids(self, handler: RequestHandler, sent: list[bytes], key: Any) -> None:
         if self.ids and self.ids.kept and handler.request_id:
-            route = handler.context.routing.route
+            route = handler.context.route
             served = served_ids(handler.request, sent, route.alias, owner_of(key), handler.request_id)
             self.ids.put(served, in_rollout=route.candidate is not None or handler.is_evidence)
 
@@ -201,15 +198,15 @@ class GatewayWorker:
         """An alias that is another model's fallback gives its baseline, and takes no part in a trial."""
         key = first.key
         alias = router.model_name(router.current(), data["model"], key.team_id)
-        routing = self.sync.table.routings.get(alias) if self.sync else None
-        if routing is None or routing.route.released:
+        route = self.sync.table.routes.get(alias) if self.sync else None
+        if route is None or route.released:
             return None
         # A version that has just failed falls back on the alias for the sake of its own entry.
-        if first.models & {alias, routing.route.baseline.version.model}:
+        if first.models & {alias, route.baseline.version.model}:
             return None
         first.models.add(alias)
         models, request = self._current_models(), self._request(first.api, data, key, alias)
-        route = route_for(caller_of(request, key), routing.route, models).route
+        route = route_for(caller_of(request, key), route, models).route
         assignment = assign(
             request,
             route,
@@ -263,7 +260,7 @@ class GatewayWorker:
         asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick, now + TICK_SECONDS, context=Context())
         self._hear_other_workers()
         if self.sync:
-            self._prompt_filter.learn(routing.route for routing in list(self.sync.table.routings.values()))
+            self._prompt_filter.learn(list(self.sync.table.routes.values()))
         if now - self._catalogued_at > PRICES_SECONDS:
             self._deployments = []
         if router.current():

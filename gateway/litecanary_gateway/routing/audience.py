@@ -48,5 +48,5 @@ def route_for(caller: Caller, route: Route, models: Models) -> CallersRoute:
 
 def excludes_more_now(table: RouteTable, route: Route) -> bool:
     """Whether a caller that this earlier route let in may have been excluded since."""
-    routing = table.routings.get(route.alias)
-    return bool(routing and excludes_more(routing.route.rules, route.rules))
+    latest = table.routes.get(route.alias)
+    return bool(latest and excludes_more(latest.rules, route.rules))

@@ -28,23 +28,21 @@ class BackgroundCalls:
 
     @never_raises
     def consider(self, handler: RequestHandler, session: Callable[[], int]) -> None:
-        routing, assignment, first = handler.context.routing, handler.assignment, handler.first
-        policy = routing.policy
+        route, assignment, first = handler.context.route, handler.assignment, handler.first
+        policy = route.policy
         if not (policy.judge or policy.shadow) or first.duration is None or first.is_cached:
             return
-        if excludes_more_now(handler.context.sync.table, routing.route):
+        if excludes_more_now(handler.context.sync.table, route):
             return
         is_rated = handler.request_id and handler.served and handler.served.evidence
         if assignment.shadow and policy.shadow:
             is_comparable = not (first.is_blocked or first.is_unreadable or first.failure == "abandoned")
             if is_comparable and chance.random() < policy.shadow.sample_rate:
-                self._start(
-                    "shadow", handler, partial(compare_with_copy, self._judge(routing.route), session())
-                )
+                self._start("shadow", handler, partial(compare_with_copy, self._judge(route), session()))
         elif policy.judge and is_rated and can_be_judged(first):
-            traffic = routing.route.weight if assignment.is_candidate else 1 - routing.route.weight
+            traffic = route.weight if assignment.is_candidate else 1 - route.weight
             if chance.random() < judged_share(policy.judge.sample_rate, traffic):
-                self._start("judge", handler, self._judge(routing.route).label)
+                self._start("judge", handler, self._judge(route).label)
 
     def cancel(self) -> None:
         for task in self._tasks:
@@ -61,16 +59,14 @@ class BackgroundCalls:
         handler: RequestHandler,
         work: Callable[[RequestHandler], Coroutine[Any, Any, None]],
     ) -> None:
-        routing, sync = handler.context.routing, handler.context.sync
-        alias = routing.route.alias
-        latest = sync.table.routings[alias].route
+        route, sync = handler.context.route, handler.context.sync
+        alias = route.alias
+        latest = sync.table.routes[alias]
         if not (
-            latest.background
-            and (latest.candidate or latest.fallback)
-            and latest.rollout == routing.route.rollout
+            latest.background and (latest.candidate or latest.fallback) and latest.rollout == route.rollout
         ):
             return
-        if self._is_busy() or self._running[alias] >= routing.policy.background.max_concurrency:
+        if self._is_busy() or self._running[alias] >= route.policy.background.max_concurrency:
             sync.outbox.put(CallRow(alias, latest.rollout, purpose, "shed"))
             return
 

@@ -58,7 +58,7 @@ def record_cost(
     is_done: bool,
     test: JudgeTrust | None = None,
 ) -> None:
-    route = handler.context.routing.route
+    route = handler.context.route
     # An answer that we could not use has still been paid for.
     cost = attempt.charge(handler.context.models).cost if attempt and attempt.last_chunk_at else None
     row = CallRow(route.alias, route.rollout, purpose, "done" if is_done else "failed", cost or 0.0)

@@ -26,15 +26,15 @@ _CONTENT = frozenset({*INPUT.values(), *SYSTEM.values(), "tools", "functions", "
 
 def is_sampled(handler: RequestHandler) -> bool:
     """Only a request that can be sent again, to any version, is worth keeping."""
-    request, settings = handler.request, handler.context.routing.route.capture
+    request, settings = handler.request, handler.context.route.capture
     if not settings or chance.random() >= settings.sample_rate:
         return False
     if handler.assignment.left_out or handler.first.is_blocked or handler.last.is_blocked:
         return False
-    versions = handler.context.routing.route.baseline.version, handler.first.version
+    versions = handler.context.route.baseline.version, handler.first.version
     if any(handler.context.entry_call.adds_guardrails(version.model) for version in versions):
         return False  # they mask only the copy that goes to the provider
-    if excludes_more_now(handler.context.sync.table, handler.context.routing.route):
+    if excludes_more_now(handler.context.sync.table, handler.context.route):
         return False
     is_whole = not any(map(request.data.get, _PROVIDER_STATE))
     return is_whole and request.is_repeatable and may_keep_text(request)
@@ -44,7 +44,7 @@ def captured(handler: RequestHandler, session: int) -> bytes:
     request = CapturedRequest(
         custom_id=uuid4().hex,
         url=_PATHS[handler.request.api],
-        body={**_body(handler.request), "model": handler.context.routing.route.alias},
+        body={**_body(handler.request), "model": handler.context.route.alias},
         session=f"{session:x}" if session else "",
         slice=handler.slice,
         at=handler.started,

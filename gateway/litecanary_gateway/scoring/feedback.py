@@ -55,7 +55,7 @@ def endpoint(sync: RouteSync | None, ids: IdSync | None, key_check: Callable[...
 
 
 async def _look_up(field: str, given: dict[str, Any], key: Any, ids: IdSync, table: RouteTable) -> str:
-    aliases = [alias for alias in table.routings if given.get("alias") in (None, alias)]
+    aliases = [alias for alias in table.routes if given.get("alias") in (None, alias)]
     wanted = [KnownId(alias, given[field], field == "session_id") for alias in aliases]
     for pause in (0, *PAUSES):
         await asyncio.sleep(pause)
@@ -78,8 +78,8 @@ def _row(field: str, request_id: str, name: object, score: float, table: RouteTa
     served, name = _read(request_id, table.secrets), "quality" if name is None else name
     if clock.wall() - served.started > FEEDBACK_WINDOW:
         raise InputError(f"{field}: feedback is taken for {FEEDBACK_WINDOW / 3600:g} hours after a request")
-    routing = table.routings.get(served.alias)
-    known = list(routing.policy.user_signals) if routing else ["quality"]
+    route = table.routes.get(served.alias)
+    known = list(route.policy.user_signals) if route else ["quality"]
     if name not in known:
         raise InputError(f"name: the policy of {served.alias!r} knows only {', '.join(known)}")
     return scored(for_session(served) if field == "session_id" else served, request_id, str(name), score)

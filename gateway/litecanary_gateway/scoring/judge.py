@@ -38,7 +38,7 @@ class OnlineJudge:
         await self.test(handler, handler.first, score)
 
     async def score(self, handler: RequestHandler, attempt: Attempt) -> float | None:
-        if not handler.context.routing.policy.judge:
+        if not handler.context.route.policy.judge:
             return None
         answer = attempt.answer.completion()._replace(text=attempt.answer.text)
         asked, score = await _ask(handler, attempt.version, answer)
@@ -60,8 +60,8 @@ class OnlineJudge:
 async def _ask(
     handler: RequestHandler, answered_by: Version, answer: Completion
 ) -> tuple[Attempt | None, float | None]:
-    routing = handler.context.routing
-    judge, models = routing.policy.judge, (routing.route.baseline.version.model, answered_by.model)
+    route = handler.context.route
+    judge, models = route.policy.judge, (route.baseline.version.model, answered_by.model)
     assert judge
     try:
         async with asyncio.timeout(JUDGE_SECONDS):

@@ -41,7 +41,7 @@ async def compare_with_copy(judge: OnlineJudge, session: int, handler: RequestHa
         scores = 1.0, 1.0  # a tie also to a controller that does not know `equal`
     elif is_answered:
         scores = await judge.score(handler, original), await judge.score(handler, copy)
-    route, patterns = context.routing.route, context.routing.policy.checks.refusals.patterns
+    route, patterns = context.route, context.route.policy.checks.refusals.patterns
     ours, theirs = handler.inspection, handler.inspect(copy)
     is_inspected = ours.defect is not None and theirs.defect is not None
     (traits, characters), (copy_traits, copy_characters) = (

@@ -74,8 +74,8 @@ async def _resolve(name: str, alias: str, models: Models, sync: RouteSync | None
         registered = await asyncio.to_thread(sync.store.version, name) if sync else None
     except (StoreError, InputError) as error:
         raise HTTPException(503, f"cannot look up the version {name!r}: {error}") from None
-    routing = sync.table.routings.get(alias) if sync else None
-    baseline = routing.route.baseline.version if routing else Version.plain(alias)
+    route = sync.table.routes.get(alias) if sync else None
+    baseline = route.baseline.version if route else Version.plain(alias)
     version = resolve_name(
         name, registered=registered, alias=alias, baseline=baseline, entry_of=models.catalog.models.get
     )

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from litecanary.models.answers import MALFORMED, Defect
 from litecanary.models.request_id import RequestClaims
+from litecanary.models.route import Route
 from litecanary.models.version import Version
 from litecanary_gateway import clock
 from litecanary_gateway.litellm_adapter import internals
@@ -20,7 +21,6 @@ from litecanary_gateway.protocols.apply_version import apply_version
 from litecanary_gateway.protocols.request import Data, Request
 from litecanary_gateway.routing.assignment import Assignment
 from litecanary_gateway.routing.catalog import Models
-from litecanary_gateway.routing.route_table import Routing
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
 from litecanary_gateway.serving.deferred import WAIT_SECONDS, DeferredWork
 from litecanary_gateway.serving.history import CallHistory
@@ -37,7 +37,7 @@ CANDIDATE_WAIT_SECONDS = 0.04  # its latency, its cost or its answer may be abou
 class RequestContext(Struct):
     """What a request meets when it arrives."""
 
-    routing: Routing
+    route: Route
     models: Models
     entry_call: EntryCall
     sync: RouteSync
@@ -63,7 +63,7 @@ class RequestHandler:
         self.request, self.assignment, self.context = request, assignment, context
         self.started = clock.wall()
         self._http, self._afterwards = http, afterwards
-        route, secrets = context.routing.route, context.sync.table.secrets
+        route, secrets = context.route, context.sync.table.secrets
         slices = route.policy.checks.slices.names
         asked = slices and http.header(b"x-litecanary-slice")
         self.slice = asked if asked and asked in slices else ""
@@ -97,7 +97,7 @@ class RequestHandler:
         return self.context.history.timeout.seconds * self._allowance
 
     def inspect(self, attempt: Attempt) -> Inspection:
-        return Inspection(attempt, self.context.routing.route, self._schemas)
+        return Inspection(attempt, self.context.route, self._schemas)
 
     async def run(self, dispatch: Dispatch) -> Any:
         self._http.watch_caller()
@@ -169,8 +169,8 @@ class RequestHandler:
         timeout = internals.callers_timeout(data) or inf
         limits = Limits(self._allowance, timeout, self._http.client_timeout() or inf)
         if self.assignment.is_candidate:
-            limits.weight, limits.unit = self.context.routing.route.weight, self.assignment.unit
-        rollout = self.context.routing.route.rollout
+            limits.weight, limits.unit = self.context.route.weight, self.assignment.unit
+        rollout = self.context.route.rollout
         self._rescue = rescue = Rescue(first, failover, make_attempt, self.context.history, rollout, limits)
         rescue.on_decided = self._settle
         rescue.should_replace_answer = lambda: self.assignment.is_candidate and self._is_replaceable
@@ -184,14 +184,14 @@ class RequestHandler:
     def _attempt(self, request: Request, version: Version, *, is_first: bool) -> Attempt:
         attempt = Attempt(request, version)
         is_last = not (is_first and self.assignment.failover)
-        prepare(attempt, self.context.routing.route, self.context.models, is_last=is_last)
+        prepare(attempt, self.context.route, self.context.models, is_last=is_last)
         self._notes[attempt] = notes = label(request)
         self._identity.sign(version.name, notes, is_evidence=self.assignment.is_evidence and is_first)
         return attempt
 
     @property
     def _allowance(self) -> float:
-        return 1 + self.context.routing.policy.checks.latency.max_increase
+        return 1 + self.context.route.policy.checks.latency.max_increase
 
     @property
     def _is_replaceable(self) -> bool:
@@ -203,7 +203,7 @@ class RequestHandler:
     @never_raises
     def _could_replace(self) -> bool:
         """Whether the first answer is malformed and unsent, and asking the baseline could do better."""
-        request, route, history = self.request, self.context.routing.route, self.context.history
+        request, route, history = self.request, self.context.route, self.context.history
         if request.streamed or route.answer_checks.get(MALFORMED) != "enforce":
             return False
         if not (defect := self.inspection.defect) or history.is_usual(defect) or not request.is_repeatable:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def outcome_row(handler: RequestHandler) -> OutcomeRow:
     first, last, assignment, inspection = handler.first, handler.last, handler.assignment, handler.inspection
-    route = handler.context.routing.route
+    route = handler.context.route
     is_cut = first.duration is None and not (first.failure or first.is_blocked)
     is_whole = not (first.failure or first.fallback_model or first.is_cached or is_cut)
     refused = first.is_refusal(route.policy.checks.refusals.patterns)

@@ -35,10 +35,10 @@ class CaptureSync:
         self._stop.set()
 
     def put(self, alias: str, request: bytes) -> None:
-        routing = self._sync.table.routings.get(alias)
-        if routing and len(request) <= MAX_BYTES and self._put - self._taken < MAX_WAITING:
+        route = self._sync.table.routes.get(alias)
+        if route and len(request) <= MAX_BYTES and self._put - self._taken < MAX_WAITING:
             self._put += len(request)
-            self._waiting.append((routing.route, request))
+            self._waiting.append((route, request))
 
     def _run(self) -> None:
         while not self._stop.wait(PAUSE_SECONDS if self._put else IDLE_SECONDS):
@@ -73,10 +73,10 @@ class CaptureSync:
         if time.monotonic() - self._expired_at < EXPIRY_SECONDS:
             return
         self._expired_at = time.monotonic()
-        for alias in list(self._sync.table.routings):
+        for alias in list(self._sync.table.routes):
             if settings := self._settings(alias):
                 self._sync.store.expire_capture(alias, settings)
 
     def _settings(self, alias: str) -> Capture | None:
-        routing = self._sync.table.routings.get(alias)
-        return routing.route.capture if routing else None
+        route = self._sync.table.routes.get(alias)
+        return route.capture if route else None

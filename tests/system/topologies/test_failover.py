@@ -26,7 +26,7 @@ class Rollout:
 
     @property
     def route(self):
-        return self.link.table.routings["support"].route
+        return self.link.table.routes["support"]
 
     def serve(self, requests):
         for row in self.source.outcomes(requests, self.route):
@@ -60,7 +60,7 @@ def paused_rollout(url):
                 "start", candidate="support-v2", policy='{"stages": [50, 100], "min_stage_time": 0.2}'
             )
             rollout.command("pause")
-            eventually(lambda: link.table.routings)
+            eventually(lambda: link.table.routes)
             rollout.serve(500)
             rollout.settle()
             yield rollout
