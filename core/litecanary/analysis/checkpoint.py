@@ -11,7 +11,7 @@ from litecanary.analysis.migration import from_format_1
 from litecanary.errors import InputError
 
 FORMAT = 2
-_WORTH_COMPRESSING = 4096  # bytes
+_WORTH_COMPRESSING = 2560  # bytes; the many samples of 600 values are just under it, and hardly compress
 T = TypeVar("T")
 
 
