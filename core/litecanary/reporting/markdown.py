@@ -1,15 +1,13 @@
 """A report as GitHub's Markdown. What people typed stays text."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from litecanary.common.durations import format_time
+from litecanary.common.markdown import escaped
 from litecanary.models.check_result import CheckResult
 from litecanary.reporting import checks, history
 from litecanary.reporting.plots import TEXT_LEGEND, readings_of, text_plot
 from litecanary.reporting.report import RolloutReport, Section, background, outcome, whole_policy
-
-_MARKUP = re.compile(r"[\\`*\[\]<|#&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def markdown_report(report: RolloutReport) -> str:
@@ -59,4 +57,4 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _text(text: str) -> str:
-    return "<br>".join(_MARKUP.sub(r"\\\g<0>", text).splitlines())
+    return "<br>".join(escaped(text).splitlines())

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
+from litecanary.common.markdown import escaped
 from litecanary.common.wording import counted
 from litecanary.models.check_result import CheckResult, Verdict
 from litecanary_gate.output.report import Regression, Report, Run
@@ -169,6 +170,4 @@ def conclusion(verdict: Verdict, checks: list[CheckResult]) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Names from a file cannot become markup, a link or a mention."""
-    inert = re.sub(r"[\\`*_\[\]<>|&~#$]", r"\\\g<0>", plain(text))
-    return re.sub(r"@(?=\w)|:(?=//)|(?<=www)\.|(?<=#)(?=\d)", r"\g<0>&#8203;", inert)
+    return escaped(plain(text))
