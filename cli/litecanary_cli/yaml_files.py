@@ -1,5 +1,6 @@
 """Reading the YAML files that users keep."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,11 @@ from litecanary.errors import InputError
 
 MAX_BYTES = 2_000_000
 MAX_DIGITS = 100  # YAML also has numbers in base 60, which take quadratic time to read
+_PASTED = {
+    r"^ *\t": "is indented with a tab: use spaces",
+    r"^ *\xa0|:\xa0": "has a non-breaking space: replace it with an ordinary one",
+    r"^```": "is a Markdown code fence: remove it",
+}
 
 
 class _Loader(yaml.CSafeLoader):
@@ -67,6 +73,18 @@ def _check_expansion(text: bytes) -> None:
         check_extent(values=values, characters=characters, depth=len(opened))
 
 
+def _described(error: yaml.MarkedYAMLError, text: bytes) -> str:
+    """libyaml does not name the character that stops it, and the usual ones are invisible."""
+    if isinstance(error, yaml.scanner.ScannerError):
+        for mark in filter(None, (error.problem_mark, error.context_mark)):
+            line = b"".join(text.splitlines()[mark.line : mark.line + 1]).decode(errors="replace")
+            for pattern, problem in _PASTED.items():
+                if re.search(pattern, line):
+                    return f", line {mark.line + 1}: {problem}"
+    where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+    return f"{where}: {error.problem}"
+
+
 def read_yaml(path: Path) -> Any:
     """The file's content; an empty file is an empty mapping."""
     with path.open("rb") as file:
@@ -80,8 +98,7 @@ def read_yaml(path: Path) -> Any:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}") from None
+        raise InputError(f"{path}{_described(error, text)}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not UTF-8 or UTF-16 text") from None
     return {} if content is None else content

@@ -22,6 +22,9 @@ FAULTY = {
     "a wrong tag": ("a: !!bool maybe", "line 1: 'maybe' is not a valid bool"),
     "an impossible date": ("a: 1\nb: 2026-02-30", "line 2: day "),
     "an unknown anchor": ("a: *b", "undefined alias"),
+    "a tab": ("checks:\n\tcost: off", "line 2: is indented with a tab"),
+    "a non-breaking space": ("a: 1\nb:\xa02\nc: 3", "line 2: has a non-breaking space"),
+    "a code fence": ("```yaml\na: 1\n```", "line 1: is a Markdown code fence"),
 }
 
 
