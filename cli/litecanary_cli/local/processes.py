@@ -43,7 +43,12 @@ def running(
         stack.callback(_stop, process)
         deadline = time.monotonic() + timeout
         while not ready():
-            if process.poll() is not None or time.monotonic() > deadline:
+            if time.monotonic() > deadline:
+                raise ChildProcessError(
+                    f"{name} was still starting after {timeout:g} s, so it was stopped. "
+                    f"Check this machine's load and {log or 'the output above'}, and try again"
+                )
+            if process.poll() is not None:
                 last_line = log.read_text(errors="replace").strip().rpartition("\n")[2] if log else ""
                 raise ChildProcessError(f"{name} did not start: {last_line or 'see its output above'}")
             time.sleep(0.05)

@@ -52,7 +52,10 @@ class Fleet:
         entries = self.entries(model)
         found, best = [entry for entry in entries if entry], self.any_entry(model)
         if not entries:
-            raise Conflict("no gateway worker has reported: is the plugin attached, with this Redis?")
+            raise Conflict(
+                "no gateway worker has reported: wait if LiteLLM is still starting, "
+                "or else check that it has the plugin and this Redis"
+            )
         if best is None:
             raise NotFound(f"the gateway has no model or version named {model!r}{self._near(model)}")
         if len(found) < len(entries):
