@@ -50,8 +50,8 @@ def test_one_command_starts_a_canary_and_says_what_is_in_force(harness):
         ("start", {"candidate": "support-v2", "emergency": "yes"}, "needs a reason"),
         ("launch", {}, "unknown action 'launch'"),
         ("pin", {"version": "support-v2"}, "pin needs a reason"),
-        ("promote", {"reason": "why not"}, "no live rollout"),
-        ("rollback", {}, "nothing to roll back"),
+        ("promote", {"reason": "why not"}, "no rollout of 'support' is on record. Check the name"),
+        ("rollback", {}, "nothing changed, because no rollout of 'support' is on record. Check"),
     ],
 )
 def test_a_bad_command_gets_its_cause_and_changes_nothing(real_harness, action, fields, cause):

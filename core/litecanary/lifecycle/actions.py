@@ -131,9 +131,19 @@ def end(state: AliasState, phase: Phase, reason: str, now: float) -> None:
         exclusions.on_rollback(state, rollout)
 
 
+def require_known(state: AliasState) -> None:
+    """A misspelt alias must not read as a rollout that is already over."""
+    if not state.revision and not state.rollout:
+        raise Conflict(
+            f"nothing changed, because no rollout of {state.alias!r} is on record. "
+            "Check the name: `litecanary status` lists the aliases"
+        )
+
+
 def live_rollout(state: AliasState) -> Rollout:
     if state.live:
         return state.live
+    require_known(state)
     latest = state.rollout
     hint = f": {latest.candidate.name} was {latest.phase.replace('_', ' ')}" if latest else ""
     raise Conflict(f"{state.alias} has no live rollout{hint}")

@@ -40,9 +40,10 @@ def override(store: Store, state: AliasState, command: Command) -> Effect:
 
 
 def _rollback(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Effect:
+    actions.require_known(state)
     if state.rollout is None:
         lack = f"no rollout of {state.alias} is on record, so there is nothing to roll back"
-        raise Conflict(f"{lack}. {_way_back(store, state, fleet)}" if state.revision else lack)
+        raise Conflict(f"{lack}. {_way_back(store, state, fleet)}")
     effect = actions.rollback(state, command, fleet)
     return effect if effect.transitions else Effect(f"{effect.message}. {_way_back(store, state, fleet)}")
 
