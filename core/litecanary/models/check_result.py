@@ -1,6 +1,7 @@
 """A check's result, shared by the canary and the offline gate."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from enum import StrEnum
 from typing import Literal
 
@@ -106,5 +107,5 @@ def _value(value: float, unit: str) -> str:
     if unit == "%":
         return f"{value:.1%}"
     if unit == "$":
-        return f"${value:.3g}"
+        return f"${Decimal(f'{value:.3g}'):,f}"  # a cheap call would get an exponent
     return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
