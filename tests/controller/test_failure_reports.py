@@ -4,6 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from litecanary.models.events import PairRow
+from litecanary.reporting.forecast import forecast
+from litecanary.reporting.status import explanation
 from litecanary.services.status import overview
 from litecanary_controller.metrics.gauges import of_aliases
 from litecanary_controller.webhooks import payloads
@@ -36,6 +38,20 @@ def test_a_rollback_for_errors_names_their_class_and_status(real_harness):
     assert real_harness.state().rollout.reason == step.reason
 
 
+def test_so_does_a_failing_candidate_before_there_is_proof(real_harness):
+    real_harness.start(min_stage_time="1h")
+    rows = real_harness.worker.outcomes(400, real_harness.route(), started=real_harness.now())
+    failed = [replace(row, **RETIRED) for row in rows if row.candidate][:2]
+
+    real_harness.worker.emit(outcomes=[row for row in rows if not row.candidate][:40] + failed)
+    for _ in range(5):
+        real_harness.step()
+
+    rollout = real_harness.state().rollout
+    assert rollout.phase == "running"
+    assert explanation(rollout).endswith("Its latest failures: rejected, HTTP 404.")
+
+
 def test_so_does_a_rollback_in_shadow(real_harness):
     real_harness.start(shadow={})
     both = (False, True), (False, False), (None, None), (1.0, 0.1), (None, None)
@@ -54,6 +70,18 @@ def test_a_rollback_by_hand_blames_no_failures(real_harness):
     real_harness.command("rollback")
 
     assert "latest failures" not in real_harness.state().rollout.reason
+
+
+def test_a_new_rollout_is_not_said_to_be_heading_for_failure(real_harness):
+    real_harness.start(min_stage_time="1h")
+    rows = real_harness.worker.outcomes(20, real_harness.route(), started=real_harness.now())
+
+    real_harness.worker.emit(outcomes=[row for row in rows if not row.candidate])
+    for _ in range(5):
+        real_harness.step()
+
+    words = forecast(real_harness.state().rollout, real_harness.now()).words
+    assert words == "no estimate: the candidate has had too few requests so far"
 
 
 @pytest.mark.parametrize("failure", [RETIRED, BAD_REQUEST, {"failure": "timeout"}])

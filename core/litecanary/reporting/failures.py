@@ -13,9 +13,12 @@ def failures_behind(rollout: Rollout) -> str:
     blocked = [check.name for check in rollout.checks if check.verdict is Verdict.BLOCK]
     if any(MALFORMED in f"{check.name} {check.detail}" for check in rollout.checks if check.name in blocked):
         return _defects(rollout)
-    if not rollout.recent_failures or not any("errors" in name for name in blocked):
-        return ""
-    return f" Its latest failures: {health.commonest(rollout.recent_failures)}."
+    return latest_failures(rollout) if any("errors" in name for name in blocked) else ""
+
+
+def latest_failures(rollout: Rollout) -> str:
+    failures = rollout.recent_failures
+    return f" Its latest failures: {health.commonest(failures)}." if failures else ""
 
 
 def _defects(rollout: Rollout) -> str:

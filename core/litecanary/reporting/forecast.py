@@ -10,6 +10,7 @@ from litecanary.models.stage import SHADOW_INDEX
 
 SHORTEST_SILENCE = 15.0  # seconds
 SILENT_GAPS = 10  # usual gaps between requests, after which traffic has stopped
+FEW_REQUESTS = 50
 
 
 class Forecast(NamedTuple):
@@ -57,7 +58,11 @@ def _why_none(rollout: Rollout, now: float) -> str | None:
         return "it is still in shadow"
     if rollout.first_stage is not None:
         return "only the first audience takes part so far"
-    return None if rollout.time_left is not None else "the evidence so far does not lead to a promotion"
+    if rollout.time_left is not None:
+        return None
+    if rollout.requests["candidate"] < FEW_REQUESTS:
+        return "the candidate has had too few requests so far"
+    return "the evidence so far does not lead to a promotion"
 
 
 def _traffic_drop(rollout: Rollout, now: float) -> str | None:

@@ -19,11 +19,12 @@ from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.audience import audience_notes
 from litecanary.reporting.diagnostics import skipped_pattern_notes
+from litecanary.reporting.failures import latest_failures
 from litecanary.reporting.health import health_warnings, present_health
 from litecanary.reporting.left_out import left_out_notes
 from litecanary.reporting.next_steps import command, next_steps, serving_now
 from litecanary.reporting.rollback_window import window_note
-from litecanary.reporting.stages import condition, rollout_condition
+from litecanary.reporting.stages import Condition, condition, rollout_condition
 
 
 def observed_share(rollout: Rollout) -> float | None:
@@ -102,7 +103,8 @@ def without_rollout(state: AliasState) -> str:
 
 def explanation(rollout: Rollout) -> str:
     """The rollout's reason, with any note on a reached cap or a forced promotion."""
-    lines = [_preface(rollout), rollout.reason[:1].upper() + rollout.reason[1:]]
+    failures = latest_failures(rollout) if rollout_condition(rollout) is Condition.FAILING else ""
+    lines = [_preface(rollout), rollout.reason[:1].upper() + rollout.reason[1:] + failures]
     return "\n".join(reversed(lines) if rollout.phase is Phase.ROLLED_BACK else lines).strip()
 
 
