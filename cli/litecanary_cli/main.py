@@ -103,5 +103,8 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError, UnicodeError) as error:
-        warn(f"litecanary: {error}")
+        if isinstance(error, OSError) and error.filename:
+            warn(f"litecanary: {error.filename}: {error.strerror}")
+        else:
+            warn(f"litecanary: {error}")
         sys.exit(BAD_INPUT)

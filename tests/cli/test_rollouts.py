@@ -66,7 +66,7 @@ def test_wait_exits_with_3_when_held(worker, controller):
     ("arguments", "cause"),
     [
         (["start", "support", "support-v2"], "no controller is running"),
-        (["start", "support", "support-v2", "--policy", "missing.yaml"], "missing.yaml"),
+        (["start", "support", "support-v2", "--policy", "missing.yaml"], "missing.yaml: No such file"),
         (["status", "nope"], "does not manage 'nope'"),
         (["pin", "support", "support-v2"], "needs a reason"),
         (["pin", "suport", "support-v2", "--reason", "x"], "did you mean 'support'"),

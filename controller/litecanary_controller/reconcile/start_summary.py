@@ -32,7 +32,9 @@ def start_summary(
     if policy.checks.quality.mode == "watch":
         notes.append("quality is only watched: its labels are shown, and decide nothing")
     elif policy.signals.keys().isdisjoint(enforced):
-        can_count = "; feedback can block, and is waited for once 1% of requests have it"
+        can_count = (
+            "; bad feedback can roll it back, and promotion waits for feedback if 1% of requests get it"
+        )
         notes.append(UNMEASURED + (can_count if policy.checks.quality.mode == "enforce" else ""))
     if expected := policy.checks.behaviour.expected:
         notes.append(f"the answers are expected to change in: {', '.join(expected)}")

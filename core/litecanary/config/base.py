@@ -55,5 +55,7 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
 def _describe(fault: Mapping[str, Any]) -> str:
     plain = {"extra_forbidden": "unknown key", "model_type": "should be a mapping of keys to values"}
     message = plain.get(fault["type"]) or fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if fault["type"] == "float_parsing" and str(fault["input"]).endswith("%"):
+        message = "should have no % sign: a margin or limit of 2% is 0.02, and a stage of 5% is 5"
     place = ".".join(str(part) for part in fault["loc"])
     return f"{place}: {message}" if place else message

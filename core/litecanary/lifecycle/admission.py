@@ -131,7 +131,7 @@ def _without_record(
     stale: list[PublishedRecord],
     emergency: bool,
 ) -> Admission:
-    lack = f"no release record for {candidate.name} against {baseline.name}, as both are now"
+    lack = f"no release record (offline evaluation) for the current {candidate.name} and {baseline.name}"
     if stale:
         record = max(stale, key=lambda one: one.publication.at).record
         lack += f" (record {record.short}, {record.verdict}, is against another baseline)"

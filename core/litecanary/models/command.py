@@ -91,7 +91,8 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
             reason=own.get("reason", "").strip()[:MAX_REASON],
         )
         if not command.reason and (command.emergency or action in (Action.PROMOTE, Action.PIN)):
-            raise InputError(f"{'an emergency start' if command.emergency else action} needs a reason")
+            what = "an emergency start" if command.emergency else action
+            raise InputError(f"{what} needs a reason: give --reason, or the field `reason`")
         return command
 
 

@@ -27,7 +27,7 @@ def read_capture(store: Store, alias: str) -> list[CapturedRequest]:
             "is not turned off, and that the gateways' logs show no warning from litecanary"
         )
     raise NotFound(
-        f"{alias} captures no requests: give it `capture: on` in a manifest, and run `litecanary apply`"
+        f"{alias} captures no requests: set `capture: on` for it in a file, and run `litecanary apply FILE`"
     )
 
 

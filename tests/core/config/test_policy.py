@@ -47,6 +47,7 @@ def test_durations_and_modes_are_read_as_people_write_them():
         ("stages: [100]", "stages: should be rising"),
         ("checks: {quality: {margin: 2}}", "checks.quality.margin"),
         ("checks: {quality: {margin: .nan}}", "checks.quality.margin"),
+        ("checks: {errors: {margin: 2%}}", "margin: should have no % sign: a margin or limit of 2% is 0.02"),
         ("checks: {errors: {margin: off}}", "should be a number, not on or off"),
         ("checks: {signals: {latency: {}}}", "'latency' is the name of a built-in check"),
         ("checks: {signals: {split: {}}}", "'split' is the name of a built-in check"),
