@@ -2,10 +2,11 @@
 
 import re
 from contextlib import contextmanager
+from itertools import product
 
 from litecanary.store import Connection
 
-READER = ["%R~{litecanary}:*", "+@read", "+@connection", "+acl|whoami"]
+READER = ["%R~{litecanary}:*", "+@read", "+@connection", "+acl|whoami", "+cluster|slots"]
 PUBLISHER = [*READER, "(+hsetnx ~{litecanary}:records:*)", "(+xadd ~{litecanary}:commands)"]
 APPROVER = [*PUBLISHER, "(+hsetnx ~{litecanary}:approvals*)"]
 USERS = {"ci": PUBLISHER, "author": APPROVER, "reviewer": APPROVER, "lead": APPROVER}
@@ -18,11 +19,15 @@ EXIT_CODES = {"PASS": 0, "INCONCLUSIVE": 3, "BLOCK": 1}
 @contextmanager
 def logins(url):
     """Each user's Redis URL."""
-    admin = Connection(url)
-    for name, rules in USERS.items():
-        admin.call("ACL SETUSER", name, "reset", "on", ">secret", *rules)
+    # Each node of a Cluster has its own users. The URL names those that do not hold our keys.
+    scheme, _, hosts = url.partition("://")
+    others = [f"redis://{host}" for host in hosts.split(",")] if scheme == "redis+cluster" else []
+    nodes = list(map(Connection, [url, *others]))
+    for node, (name, rules) in product(nodes, USERS.items()):
+        node.call("ACL SETUSER", name, "reset", "on", ">secret", *rules)
     yield {name: url.replace("://", f"://{name}:secret@") for name in USERS}
-    admin.call("ACL DELUSER", *USERS)
+    for node in nodes:
+        node.call("ACL DELUSER", *USERS)
 
 
 class ReleaseTeam:
