@@ -41,6 +41,7 @@ class AliasRuntime:
     changed: bool = False  # since it was saved
     fresh_evidence: bool = False  # since its status was refreshed
     refreshed_at: float = 0.0
+    decided_at: float = 0.0
     start_expired_at: float = 0.0  # when a start was last refused for its age
     transitions: list[Transition] = field(default_factory=list)
     failures: deque[BadRequest] = field(default_factory=lambda: deque(maxlen=MAX_FAILURES))
@@ -78,9 +79,11 @@ class AliasRuntime:
     def urgent(self) -> bool:
         return self.state.revision != self.saved_revision
 
-    def decide(self, now: float, *, may_promote: bool) -> None:
+    def decide(self, now: float, *, may_promote: bool, only_urgent: bool = False) -> None:
+        if not only_urgent:
+            self.decided_at = now
         if self.canary:
-            self.canary.decide(now, may_promote=may_promote)
+            self.canary.decide(now, may_promote=may_promote, only_urgent=only_urgent)
             if self.state.window:
                 self._note_verdict(now)
             elif step := self.step_taken():

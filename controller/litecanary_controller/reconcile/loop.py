@@ -36,6 +36,7 @@ REPAIR_SECONDS = 10.0
 CAUGHT_UP_SECONDS = 2.0
 SETTLING_SECONDS = 4.0  # for every worker to report to a new leader
 ROWS_PER_READ = 20_000  # enough to spread a decision's cost, few enough that a command never waits long
+DECIDE_SECONDS = 0.1  # of CPU in each tick, after which only urgent decisions are made
 REFRESH_SECONDS = 0.02  # of each tick, at most, go to fresh intervals for the status
 IDLE_REFRESH_SECONDS = 15.0
 
@@ -62,6 +63,7 @@ class LeaderLoop:
         self._fleet, self._clock_offset = store.fleet(), store.redis.clock_offset() or 0.0
         self._replies: list[tuple[str, Reply]] = []
         self._entries_per_read = 100
+        self._deciding = 0.0  # CPU seconds since the tick began
         self._settled_at = now + SETTLING_SECONDS
         self._lag = self._next_tick = self._next_tidy = self._next_key_check = 0.0
         self._next_repair = now + REPAIR_SECONDS
@@ -155,8 +157,10 @@ class LeaderLoop:
         # Any step but the last can be taken back, so the last waits for what is unread: a breach in the
         # backlog, a person's pause, or a worker's word that Redis has lost a rollback.
         may_promote = not (self._lag or has_command or now < self._settled_at)
+        began, only_urgent = time.thread_time(), self._deciding >= DECIDE_SECONDS and not has_command
         with runtime.isolate_faults(now):
-            runtime.decide(now - self._lag, may_promote=may_promote)
+            runtime.decide(now - self._lag, may_promote=may_promote, only_urgent=only_urgent)
+        self._deciding += time.thread_time() - began
 
     def _note_heartbeat_lapse(self, now: float) -> None:
         """While the heartbeat had lapsed the candidate had no traffic, so that time proves nothing."""
@@ -213,7 +217,8 @@ class LeaderLoop:
         for runtime in self._runtimes.values():
             runtime.review_health(now)
         live = [runtime for runtime in self._runtimes.values() if runtime.canary]
-        for runtime in live:
+        self._deciding = 0.0
+        for runtime in sorted(live, key=lambda runtime: runtime.decided_at):
             self._decide(runtime, now)
         for runtime in self._runtimes.values() if not self._lag else ():
             runtime.review_window(self._fleet, now)

@@ -216,15 +216,18 @@ class Canary:
         self._state.schedule.hurry()
         self._suite.forget_results()
 
-    def decide(self, now: float, *, may_promote: bool = True) -> None:
+    def decide(self, now: float, *, may_promote: bool = True, only_urgent: bool = False) -> None:
         """Acts on what has been observed. It may change the weight, the stage and the phase.
 
         A caller with evidence still unread can put a promotion off. One that goes on calling after a
-        promotion may see it rolled back, until `window_ends_at`.
+        promotion may see it rolled back, until `window_ends_at`. One that is short of time can pass
+        `only_urgent`: then it acts only if the candidate has failed, is near a BLOCK, or has many new rows.
         """
         state = self._state
         if now > state.now and state.takes_evidence:
             state.now = float(now)
+        if only_urgent and not state.schedule.is_urgent:
+            return
         if now >= state.schedule.due and state.phase.live:
             self._flush()
             decisions.evaluate(self._suite, may_promote)

@@ -26,6 +26,10 @@ class Schedule(Struct):
         else:
             self.due = min(self.due, self.evaluated_at + LONGEST_WAIT)
 
+    @property
+    def is_urgent(self) -> bool:
+        return self.due == -math.inf
+
     def hurry(self) -> None:
         self.due = -math.inf
 
