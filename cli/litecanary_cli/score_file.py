@@ -26,6 +26,11 @@ _COLUMNS = {
     "time": ("timestamp", "created_at"),
     **{name: (name,) for name in ("id", "observation_id", "data_type")},
 }
+# What a feedback button stores. In an evaluation's table, such words can be a classifier's answers instead.
+_VOTES = {
+    **dict.fromkeys(("👍", "up", "thumbs_up", "positive", "like", "helpful"), "yes"),
+    **dict.fromkeys(("👎", "down", "thumbs_down", "negative", "dislike", "not_helpful"), "no"),
+}
 _GENERATION = re.compile(r"time-[\d-]+_(.+)")  # how LiteLLM names a generation for Langfuse 2 and 3
 
 
@@ -96,8 +101,10 @@ def _numbers(
     """None where a row has no number. A category's `value` is only a code, and 0 where it has none."""
     kinds = texts.get("data_type", [""] * len(cells))
     usable = [
-        cell if kind.upper() in ("", "NUMERIC", "BOOLEAN") else None
-        for cell, kind in zip(cells, kinds, strict=True)
+        _VOTES.get(text.lower().replace(" ", "_"), cell)
+        if kind.upper() in ("", "NUMERIC", "BOOLEAN")
+        else None
+        for cell, text, kind in zip(cells, texts["score"], kinds, strict=True)
     ]
     numbers = values.numbers(usable, lambda row: f"line {table.lines[row]}", values.SCORE_UNITS).tolist()
     # On a scale of 1 to 5, the worst score would otherwise be taken as the best, and all the others refused.
@@ -109,8 +116,9 @@ def _numbers(
             "Give the worst and the best score, as in --scale 1:5; --scale 0:1 skips such rows"
         )
     found: list[float | None] = []
-    for number, signal, kind in zip(numbers, signals, kinds, strict=True):
-        worst, best = scale if scale and signal in scaled and kind.upper() != "BOOLEAN" else (0, 1)
+    for number, text, signal, kind in zip(numbers, texts["score"], signals, kinds, strict=True):
+        is_boolean = kind.upper() == "BOOLEAN" or not any(map(str.isdigit, text))
+        worst, best = scale if scale and signal in scaled and not is_boolean else (0, 1)
         is_off_scale = signal in beyond and signal not in scaled
         found.append(None if isnan(number) or is_off_scale else (number - worst) / (best - worst) + 0.0)
     return found

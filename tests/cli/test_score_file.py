@@ -4,9 +4,9 @@ from litecanary.errors import InputError
 from litecanary_cli.score_file import read_scores
 
 
-def read(tmp_path, *rows):
+def read(tmp_path, *rows, scale=None):
     (path := tmp_path / "scores.csv").write_text("\n".join(["call_id,score,timestamp", *rows]))
-    return [(score.call_id, score.score) for _, score in read_scores(path, {}, None)]
+    return [(score.call_id, score.score) for _, score in read_scores(path, {}, scale)]
 
 
 def test_one_row_without_a_time_does_not_upset_the_order_of_the_others(tmp_path):
@@ -21,3 +21,14 @@ def test_a_time_that_cannot_be_read_is_refused_where_it_decides_which_score_coun
 
 def test_without_times_the_files_order_stands(tmp_path):
     assert read(tmp_path, "a,0,", "a,1,") == [("a", 0), ("a", 1)]
+
+
+@pytest.mark.parametrize("words", ["👍 👎", "thumbs_up thumbs_down", "Positive Negative", "like dislike"])
+def test_a_feedback_buttons_words_are_scores(tmp_path, words):
+    up, down = words.split()
+    assert read(tmp_path, f"a,{up},", f"b,{down},") == [("a", 1), ("b", 0)]
+
+
+def test_a_yes_among_stars_is_not_one_star(tmp_path):
+    scores = read(tmp_path, "a,yes,", "b,false,", "c,4,", "d,1,", scale=(1, 5))
+    assert scores == [("a", 1), ("b", 0), ("c", 0.75), ("d", 0)]
