@@ -75,14 +75,15 @@ def _check_expansion(text: bytes) -> None:
 
 def _described(error: yaml.MarkedYAMLError, text: bytes) -> str:
     """libyaml does not name the character that stops it, and the usual ones are invisible."""
+    if not (mark := error.problem_mark):
+        return f": {error.problem}"
     if isinstance(error, yaml.scanner.ScannerError):
-        for mark in filter(None, (error.problem_mark, error.context_mark)):
-            line = b"".join(text.splitlines()[mark.line : mark.line + 1]).decode(errors="replace")
+        first = max(mark.line - 1, 0)  # it often notices a line too late
+        for number, line in enumerate(text.splitlines()[first : mark.line + 1], first + 1):
             for pattern, problem in _PASTED.items():
-                if re.search(pattern, line):
-                    return f", line {mark.line + 1}: {problem}"
-    where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-    return f"{where}: {error.problem}"
+                if re.search(pattern, line.decode(errors="replace")):
+                    return f", line {number}: {problem}"
+    return f", line {mark.line + 1}: {error.problem}"
 
 
 def read_yaml(path: Path) -> Any:

@@ -24,6 +24,7 @@ FAULTY = {
     "an unknown anchor": ("a: *b", "undefined alias"),
     "a tab": ("checks:\n\tcost: off", "line 2: is indented with a tab"),
     "a non-breaking space": ("a: 1\nb:\xa02\nc: 3", "line 2: has a non-breaking space"),
+    "one after the first key": ("a:\n  b:\xa02\n  c: 3", "line 2: has a non-breaking space"),
     "a code fence": ("```yaml\na: 1\n```", "line 1: is a Markdown code fence"),
 }
 
