@@ -2,6 +2,7 @@
 
 from rich.text import Text
 
+from litecanary.analysis.checks.base import UNPROVED
 from litecanary.common.wording import counted
 from litecanary_gate.comparison.report import ComparisonReport
 from litecanary_gate.output.rendering import COLOURS, check_table, conclusion
@@ -13,7 +14,8 @@ def terminal(report: ComparisonReport, width: int = 120) -> Text:
     for found in report.candidates:
         text.append(plain(f"{found.version.name} against {report.baseline.name}: {found.summary()}") + "\n\n")
         text.append(check_table(found.measured, width))
-        details = [f"{check.name}: {check.detail}" for check in found.measured if check.detail]
+        # INCONCLUSIVE in the table already says UNPROVED.
+        details = [f"{one.name}: {one.detail}" for one in found.measured if one.detail not in ("", UNPROVED)]
         lines = filter(None, (*details, found.left_to_live(), *found.notes))
         text.append("\n" + "".join(f"{plain(line)}\n" for line in lines) + "\n")
     spend = f"{counted(report.calls, 'call')}, ${report.spent:,.2f}. The answers side by side: {report.page}"

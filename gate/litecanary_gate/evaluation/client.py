@@ -120,7 +120,8 @@ class HttpConnection:
                 return GatewayReply(error=f"no answer in {self.timeout:g} s")
             except httpx.RequestError as error:
                 address = self.client.base_url.netloc.decode()
-                await _wait(reconnects, f"cannot reach the gateway at {address}: {str(error) or 'cut off'}")
+                cause = f"cannot reach the gateway at {address} ({str(error) or 'cut off'})"
+                await _wait(reconnects, f"{cause}: start it, or give its address with --url")
                 continue
             if (
                 guardrails_of

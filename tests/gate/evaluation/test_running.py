@@ -151,7 +151,8 @@ def test_a_rate_limit_is_waited_out_and_never_scored(gateway, evaluate):
 
 
 def test_a_wrong_setup_is_named_and_writes_nothing(gateway, evaluate, monkeypatch):
-    assert "cannot reach the gateway" in evaluate("new", "--url", f"http://127.0.0.1:{free_port()}", code=2)
+    unreachable = evaluate("new", "--url", f"http://127.0.0.1:{free_port()}", code=2)
+    assert "cannot reach the gateway" in unreachable and "--url" in unreachable
     assert "URL should look like" in evaluate("new", "--url", "127.0.0.1", code=2)
     assert "named twice" in evaluate("new", "new", code=2)
     assert "pass --judge" in evaluate("new", "--grader", "judge", code=2)
