@@ -49,7 +49,11 @@ def test_64_failures_in_103_calls_show_everywhere_and_so_does_the_recovery(pinne
     assert [level for level, _ in findings(pinned)] == ["fault"]
     assert gauges(pinned, "alias_health_changed") == {"errors": True, "malformed": False, "refusals": False}
 
-    serve(pinned, 200)
+    serve(pinned, 80)
+    ((_, warning),) = findings(pinned)
+    assert "calls were within it" in warning and "litecanary pin" not in warning
+
+    serve(pinned, 120)
     assert pinned.events() == ["pinned", "health_changed", "health_restored"]
     assert (findings(pinned), gauges(pinned, "alias_health_share")["errors"]) == ([], 0)
 

@@ -87,6 +87,12 @@ def _warning(state: AliasState, check: str, series: Series, departure: Departure
     usual = f", against {departure.usual:.1%} usually" if series.usual.size else ""
     failures = _failures(state) if check == ERRORS else []
     kinds = f" ({commonest(failures)})" if failures else ""
+    if departure.calm_calls:
+        return (
+            f"{name} was outside its usual range of {check} ({departure.share:.1%}{usual}), but its last "
+            f"{departure.calm_calls} calls were within it. "
+            f"This warning ends after {drift.CALM_CALLS} such calls"
+        )
     listing = "" if check == BEHAVIOUR else f"`litecanary failures {quote(state.alias)}` lists them. "
     return (
         f"{name} is outside its usual range of {check}: {departure.share:.1%} of its "
