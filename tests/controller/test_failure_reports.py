@@ -84,6 +84,22 @@ def test_a_new_rollout_is_not_said_to_be_heading_for_failure(real_harness):
     assert words == "no estimate: the candidate has had too few requests so far"
 
 
+def test_a_check_that_is_heading_for_a_block_is_named_and_no_promotion_is_forecast(real_harness):
+    real_harness.start(stages=[50, 100], min_stage_time="1h")
+    rows = real_harness.worker.outcomes(140, real_harness.route(), started=real_harness.now())
+    refused = {id(row) for row in [row for row in rows if row.candidate][::12]}
+
+    real_harness.worker.emit(outcomes=[replace(row, refused=id(row) in refused) for row in rows])
+    for _ in range(5):
+        real_harness.step()
+
+    rollout = real_harness.state().rollout
+    assert rollout.reason.startswith("Waiting for evidence to go to 100%: refusals")
+    assert forecast(rollout, rollout.last_request_at).words.endswith(
+        "the check on refusals is beyond its limit so far"
+    )
+
+
 @pytest.mark.parametrize("failure", [RETIRED, BAD_REQUEST, {"failure": "timeout"}])
 def test_a_dead_baseline_is_reported_with_the_command_that_moves_traffic(real_harness, failure):
     real_harness.start(min_stage_time="1h")

@@ -80,8 +80,8 @@ def waiting(context: CheckContext, results: list[CheckResult], remaining: float)
     open_checks = [result for result in results if result.enforced and result.verdict is not Verdict.PASS]
     if not open_checks:
         return f"All required checks have passed; the stage lasts {format_duration(max(remaining, 0))} more"
-    # One that more traffic will not settle comes first.
-    first = min(open_checks, key=lambda result: result.detail.endswith(UNPROVED))
+    # One that more traffic will not settle comes first, then one that is heading for a BLOCK.
+    first = min(open_checks, key=lambda result: (result.detail.endswith(UNPROVED), not result.looks_worse))
     others = [result.name for result in open_checks if result is not first]
     also = f" (also open: {', '.join(others)})" if others else ""
     shown = f"{_statistics_text(first)}; {first.detail}{also}"

@@ -54,6 +54,13 @@ class CheckResult(Struct, frozen=True, kw_only=True):
             and self._scaled(self.limit) != self._scaled(self.final_limit)
         )
 
+    @property
+    def looks_worse(self) -> bool:
+        """Whether the estimate is beyond the limit, proved or not."""
+        if self.scale not in ("difference", "relative") or not self.estimate or not self.limit:
+            return False
+        return self.estimate / self.limit > 1
+
     def arms_text(self) -> str:
         """The candidate's value, then the baseline's."""
         shown = [_value(value, self.unit) for value in (self.candidate, self.baseline) if value is not None]

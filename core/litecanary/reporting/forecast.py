@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from litecanary.common.durations import format_duration, format_time
+from litecanary.models.check_result import Verdict
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import OUTAGE, OVER_CEILING, RECENT_SECONDS, Rollout
 from litecanary.models.stage import SHADOW_INDEX
@@ -58,6 +59,9 @@ def _why_none(rollout: Rollout, now: float) -> str | None:
         return "it is still in shadow"
     if rollout.first_stage is not None:
         return "only the first audience takes part so far"
+    for check in rollout.checks:
+        if check.enforced and check.verdict is not Verdict.PASS and check.looks_worse:
+            return f"the check on {check.title} is beyond its limit so far"
     if rollout.time_left is not None:
         return None
     if rollout.requests["candidate"] < FEW_REQUESTS:
