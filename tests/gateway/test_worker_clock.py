@@ -2,8 +2,10 @@
 
 import time
 
+import openai
 import pytest
 
+from litecanary.models.grant import GRANT_HEADER, Grant
 from litecanary.store import keys
 from litecanary_gateway import clock
 from litecanary_gateway.sync.route_sync import RouteSync
@@ -46,15 +48,26 @@ def test_an_older_controllers_heartbeat_changes_nothing(sync, real_harness):
     assert clock.wall() == pytest.approx(time.time(), abs=0.5)
 
 
-def test_a_real_workers_rows_carry_the_controllers_time(stack, control):
+def test_a_real_worker_dates_rows_and_grants_by_the_controllers_time(stack, control):
     def follows(ahead):
         stack.redis.call("SET", keys.HEARTBEAT, f"leader at={time.time() + ahead}", "EX", 30)
         stack.skip(1)  # toward its next reading of that clock
         ask(stack)
         return abs(control.outcome().started - time.time() - ahead) < 60
 
+    def ask_by_grant(expires_in):
+        grant = Grant("support", ["support-v2"], None, "tester", time.time() + expires_in)
+        headers = {
+            "x-litecanary-version": "support-v2",
+            GRANT_HEADER: grant.sign(stack.redis.call("GET", keys.SECRET)),
+        }
+        return ask(stack, key="sk-app", extra_headers=headers)
+
     control.start()
     try:
         eventually(lambda: follows(3600))
+        assert ask_by_grant(3600 + 600).text == "This is support-v2."
+        with pytest.raises(openai.PermissionDeniedError, match="expired"):
+            ask_by_grant(600)
     finally:
         eventually(lambda: follows(0))

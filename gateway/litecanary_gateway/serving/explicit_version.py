@@ -1,7 +1,6 @@
 """A request that names its version, as `litecanary eval` sends. It is never evidence."""
 
 import asyncio
-import time
 from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
@@ -13,6 +12,7 @@ from litecanary.lifecycle.resolution import resolve_name
 from litecanary.models.grant import GRANT_HEADER, GUARDRAILS_HEADER, Grant
 from litecanary.models.route import Route
 from litecanary.models.version import ResolvedVersion, Version
+from litecanary_gateway import clock
 from litecanary_gateway.litellm_adapter import access, internals, router
 from litecanary_gateway.litellm_adapter.call_options import isolate, label
 from litecanary_gateway.litellm_adapter.entry_call import EntryCall
@@ -88,7 +88,7 @@ def _require_grant(http: HttpContext, sync: RouteSync | None, aliases: set[str],
     if not (signed := http.header(GRANT_HEADER.encode())):
         raise HTTPException(403, f"only an admin key may send {HEADER} without {GRANT_HEADER}")
     try:
-        grant = Grant.verify(signed, sync.table.secrets if sync else [], time.time())
+        grant = Grant.verify(signed, sync.table.secrets if sync else [], clock.wall())
     except InputError as error:
         raise HTTPException(403, str(error)) from None
     if not any(grant.covers(alias, version) for alias in aliases):
