@@ -218,7 +218,9 @@ class GatewayWorker:
         )
         attempt = Attempt(request, assignment.version)
         prepare(attempt, route, models, is_last=True)
-        return attempt.call(EntryCall(self._entries, request, key).wrap(dispatch, request))
+        return fallback_hops.answer_or_raise(
+            attempt, EntryCall(self._entries, request, key).wrap(dispatch, request)
+        )
 
     def _request(self, api: Api, data: Data, key: Any, alias: str) -> Request:
         request = Request(api, data, key.api_key or "", str(key.end_user_id or data.get("user") or ""))

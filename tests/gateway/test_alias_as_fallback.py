@@ -113,6 +113,27 @@ def test_when_the_promoted_version_fails_the_next_fallback_gets_the_request_as_i
     assert called(stack) == [("sales", 0), ("support-v2", 1), ("judge", 0)]
 
 
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_a_promoted_versions_stream_that_dies_early_goes_on_to_the_next_fallback(stack, control, api):
+    control.start(TERSE, alias="backup")
+    control.promote()
+    stack.provider.script({"support-v2": {"answer": "<dies>"}})
+
+    reply = ask(stack, api, model="sales", stream=True, extra_body={"fallbacks": ["backup", "judge"]})
+
+    assert reply.text == "This is judge."
+    assert called(stack) == [("sales", 0), ("support-v2", 1), ("judge", 0)]
+
+
+def test_the_callers_error_quotes_the_promoted_versions_own(stack, control):
+    control.start(alias="backup")
+    control.promote()
+    stack.provider.script({"support-v2": FAILS | {"error_status": 429}})
+
+    with pytest.raises(openai.APIStatusError, match="RateLimitError"):
+        ask(stack, model="sales")
+
+
 def test_fallbacks_that_lead_in_a_circle_call_each_model_once_and_never_the_old_one(stack, control):
     control.start(alias="backup")
     control.promote()

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import litellm
+from litellm.router_utils import fallback_event_handlers as events
 
 from litecanary_gateway.litellm_adapter import fallbacks, internals, native_fallbacks, router
+from litecanary_gateway.litellm_adapter.stream_proxy import discard
 from litecanary_gateway.logs import log_fault
 from litecanary_gateway.protocols.request import Api, Data
-from litecanary_gateway.serving.attempt import Dispatch
+from litecanary_gateway.serving.attempt import Attempt, Dispatch
+from litecanary_gateway.serving.rescue import PING_SECONDS
 
 _NOTE = "litecanary_first_call"  # an attribute of the request's logging object
 IS_NATIVE = "async_function_with_fallbacks" not in vars(litellm.Router)
@@ -53,11 +56,26 @@ def wrap(redirect: Redirect) -> None:
     walk = litellm.Router.async_function_with_fallbacks
 
     async def with_fallbacks(self: Any, *args: Any, **data: Any) -> Any:
+        async def send(data: Data) -> Any:
+            if (key := events.MID_STREAM_FALLBACK_CONTROLS_KEY) in data:
+                # A broken stream reads its fallbacks from this copy, which is still the failed model's.
+                data = data | {key: events.per_request_fallback_controls(data)}
+            return await walk(self, *args, **data)
+
         is_ours = data.get("fallback_depth") and _first_call(data)
-        ours = await replace(data, lambda data: walk(self, *args, **data)) if is_ours else None
+        ours = await replace(data, send) if is_ours else None
         return await (ours or walk(self, *args, **data))
 
     litellm.Router.async_function_with_fallbacks = with_fallbacks
+
+
+async def answer_or_raise(attempt: Attempt, dispatch: Dispatch) -> Any:
+    """Holds a stream until its first content. After that, its failure cannot reach the next fallback."""
+    response = await attempt.open(dispatch, ping_seconds=PING_SECONDS)
+    if attempt.request.streamed and attempt.answer.is_error and not attempt.answer.has_begun:
+        await discard(response)
+        raise litellm.InternalServerError("the stream failed before any content", "", attempt.version.model)
+    return response
 
 
 def _first_call(data: Data) -> Any:

@@ -103,7 +103,8 @@ async def _take_turn(driver: Any, data: Data, call: Awaitable[Any]) -> None:
     report = driver._request["model"], data, driver._level_errors.get(driver._base_level)
     try:
         response = await call
-    except Exception:
+    except Exception as error:
+        driver._level_errors[driver._base_level + 1] = error  # the caller's error quotes the last fallback's
         await events.log_failure_fallback_event(*report)
         return
     await events.log_success_fallback_event(*report)

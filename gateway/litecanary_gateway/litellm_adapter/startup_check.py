@@ -80,6 +80,7 @@ def _check_router() -> None:
 
 def _check_fallbacks() -> None:
     if not fallback_hops.IS_NATIVE:
+        _need(fallback_event_handlers, "MID_STREAM_FALLBACK_CONTROLS_KEY", "per_request_fallback_controls")
         return
     core = native_fallbacks.core()
     _need(core, "RustCore._run", "add_fallback_headers_to_response", "WalkMetadata.targets")
