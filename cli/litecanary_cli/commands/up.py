@@ -1,5 +1,6 @@
 """`litecanary up`."""
 
+import errno
 import fcntl
 import os
 import shlex
@@ -118,6 +119,8 @@ def _check_free(*addresses: tuple[str, int, str]) -> None:
                 held.enter_context(socket.create_server((host, port), family=family))
             except OSError as error:
                 cause = (error.strerror or "").partition(" (")[0].lower()
+                if error.errno == errno.EADDRINUSE:
+                    cause += ". Choose another port, or stop what a killed `up` may have left running"
                 raise InputError(f"cannot listen on {host} with {option} {port}: {cause}") from None
 
 

@@ -70,7 +70,7 @@ def test_a_second_up_on_the_data_folder_is_refused_and_harms_nothing(system, tmp
 def test_a_busy_port_is_named(tmp_path, option):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]
-        assert f"{option} {port}: address already in use" in refusal(tmp_path, option, port)
+        assert f"{option} {port}: address already in use. Choose" in refusal(tmp_path, option, port)
 
 
 @pytest.mark.parametrize(
