@@ -31,7 +31,7 @@ from litecanary_gateway.serving.rescue import Limits, Rescue
 from litecanary_gateway.sync.route_sync import RouteSync
 
 _LOGGING = "litellm_logging_obj"
-CANDIDATE_WAIT_SECONDS = 0.04  # its latency, its cost or its answer may be about to decide a rollback
+EVIDENCE_WAIT_SECONDS = 0.03  # any outcome of either version may be the one that decides a rollback
 
 
 class RequestContext(Struct):
@@ -147,9 +147,9 @@ class RequestHandler:
         is_open = self.last is self.first and self.first.duration is None
         if is_open and not (self._rescue and self._rescue.is_undecided):
             self._end_unfinished()
-        is_candidate = self.last is self.first and self.assignment.is_candidate
-        wait = CANDIDATE_WAIT_SECONDS if is_candidate else WAIT_SECONDS
+        wait = EVIDENCE_WAIT_SECONDS if self.assignment.is_evidence else WAIT_SECONDS
         self._settle(within=wait if self._has_ended_well else 0.0)
+        is_candidate = self.last is self.first and self.assignment.is_candidate
         self.context.history.observe(self.last, is_candidate=is_candidate)
         inspection = self.inspection if self.last is self.first else self.inspect(self.last)
         if not is_candidate and (defect := inspection.defect) is not None:
