@@ -92,6 +92,16 @@ def test_complaints_alone_are_compared_per_request():
     assert (drive.check("quality").scale, drive.check("quality").limit) == ("relative", 0.5)
 
 
+def test_a_share_of_complaints_is_never_shown_above_all_requests():
+    drive, shown = Drive(stages=[50, 100], min_stage_time=10_000), []
+
+    for _ in range(50):
+        drive.send(20, labels={"quality": (0, 0)}, coverage=(0.9, 1))
+        shown.append(drive.check("quality").candidate)
+
+    assert max(shown) == 1
+
+
 def test_a_candidate_that_answers_more_often_may_draw_more_complaints():
     canary = Drive().run(errors=(0.7, 0), labels={"quality": (0, 0)}, coverage=(0.05, 0.05))
 

@@ -86,7 +86,7 @@ class ComplaintsCheck:
             "estimate": ratio - 1,
             "interval": (low - 1, high - 1),
             "baseline": rate,
-            "candidate": rate * ratio,
+            "candidate": min(rate * ratio, 1.0),
         }
 
 
