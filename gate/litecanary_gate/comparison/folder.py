@@ -1,5 +1,6 @@
 """A comparison's folder: what is compared, and every answer and label, appended as they come."""
 
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -163,10 +164,11 @@ def _rows(path: Path) -> Iterator[Row]:
     if not path.exists():
         return
     with path.open("r+b") as file:
-        for number, line in enumerate(file, 1):
-            is_ended = line.endswith(b"\n")
+        lines = (line for piece in file for line in piece.splitlines(keepends=True))
+        for number, line in enumerate(lines, 1):
+            is_ended = line.endswith((b"\n", b"\r"))
             try:
-                yield from [_DECODER.decode(line)] if line.strip() else []
+                yield from [_DECODER.decode(line.removeprefix(BOM_UTF8))] if line.strip() else []
             except (msgspec.DecodeError, UnicodeError) as error:
                 if is_ended:
                     raise InputError(f"line {number}: {error}; delete that line, and run again") from None

@@ -93,7 +93,7 @@ class ResultsFile:
     def _drop_last_line(self) -> None:
         with self.path.open("r+b") as file:
             with mmap(file.fileno(), 0, access=ACCESS_READ) as content:
-                end = content.rfind(b"\n") + 1
+                end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
             file.truncate(end)
 
 

@@ -61,6 +61,19 @@ def test_a_person_settles_it_blind_and_labels_survive_a_restart(desk, no_waiting
     assert {restarted._is_swapped(str(n)) for n in range(100)} == {False, True}
 
 
+@pytest.mark.parametrize("ending", [b"\r", b"\r\n"])
+def test_labels_survive_being_saved_by_an_editor(desk, ending):
+    desk.write_sums(30)
+    desk.answers(0.4, lambda right: "0")
+    desk.run(code=3)
+    label_by_the_sums(Review(Folder.open(Path("out"))), most=3)
+    labels = Path("out/labels.jsonl")
+    labels.write_bytes(b"\xef\xbb\xbf" + ending.join(labels.read_bytes().splitlines()))
+
+    for _ in range(2):  # the first opening ends the last line
+        assert "3 labelled" in Review(Folder.open(Path("out"))).page()
+
+
 def test_a_pass_from_a_persons_labels_is_published(desk, no_waiting):
     desk.write_sums(300)
     desk.answers(0.6, lambda right: f"It is {right}")
