@@ -103,14 +103,14 @@ def test_the_fallbacks_own_parameters_are_kept(stack, control):
     assert (sent["model"], "'temperature': 0.25" in str(sent)) == ("support-v2", True)
 
 
-@pytest.mark.parametrize("chain", [[{"sales": ["backup", "judge"]}], ["backup", "judge"]])
+@pytest.mark.parametrize("chain", [[{"sales": ["backup", "unpriced"]}], ["backup", "unpriced"]])
 def test_when_the_promoted_version_fails_the_next_fallback_gets_the_request_as_it_came(stack, control, chain):
     control.start(TERSE, alias="backup")
     control.promote()
     stack.provider.script({"support-v2": FAILS})
 
-    assert ask(stack, model="sales", extra_body={"fallbacks": chain}).text == "This is judge."
-    assert called(stack) == [("sales", 0), ("support-v2", 1), ("judge", 0)]
+    assert ask(stack, model="sales", extra_body={"fallbacks": chain}).text == "This is unpriced."
+    assert called(stack) == [("sales", 0), ("support-v2", 1), ("unpriced", 0)]
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
@@ -119,10 +119,10 @@ def test_a_promoted_versions_stream_that_dies_early_goes_on_to_the_next_fallback
     control.promote()
     stack.provider.script({"support-v2": {"answer": "<dies>"}})
 
-    reply = ask(stack, api, model="sales", stream=True, extra_body={"fallbacks": ["backup", "judge"]})
+    reply = ask(stack, api, model="sales", stream=True, extra_body={"fallbacks": ["backup", "unpriced"]})
 
-    assert reply.text == "This is judge."
-    assert called(stack) == [("sales", 0), ("support-v2", 1), ("judge", 0)]
+    assert reply.text == "This is unpriced."
+    assert called(stack) == [("sales", 0), ("support-v2", 1), ("unpriced", 0)]
 
 
 def test_the_callers_error_quotes_the_promoted_versions_own(stack, control):
@@ -137,10 +137,10 @@ def test_the_callers_error_quotes_the_promoted_versions_own(stack, control):
 def test_fallbacks_that_lead_in_a_circle_call_each_model_once_and_never_the_old_one(stack, control):
     control.start(alias="backup")
     control.promote()
-    stack.provider.script({"support-v2": FAILS, "judge": FAILS})
-    circle = [{"sales": ["backup", "judge"]}, {"backup": ["sales", "judge"]}, {"judge": ["backup"]}]
+    stack.provider.script({"support-v2": FAILS, "unpriced": FAILS})
+    circle = [{"sales": ["backup", "unpriced"]}, {"backup": ["sales", "unpriced"]}, {"unpriced": ["backup"]}]
 
     with pytest.raises(openai.InternalServerError):
         ask(stack, model="sales", extra_body={"fallbacks": circle})
 
-    assert called(stack) == [("sales", 0), ("support-v2", 0), ("judge", 0)]
+    assert called(stack) == [("sales", 0), ("support-v2", 0), ("unpriced", 0)]
