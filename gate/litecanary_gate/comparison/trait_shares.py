@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from litecanary.analysis.checks.base import UNPROVED
-from litecanary.analysis.checks.behaviour import NOTABLE, Shares
+from litecanary.analysis.checks.behaviour import NOTABLE, Shares, prominence
 from litecanary.analysis.paired_differences import Decision
 from litecanary.models.answers import TRAITS, Aspect
 from litecanary.models.check_result import CheckResult, Verdict
@@ -21,11 +21,7 @@ class TraitShares(Measure):
 
     @cached_property
     def _widest_first(self) -> list[Rate]:
-        def gap(trait: Rate) -> float:  # what the candidate does more often is easier to picture
-            more = float(trait.differences.lowest.sum())
-            return -max(more, -0.8 * more)
-
-        return sorted(self.traits, key=gap)
+        return sorted(self.traits, key=lambda trait: -prominence(float(trait.differences.lowest.sum())))
 
     @cached_property
     def changes(self) -> list[Shares]:

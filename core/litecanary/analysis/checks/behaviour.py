@@ -50,9 +50,13 @@ class Shares:
         return f"{self.candidate:.0%} of {answers} {words}, against {self.baseline:.0%} ({aspect})"
 
 
+def prominence(gap: float) -> float:
+    """What the candidate does more often is easier to picture than what it does less often."""
+    return max(gap, -0.8 * gap)
+
+
 def widest_first(one: Shares) -> tuple[float, str]:
-    # What the candidate does more often is easier to picture than what it does less often.
-    return -max(one.gap, -0.8 * one.gap), one.trait
+    return -prominence(one.gap), one.trait
 
 
 @dataclass
