@@ -7,6 +7,7 @@ from shlex import quote
 from litecanary.models.alias import AliasState
 from litecanary.models.health import RECENT, CallResult, Outage
 from litecanary.models.history import Event, Transition
+from litecanary.models.rollout import Rollout
 from litecanary.models.stage import Stage
 
 DOWN_FAILURES = 16  # of the last RECENT calls
@@ -85,6 +86,12 @@ def commonest(failures: Sequence[CallResult]) -> str:
     """The two commonest kinds of failure."""
     kinds = Counter(reversed(failures)).most_common(2)
     return str(kinds[0][0]) if len(kinds) == 1 else "; ".join(f"{count} × {kind}" for kind, count in kinds)
+
+
+def latest_failures(rollout: Rollout) -> str:
+    """A sentence to append to a reason, or nothing."""
+    failures = rollout.recent_failures
+    return f" Its latest failures: {commonest(failures)}." if failures else ""
 
 
 def _failures(state: AliasState, version: str) -> list[CallResult]:

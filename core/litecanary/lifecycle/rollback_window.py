@@ -5,7 +5,7 @@ from shlex import quote
 
 from litecanary.common.durations import format_duration
 from litecanary.lifecycle import actions, probe
-from litecanary.lifecycle.health import commonest
+from litecanary.lifecycle.health import latest_failures
 from litecanary.models.alias import AliasState
 from litecanary.models.check_result import CheckResult, Verdict
 from litecanary.models.fleet import Fleet
@@ -104,9 +104,9 @@ def _review_probe(
         window.probe = None
     elif finding or is_gone:
         since = format_duration(max(now - (rollout.ended_at or now), 0))
-        kinds = f"Its latest failures: {commonest(rollout.recent_failures)}." * bool(rollout.recent_failures)
         found = f"Rolled back {since} after its promotion: {ERRORS}; {running.cause.detail}."
-        window.probe, window.verdict = None, " ".join(filter(None, (found, finding, kinds)))
+        window.probe = None
+        window.verdict = " ".join(filter(None, (found, finding))) + latest_failures(rollout)
         rollout.checks = [running.cause if check.name == ERRORS else check for check in rollout.checks]
     elif probe.finds_no_difference(running, now):
         window.probe = None

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from litecanary.lifecycle import health
+from litecanary.lifecycle.health import latest_failures
 from litecanary.models.answers import MALFORMED
 from litecanary.models.check_result import Verdict
 from litecanary.models.rollout import Rollout
@@ -14,11 +14,6 @@ def failures_behind(rollout: Rollout) -> str:
     if any(MALFORMED in f"{check.name} {check.detail}" for check in rollout.checks if check.name in blocked):
         return _defects(rollout)
     return latest_failures(rollout) if any("errors" in name for name in blocked) else ""
-
-
-def latest_failures(rollout: Rollout) -> str:
-    failures = rollout.recent_failures
-    return f" Its latest failures: {health.commonest(failures)}." if failures else ""
 
 
 def _defects(rollout: Rollout) -> str:

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from litecanary.common.durations import format_time
-from litecanary.common.wording import listed
+from litecanary.common.wording import counted, listed
 from litecanary.lifecycle import missing_baseline
 from litecanary.lifecycle.exclusions import holds_back
-from litecanary.lifecycle.health import outage_warning
+from litecanary.lifecycle.health import latest_failures, outage_warning
 from litecanary.lifecycle.rollback_window import blocked_warning
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
@@ -19,7 +19,6 @@ from litecanary.models.rollout import Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.audience import audience_notes
 from litecanary.reporting.diagnostics import skipped_pattern_notes
-from litecanary.reporting.failures import latest_failures
 from litecanary.reporting.health import health_warnings, present_health
 from litecanary.reporting.left_out import left_out_notes
 from litecanary.reporting.next_steps import command, next_steps, serving_now
@@ -189,7 +188,7 @@ def _background_notes(rollout: Rollout) -> list[str]:
         cap = rollout.policy.background.max_spend
         found.append(
             f"judge and shadow: ${spent.dollars:.2f} of ${cap:.2f} spent; "
-            f"{spent.calls:,} {'call' if spent.calls == 1 else 'calls'}, "
+            f"{counted(spent.calls, 'call')}, "
             f"{spent.failed:,} failed, {spent.shed:,} shed" + ("; the cap is reached" if spent.capped else "")
         )
     return found + [
