@@ -25,8 +25,11 @@ def read_answer(items: list[Data]) -> tuple[str, str, bool]:
         text = only.get("content")
         if isinstance(text, str):  # as most answers are
             return "", text, False
-    call_id = next(filter(None, map(_call_id, items)), "")
-    return call_id, "".join(map(turn_text, items)), any(map(_is_bound, items))
+    return first_call_id(items), "".join(map(turn_text, items)), any(map(_is_bound, items))
+
+
+def first_call_id(items: list[Data]) -> str:
+    return next(filter(None, map(_call_id, items)), "")
 
 
 def _call_id(answer: Data) -> str:

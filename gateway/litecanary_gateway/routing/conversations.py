@@ -160,7 +160,7 @@ class Conversations:
         """
         end = next((at for at in reversed(range(len(turns))) if history.is_answer(turns[at])), 0)
         start = next((at + 1 for at in reversed(range(end)) if not history.is_answer(turns[at])), 0)
-        call_id = history.read_answer(turns[start : end + 1])[0]
+        call_id = history.first_call_id(turns[start : end + 1])
         return start if len(call_id) >= _UNIQUE_ID and self._recall(_chained(caller, call_id)) else 0
 
     def _after_template(self, nodes: list[_Node], seen: int, *, is_answered: bool) -> int:

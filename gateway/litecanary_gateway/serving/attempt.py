@@ -37,9 +37,8 @@ class Charge(Struct):
 
     tokens: TokenCounts = TokenCounts(0, 0)
     source: str = ""  # changes when the entry is edited: only answers from one source should name one model
-    cost: float | None = (
-        None  # at list price: a small arm's cache is cold, so discounts would tell against it
-    )
+    # At list price: a small arm's cache is cold, so discounts would tell against it.
+    cost: float | None = None
     billed_cost: float | None = None
 
 
