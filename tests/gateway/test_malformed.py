@@ -1,7 +1,10 @@
 """Malformed and changed answers, through the real proxy."""
 
 import json
+from contextlib import suppress
 
+import anthropic
+import openai
 import pytest
 
 from litecanary.models.answers import TRAIT_BITS
@@ -160,17 +163,24 @@ def test_how_an_answer_ended_survives_translation_from_chat(stack, control, api,
     assert reply.version == ("chat-only" if stream or api == "messages" else "support")
 
 
-@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
-def test_an_answer_that_ended_in_an_error_is_a_failure(stack, control, api):
-    control.start("chat-only")
-    stack.provider.script({"chat-only": {"answer": "<error>"}})
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("model", ["chat-only", "support-v2", "claude-v2"])
+def test_an_answer_that_ended_in_an_error_is_rescued(stack, control, model, api):
+    control.start(model)
+    stack.provider.script({model: {"answer": "<error>"}})
 
     assert (ask(stack, api).version, control.outcome().failure) == ("support", "provider_error")
 
 
-def test_a_failed_response_is_rescued_also_where_it_is_translated_into_a_message(stack, control):
-    control.start(**ON)
-    stack.provider.script({"support-v2": {"answer": "<error>"}})
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("model", ["chat-only", "support-v2", "claude-v2"])
+def test_a_stream_that_ended_in_an_error_is_a_failure(stack, control, model, api):
+    control.start(model)
+    stack.provider.script({model: {"answer": "<error>"}})
 
-    assert ask(stack, "messages").version == "support"
-    assert control.outcome().failure == "provider_error"
+    with suppress(openai.APIError, anthropic.APIError):  # LiteLLM tells the caller in only some translations
+        ask(stack, api, stream=True)
+
+    assert control.outcome().failure in ("provider_error", "broken_stream")
+
+

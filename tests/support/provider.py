@@ -25,8 +25,8 @@ FAULTS = {
     "<cut>": "no answer, because the limit on its tokens was reached (chat only)",
     "<thinks>": "a stream of reasoning, and no answer (chat and Messages)",
     "<thinks on>": "reasoning, and the answer only after a POST to /go-on",
-    "<long>": "an answer that ends at the token limit, in chat completions",
-    "<error>": "an answer whose finish reason is an error, in chat completions and Responses",
+    "<long>": "an answer that ends at the token limit, in chat and text completions",
+    "<error>": "an answer whose finish reason is an error",
     "<tool>": "a tool call",
     "<bad tool>": "a tool call whose arguments are not JSON",
     "<refusal>": "the provider's own refusal signal",
@@ -97,12 +97,13 @@ def completions(body, fault, text, tokens):
     def piece(text, reason=None):
         return {**head, "usage": None, "choices": [{"index": 0, "text": text, "finish_reason": reason}]}
 
-    whole = {**piece(text, "stop"), "usage": head["usage"]}
+    reason = ENDINGS.get(fault, "stop")
+    whole = {**piece(text, reason), "usage": head["usage"]}
     return (
         whole,
         [piece("")],
         [piece(word) for word in words(text)],
-        [piece("", "stop"), {**head, "choices": []}],
+        [piece("", reason), {**head, "choices": []}],
     )
 
 
@@ -136,7 +137,7 @@ def responses(body, fault, text, tokens):
     ]
     ending = [
         {"type": "response.output_item.done", "output_index": 0, "item": item},
-        {"type": "response.completed", "response": whole},
+        {"type": f"response.{whole['status']}", "response": whole},
     ]
     return whole, opening, deltas, ending
 
@@ -152,7 +153,7 @@ def messages(body, fault, text, tokens):
     }
     block, start = {"type": "text", "text": text}, {"type": "text", "text": ""}
     deltas = [{"type": "text_delta", "text": word} for word in words(text)]
-    reason = "refusal" if fault == "<refusal>" else "end_turn"
+    reason = {"<refusal>": "refusal", "<error>": "error"}.get(fault, "end_turn")
     if fault in ARGUMENTS:
         start = {"type": "tool_use", "id": "toolu_1", "name": "weather", "input": {}}
         block, reason = {**start, "input": {"city": "Oslo"}}, "tool_use"

@@ -11,6 +11,7 @@ from litecanary_gateway.litellm_adapter import (
     access,
     fallback_hops,
     fallbacks,
+    finish_reasons,
     internals,
     middleware,
     stored_prompts,
@@ -89,6 +90,7 @@ def attach() -> Hooks:
     fallback_hops.wrap(gateway.take_fallback)
     internals.wrap_app(lambda app: middleware.with_http_context(app, gateway.on_request))
     internals.tap_chat_streams()
+    finish_reasons.listen()
     stored_prompts.note_expansions()
     internals.drop_stream_finalizer()
     internals.add_endpoint(feedback.PATH, feedback.endpoint(gateway.sync, gateway.ids, internals.key_check))

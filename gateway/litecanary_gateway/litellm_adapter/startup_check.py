@@ -9,6 +9,7 @@ from typing import Any
 import litellm
 from litellm.integrations import custom_guardrail
 from litellm.integrations.custom_logger import CustomLogger
+from litellm.litellm_core_utils import core_helpers
 from litellm.litellm_core_utils.litellm_logging import Logging
 from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
 from litellm.proxy import _types, common_request_processing, proxy_server
@@ -97,6 +98,7 @@ def _check_calls() -> None:
     _need(litellm, "cache", "model_cost", "utils.function_setup", "utils.Rules")
     _need(litellm, "BadRequestError", "ContentPolicyViolationError", "Timeout")
     _need(custom_guardrail, "is_guardrail_intervention")
+    _need(core_helpers, "_FINISH_REASON_MAP")
     logging = Logging("model", [], False, Api.CHAT.value, datetime.now(), "call", "function")
     _need(logging, "caching_details", "litellm_params", "model_call_details", "defer_async_logging")
     stream = CustomStreamWrapper(None, "model", logging)

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
+from litecanary_gateway.litellm_adapter import finish_reasons
+
 MAX_HELD_CHUNKS = 1000
 
 
-class StreamListener(Protocol):
+class StreamListener(finish_reasons.Listener, Protocol):
     @property
     def is_waiting(self) -> bool: ...
     def on_chunk(self, piece: Any) -> None: ...
@@ -74,6 +76,7 @@ class StreamProxy:
             await self._stream.aclose()
 
     async def _read(self) -> Any:
+        finish_reasons.listener.set(self._listener)
         try:
             chunk = await self._next()
         except StopAsyncIteration:
@@ -82,6 +85,7 @@ class StreamProxy:
         except Exception as error:
             self._listener.fail(error)
             raise
+        finish_reasons.listener.set(None)  # a guardrail may ask a model about the chunk
         self._listener.on_chunk(chunk)
         return chunk
 

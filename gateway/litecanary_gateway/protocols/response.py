@@ -15,7 +15,12 @@ from litecanary.grading.completion import (
 )
 from litecanary.models.events import Failure
 
-_ERRORS = ("error", "network_error", "malformed_response", "malformed_function_call")  # finish reasons
+# Finish reasons that mean that the provider gave up.
+_ERRORS = {
+    *("error", "abort", "network_error", "insufficient_system_resource"),
+    *("malformed_response", "malformed_model_output", "malformed_function_call", "malformed_tool_use"),
+    *("too_many_tool_calls", "unexpected_tool_call", "missing_thought_signature"),
+}
 _MAX_TOKENS = 10**9
 _MAX_NAME = 120
 

@@ -12,7 +12,7 @@ from litecanary.grading.refusals import is_refusal
 from litecanary.models.events import Failure
 from litecanary.models.version import Version
 from litecanary_gateway import clock
-from litecanary_gateway.litellm_adapter import internals
+from litecanary_gateway.litellm_adapter import finish_reasons, internals
 from litecanary_gateway.litellm_adapter.billing import TokenCounts, billed_cost
 from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy, discard
 from litecanary_gateway.logs import log_fault, never_raises
@@ -46,6 +46,7 @@ class Attempt:
     failure: Failure = ""
     error: Exception | None = None  # behind the failure
     status_code = 0
+    own_finish_reason = ""  # the provider's, if LiteLLM has turned it into "stop"
     is_blocked = False  # for its content, by a guardrail or by the provider
     is_cached = False
     is_unreadable = False  # through an internal error, so it says nothing of the version
@@ -84,11 +85,13 @@ class Attempt:
         except Exception:
             self.end("rejected")
             raise
+        finish_reasons.listener.set(self)
         try:
             response = await pending
         except Exception as error:
             self.fail(error)
             raise
+        finish_reasons.listener.set(None)
         self.is_cached = internals.was_cached(logging)
         if hasattr(type(response), "__aiter__"):
             return StreamProxy(response, self)
@@ -118,7 +121,7 @@ class Attempt:
         return response
 
     def on_try(self) -> None:
-        self.backoff_since = inf
+        self.backoff_since, self.own_finish_reason = inf, ""
 
     def on_failed_try(self, error: Exception) -> None:
         if not internals.is_content_block(error):
@@ -154,6 +157,8 @@ class Attempt:
         self.duration = clock.now() - self.started
         if self._saw_ending is False:
             self.answer.is_finished = False
+        if self.own_finish_reason:
+            self.answer.note_finish_reason(self.own_finish_reason)
         if not (self.is_blocked or self.is_unreadable):
             self.failure = self.failure or failure or self.answer.failure()
 
