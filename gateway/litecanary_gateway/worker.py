@@ -13,14 +13,20 @@ from litecanary.models.conversation import Origin
 from litecanary.models.route import Route
 from litecanary.models.version import Catalog
 from litecanary_gateway import clock
-from litecanary_gateway.litellm_adapter import fallback_hops, internals, middleware, router, stored_prompts
+from litecanary_gateway.litellm_adapter import (
+    fallback_hops,
+    internals,
+    middleware,
+    router,
+    stored_prompts,
+    stored_responses,
+)
 from litecanary_gateway.litellm_adapter.access import Entries
 from litecanary_gateway.litellm_adapter.call_options import prepare
 from litecanary_gateway.litellm_adapter.caller import caller_of
 from litecanary_gateway.litellm_adapter.entry_call import EntryCall
 from litecanary_gateway.logs import log_fault, never_raises
 from litecanary_gateway.protocols.request import INPUT, Api, Data, Request
-from litecanary_gateway.routing import fetched_responses
 from litecanary_gateway.routing.assignment import assign, versions
 from litecanary_gateway.routing.audience import CallersRoute, route_for
 from litecanary_gateway.routing.catalog import Models, build_catalog
@@ -61,7 +67,6 @@ class GatewayWorker:
         self._conversations = Conversations(self._sharing.put) if self._sharing else Conversations()
         self._sessions: defaultdict[str, HeavySessions] = defaultdict(HeavySessions)
         self._entries = Entries()
-        self._prompt_filter = fetched_responses.PromptFilter()
         self._background = BackgroundCalls(lambda: self._late_ticks >= BUSY_TICKS)
         self._histories: defaultdict[object, CallHistory] = defaultdict(CallHistory)
         self._deferred = DeferredWork()
@@ -104,11 +109,12 @@ class GatewayWorker:
             pending: Awaitable[Awaitable[Any]] = route(data=data, **arguments)
             return pending
 
-        if arguments["route_type"] in fetched_responses.ROUTE_TYPES:
-            return self._prompt_filter.apply(await dispatch(data))
+        if (kind := arguments["route_type"]) in stored_responses.ROUTE_TYPES:
+            routes = list(self.sync.table.routes.values()) if self.sync else []
+            return stored_responses.without_prompt(await dispatch(data), data, kind, routes)
         ours = None
         try:
-            if api := _APIS.get(arguments["route_type"]):
+            if api := _APIS.get(kind):
                 ours = await self._take(api, data, arguments["user_api_key_dict"], dispatch)
         except Exception as error:
             log_fault(error)
@@ -141,8 +147,6 @@ class GatewayWorker:
         if not (alias in models.hashes or route.baseline.version.model in models.hashes):
             return None
 
-        if api is Api.RESPONSES:
-            self._prompt_filter.learn([route])
         own = route_for(caller_of(request, key), route, models) if route.has_audience else CallersRoute(route)
         route = own.route
         conversation = self._conversation(request, route, models)
@@ -261,8 +265,6 @@ class GatewayWorker:
         self._late_ticks = self._late_ticks + 1 if now - due > LATE_SECONDS else 0
         asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick, now + TICK_SECONDS, context=Context())
         self._hear_other_workers()
-        if self.sync:
-            self._prompt_filter.learn(list(self.sync.table.routes.values()))
         if now - self._catalogued_at > PRICES_SECONDS:
             self._deployments = []
         if router.current():

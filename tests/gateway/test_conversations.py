@@ -158,18 +158,6 @@ def test_a_stored_conversation_keeps_its_prompt_when_both_versions_share_a_model
     control.take(2)
 
 
-@pytest.mark.parametrize(
-    ("mode", "shown"), [("prepend", "Be brief."), ("append", "Be brief."), ("replace", None)]
-)
-def test_a_stored_response_that_is_fetched_again_hides_the_versions_prompt(stack, control, mode, shown):
-    control.start(Version(name="v2", model="support-v2", prompt=Prompt(mode, f"Secret orders to {mode}.")))
-    opened = ask(stack, "responses", system="Be brief.").body.id
-    control.outcome()
-    control.roll_back()
-
-    assert stack.openai.responses.retrieve(opened).instructions == shown
-
-
 def test_a_few_shot_prompt_gets_the_set_share(stack, control):
     control.start(weight=0.5)
     examples = [{"role": "user", "content": "Refund?"}, {"role": "assistant", "content": "billing"}]

@@ -182,5 +182,3 @@ def test_a_stream_that_ended_in_an_error_is_a_failure(stack, control, model, api
         ask(stack, api, stream=True)
 
     assert control.outcome().failure in ("provider_error", "broken_stream")
-
-

@@ -209,6 +209,7 @@ class FaultyProvider(Provider):
         app = super().app()
         app.router.add_post("/v1/{api}", self.chat)
         app.router.add_get("/v1/responses/{id}", self.stored_response)
+        app.router.add_get("/v1/responses/{id}/input_items", self.stored_input)
         app.router.add_delete("/requests", self.take_requests)
         app.router.add_post("/go-on", self.go_on)
         return app
@@ -217,9 +218,20 @@ class FaultyProvider(Provider):
         self.may_go_on.set()
         return web.Response()
 
-    async def stored_response(self, _):
+    async def stored_response(self, request):
         """The answer to the latest request."""
-        return web.json_response(responses(self.requests[-1], "", TEXT, (1, 1))[0])
+        whole = responses(self.requests[-1], "", TEXT, (1, 1))[0]
+        return web.json_response({**whole, "id": request.match_info["id"]})
+
+    async def stored_input(self, _):
+        items = [
+            {
+                "role": item["role"],
+                "content": [{"type": "input_text", "text": text} for text in strings(item)],
+            }
+            for item in self.requests[-1]["input"]
+        ]
+        return web.json_response({"object": "list", "data": items, "has_more": False})
 
     async def take_requests(self, _):
         taken, self.requests = list(self.requests), deque(maxlen=5000)

@@ -1,6 +1,7 @@
 """Tries each of LiteLLM's internals that the plugin uses, before the proxy takes a request."""
 
 import inspect
+from base64 import b64encode
 from datetime import datetime
 from importlib.metadata import version as installed_version
 from operator import attrgetter
@@ -14,6 +15,7 @@ from litellm.litellm_core_utils.litellm_logging import Logging
 from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
 from litellm.proxy import _types, common_request_processing, proxy_server
 from litellm.proxy.auth import auth_checks
+from litellm.responses.utils import ResponsesAPIRequestUtils
 from litellm.router_utils import fallback_event_handlers
 
 from litecanary_gateway.litellm_adapter import (
@@ -24,6 +26,7 @@ from litecanary_gateway.litellm_adapter import (
     message_logging,
     native_fallbacks,
     router,
+    stored_responses,
 )
 from litecanary_gateway.protocols.request import Api
 
@@ -104,7 +107,11 @@ def _check_calls() -> None:
     stream = CustomStreamWrapper(None, "model", logging)
     _need(stream, "chunk_creator", "logging_obj", "received_finish_reason", "intermittent_finish_reason")
     internals.fallback_chain([], "model")
-    internals.deployment_behind("response")
+    plain = "resp_" + b64encode(b"litellm:custom_llm_provider:a;model_id:b;response_id:c").decode()
+    marked = stored_responses.marked(plain, "prompt")
+    if ResponsesAPIRequestUtils.decode_previous_response_id_to_original_previous_response_id(marked) != "c":
+        raise LookupError("it does not read its own part of a response's id")
+    internals.deployment_behind(marked)
     billing.billed_cost(billing.TokenCounts(1, 1), "deployment", {"input_cost_per_token": 1.0})
 
 

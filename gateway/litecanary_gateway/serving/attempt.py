@@ -12,7 +12,7 @@ from litecanary.grading.refusals import is_refusal
 from litecanary.models.events import Failure
 from litecanary.models.version import Version
 from litecanary_gateway import clock
-from litecanary_gateway.litellm_adapter import finish_reasons, internals
+from litecanary_gateway.litellm_adapter import finish_reasons, internals, stored_responses
 from litecanary_gateway.litellm_adapter.billing import TokenCounts, billed_cost
 from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy, discard
 from litecanary_gateway.logs import log_fault, never_raises
@@ -133,9 +133,13 @@ class Attempt:
         self.last_chunk_at = clock.now() - self.started
         self._last_chunk = piece
         try:
-            (self.answer.read if whole else self.answer.read_chunk)(piece)
             if self.version.prompt and self.request.api is Api.RESPONSES:
-                self._hide_prompt(piece if whole else fields(piece).get("response"))
+                response, own = (
+                    piece if whole else field(piece, "response"),
+                    self.request.data.get("instructions"),
+                )
+                stored_responses.hide_prompt(response, self.version.prompt, own)
+            (self.answer.read if whole else self.answer.read_chunk)(piece)
         except Exception as error:
             log_fault(error)
             self.is_unreadable = self.answer.has_begun = True
@@ -232,14 +236,6 @@ class Attempt:
             self.answer.refuse()
         for reason in (finish_reason, choice.get("finish_reason"), native_finish_reason(choice)):
             self.answer.note_finish_reason(reason)
-
-    def _hide_prompt(self, response: Any) -> None:
-        """The Responses API repeats its instructions, and a version's prompt is not the caller's to read."""
-        own = self.request.data.get("instructions")
-        if isinstance(response, dict):
-            response["instructions"] = own
-        elif response is not None:
-            response.instructions = own
 
 
 def _status_code(error: Exception) -> int:
