@@ -10,7 +10,7 @@ from litecanary.models.version import Catalog, ResolvedVersion, Version
 from litecanary_gateway.protocols.request import Api, Request
 from litecanary_gateway.routing.assignment import assign
 from litecanary_gateway.routing.catalog import Models
-from litecanary_gateway.routing.conversations import Conversations
+from litecanary_gateway.routing.conversations import SINGLE_REQUESTS, Conversations
 from litecanary_gateway.routing.heavy_sessions import HeavySessions
 
 MODELS = Models(Catalog(models={}), hashes={"support": "a", "support-v2": "b"})
@@ -27,9 +27,9 @@ def routing(weight, rollout="first", **policy):
     return Route(alias="support", revision=1, rollout=rollout, weight=weight, policy=policy, **ARMS)
 
 
-def assigned(routed, messages=(QUESTION,), *, caller="key", user="", barred=(), **data):
+def assigned(routed, messages=(QUESTION,), *, caller="key", user="", barred=(), worker=None, **data):
     request = Request(Api.CHAT, {"messages": list(messages), **data}, caller, user)
-    conversation = Conversations().recognize(request)
+    conversation = (worker or Conversations()).recognize(request)
     return assign(
         request,
         routed,
@@ -74,8 +74,8 @@ def test_each_rollout_draws_other_sessions():
     ids=["no session", "not sticky", "made up by LiteLLM"],
 )
 def test_other_requests_are_drawn_afresh(policy, data):
-    routed = routing(0.25, **policy)
-    draws = [assigned(routed, **data) for _ in range(4000)]
+    routed, worker = routing(0.25, **policy), Conversations()
+    draws = [assigned(routed, worker=worker, **data) for _ in range(SINGLE_REQUESTS + 4000)][SINGLE_REQUESTS:]
 
     assert {draw.unit for draw in draws} == {0}
     assert binomtest(sum(draw.is_candidate for draw in draws), 4000, 0.25).pvalue > 1e-9

@@ -16,7 +16,7 @@ from litecanary_gateway.protocols.request import Api, Request
 from litecanary_gateway.routing import assignment
 from litecanary_gateway.routing.catalog import Models
 from litecanary_gateway.routing.continuity import Turn
-from litecanary_gateway.routing.conversations import Conversations
+from litecanary_gateway.routing.conversations import SINGLE_REQUESTS, Conversations
 from litecanary_gateway.routing.heavy_sessions import HeavySessions
 
 MODELS = Models(Catalog(models={}), hashes={"support": "a", "support-v2": "b"})
@@ -45,7 +45,7 @@ class Fleet:
         self.route = Route(
             alias="support", revision=1, rollout="one", baseline=OLD, candidate=NEW, weight=weight
         )
-        self.shared, self._shares = [], shares
+        self.shared, self.urgent, self._shares = [], [], shares
         self.workers = [self.new_worker() for _ in range(workers)]
         self._random, self._ids = Random(0), count()
 
@@ -73,7 +73,8 @@ class Fleet:
         messages += added
         return drawn
 
-    def _share(self, origin):
+    def _share(self, origin, is_urgent):
+        self.urgent.append(is_urgent)
         if self._shares:
             self.shared.append(origin)
             for conversations, _ in self.workers:
@@ -202,17 +203,43 @@ def test_an_agent_stays_on_one_version_when_workers_cannot_tell_each_other():
         assert len({fleet.send(history, **TOOLS).unit for _ in range(40)}) == 1
 
 
+@pytest.mark.parametrize(
+    "opening", [[SYSTEM], [SYSTEM, assistant("How can I help?")]], ids=["plain", "greeting"]
+)
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_a_keys_first_chats_stay_on_one_version_when_workers_cannot_tell_each_other(opening, inputs):
+    fleet = Fleet(0.5, shares=False)
+    for number in range(200):
+        history = [*opening, *(user(f"Part {part} of question {number}") for part in range(inputs))]
+
+        assert len({fleet.send(history).unit for _ in range(3)}) == 1
+
+
+def test_the_same_question_on_many_workers_at_once_is_one_observation():
+    (unit,) = {Fleet(0.5, workers=1).send([user("Write a slogan.")]).unit for _ in range(8)}
+
+    assert unit
+
+
+def test_a_key_is_taken_to_send_single_requests_until_it_has_a_follow_up():
+    fleet = Fleet(0.5, workers=1)
+    for number in range(SINGLE_REQUESTS):
+        fleet.send([user(f"Ticket {number}")])
+    history = [user("One more")]
+
+    assert (fleet.send(history).unit, fleet.urgent[-1]) == (0, False)
+    fleet.send(history)
+    assert fleet.send([user("Another")]).unit and fleet.urgent[-1]
+
+
 def test_a_second_turn_that_outruns_the_news_of_the_first_answer_stays_on_its_version():
     fleet = Fleet(0.5, workers=1)
     for number in range(30):
         history = [user(f"Question {number}")]
         first = fleet.send(history, reasons=True)
         history[1]["content"] = "An answer that no worker has heard of yet."
-        if number == 0:  # the worker learns that this caller holds conversations
-            fleet.send(history, reasons=True)
-            fleet.send(history, reasons=True)
-        else:
-            assert fleet.send(history, reasons=True).version == first.version
+
+        assert fleet.send(history, reasons=True).version == first.version
 
 
 def test_an_agent_whose_system_prompt_tells_the_time_is_one_session():

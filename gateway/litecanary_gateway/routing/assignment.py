@@ -129,7 +129,9 @@ def _draw(
     unit = _named_unit(request, route)
     is_sticky = route.policy.sticky != "none" or is_tied
     if is_sticky and not unit:
-        unit = (origin and origin.unit) or (conversation.name and hash_of(route.rollout, conversation.name))
+        # By its name, the next turn finds the same place on a worker that has not yet heard of this one.
+        name = conversation.name or (conversation.may_go_on and conversation.opening)
+        unit = (origin and origin.unit) or (name and hash_of(route.rollout, name))
     place = unit or chance.getrandbits(UNITS.bit_length() - 1) or 1
     unit = place if unit or (is_sticky and conversation.may_go_on) else 0
 

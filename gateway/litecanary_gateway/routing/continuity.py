@@ -151,5 +151,6 @@ class Turn:
                 is_follow_up=is_follow_up,
                 is_bound=self._conversation.is_bound,
                 text_key=by_text,
-            )
+            ),
+            is_urgent=is_follow_up or self._conversation.may_go_on,
         )

@@ -9,6 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from hashlib import blake2b
 from itertools import groupby, pairwise
+from math import inf
 from typing import TypeVar
 
 from msgspec import Struct
@@ -20,6 +21,7 @@ from litecanary_gateway.protocols.request import SYSTEM_ROLES, Data, Request
 
 UNITS = 2**63
 TEMPLATE_USES = 5  # one conversation gives a node two, and an SDK's retries two more
+SINGLE_REQUESTS = 100  # with no follow-up, after which a key is taken to hold no conversations
 KEPT = 30_000  # entries in each table
 _UNIQUE_ID = 16  # characters; some providers only number their tool calls
 _UNIQUE_TEXT = 24  # characters, spaces aside; a label or a number is shorter
@@ -40,11 +42,12 @@ class Recent(OrderedDict[K, V]):
 
 
 class Conversation(Struct, gc=False):
-    name: int = 0  # 0 for a first turn that is drawn at random
+    name: int = 0  # 0 for a request that may stand alone
+    opening: int = 0  # the name that its follow-ups would have, if this worker has not had the request before
     origin: Origin | None = None  # its latest turn that some worker remembers
     is_follow_up: bool = False  # it holds answers that are no part of a template
     is_bound: bool = False  # only the provider that it began with can read all of its history
-    may_go_on: bool = False  # its caller holds conversations, so a first turn counts with what follows
+    may_go_on: bool = False  # its key may hold conversations, so a first turn counts with what follows
     is_template: bool = False  # all of it, so only its answer can tell it from others
     caller: int = 0
     end: int = 0  # the node of its last message
@@ -62,13 +65,13 @@ class _Node(Struct, gc=False):
 
 
 class Conversations:
-    def __init__(self, share: Callable[[Origin], None] = lambda _: None) -> None:
-        """`share` tells the other workers. Only the event loop calls the methods."""
+    def __init__(self, share: Callable[[Origin, bool], None] = lambda *_: None) -> None:
+        """`share` tells the other workers, at once if it is urgent. Only the event loop calls the methods."""
         self._share = share
         self._uses: Recent[int, tuple[int, ...]] = Recent()  # the nodes that followed each; 0 for an end
         # Apart, so that a flood of single requests cannot push conversations out.
         self._origins: tuple[Recent[int, Origin], ...] = (Recent(), Recent())  # by `is_follow_up`
-        self._conversing: Recent[int, bool] = Recent()
+        self._single_requests: Recent[str, float] = Recent()  # by key; -inf once it has had a follow-up
         self._by_text: Recent[int, Origin | None] = Recent()  # None if several conversations got that answer
         self._branches: Recent[int, int] = Recent()  # how many separate histories began with each name
 
@@ -76,7 +79,7 @@ class Conversations:
         caller = _chained(0, f"{request.caller}\0{request.user}")
         if isinstance(follows := request.data.get("previous_response_id"), str):
             key = response_key(caller, follows)
-            self._conversing.put(caller, True)
+            self._single_requests.put(request.caller, -inf)
             return Conversation(
                 origin=self._recall(key), is_follow_up=True, is_bound=True, caller=caller, last_answer=key
             )
@@ -98,7 +101,7 @@ class Conversations:
         own = nodes[start:]
         answers = [node for node in own if node.is_answer]
         if origin:
-            self._conversing.put(caller, True)
+            self._single_requests.put(request.caller, -inf)
         name = next((node.hash for node in own if not node.is_answer), 0)
         if answers and not origin:
             earlier = [node for node in ended if node in own]  # the requests that this one continues
@@ -106,20 +109,21 @@ class Conversations:
                 name = (earlier[0] if earlier else own[-1]).hash
         return Conversation(
             name=name if answers or request.has_tools else 0,
+            opening=0 if origin or nodes[-1:] == ended[-1:] else name,
             origin=origin,
             is_follow_up=bool(answers or origin),
             is_bound=bool(origin and origin.is_bound)
             or any(node.is_bound for node in (nodes if origin else own)),
-            may_go_on=request.has_tools or caller in self._conversing,
+            may_go_on=request.has_tools or self._may_hold_conversations(request.caller),
             is_template=not own,
             caller=caller,
             end=nodes[-1].hash if nodes else 0,
             last_answer=next((node.hash for node in reversed(nodes) if node.is_answer), 0),
         )
 
-    def remember(self, origin: Origin) -> None:
+    def remember(self, origin: Origin, *, is_urgent: bool) -> None:
         self.learn([origin])
-        self._share(origin)
+        self._share(origin, is_urgent)
 
     def learn(self, origins: Iterable[Origin]) -> None:
         for origin in origins:
@@ -135,11 +139,18 @@ class Conversations:
         is_template = len(uses) == TEMPLATE_USES
         return Conversation(
             name=question if has_tools and not is_template else 0,
-            may_go_on=has_tools or caller in self._conversing,
+            opening=0 if uses else question,
+            may_go_on=has_tools or self._may_hold_conversations(request.caller),
             is_template=is_template,
             caller=caller,
             end=question,
         )
+
+    def _may_hold_conversations(self, key: str) -> bool:
+        """Counts one request. A new key is assumed to, or its first conversations could change version."""
+        count = self._single_requests.get(key, 0)
+        self._single_requests.put(key, count + 1)
+        return count < SINGLE_REQUESTS
 
     def _recall(self, key: int) -> Origin | None:
         return self._origins[True].get(key) or self._origins[False].get(key)

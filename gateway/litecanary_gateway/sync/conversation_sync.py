@@ -1,7 +1,7 @@
 """Workers tell each other which version answered a conversation. No request waits for that."""
 
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from threading import Event, Thread
 
@@ -14,8 +14,7 @@ PAUSE_SECONDS = 0.01  # after each write and read, so that a busy worker handles
 LISTEN_SECONDS = 1.0
 RETRY_SECONDS = 1.0
 BATCH_ROWS = 25
-BATCH_SECONDS = 1.0  # for which the rows of a rollout without conversations wait
-SINGLE_REQUESTS = 100  # with no follow-up on any worker, after which a rollout is taken to have none
+BATCH_SECONDS = 1.0  # for which a row that is not urgent may wait
 MAX_WAITING = 50_000  # rows; the oldest are dropped
 
 
@@ -27,8 +26,6 @@ class ConversationSync:
         self._position = "0-0"  # a new worker reads all that Redis still has
         self._has_rows, self._stop = Event(), Event()
         self._is_down = False
-        self._shared: Counter[str] = Counter()  # rows, by rollout
-        self._with_follow_ups: set[str] = set()  # rollouts
 
     def start(self) -> None:
         for step in (self._send, self._receive):
@@ -37,13 +34,10 @@ class ConversationSync:
     def close(self) -> None:
         self._stop.set()
 
-    def put(self, origin: Origin) -> None:
+    def put(self, origin: Origin, is_urgent: bool) -> None:
         """An agent's next turn may be only milliseconds away, but a write for each request is costly."""
         self._outgoing.append(origin)
-        self._shared[origin.rollout] += 1
-        if origin.is_follow_up:
-            self._with_follow_ups.add(origin.rollout)
-        if origin.rollout in self._with_follow_ups or self._shared[origin.rollout] <= SINGLE_REQUESTS:
+        if is_urgent:
             self._has_rows.set()
 
     def received(self) -> Iterator[Origin]:
@@ -70,5 +64,4 @@ class ConversationSync:
 
     def _receive(self) -> None:
         origins, self._position = self._store.origins(self._worker, self._position, LISTEN_SECONDS)
-        self._with_follow_ups.update(origin.rollout for origin in origins if origin.is_follow_up)
         self._incoming.extend(origins)
