@@ -248,3 +248,19 @@ def test_a_waiting_pause_wins_over_the_last_stages_clock(real_harness):
     assert real_harness.command("pause").ok
 
     assert real_harness.events()[-1] == "paused"
+
+
+@pytest.mark.parametrize(("is_shared", "phase"), [(True, "running"), (False, "rolled_back")])
+def test_an_outage_at_full_traffic_rolls_back_only_if_the_rescues_succeed(real_harness, is_shared, phase):
+    real_harness.start(stages=[50, 100], min_stage_time=15)
+    real_harness.serve_until(lambda rollout: rollout.weight == 1)
+    real_harness.serve(400)
+    rows = real_harness.worker.outcomes(100, real_harness.route(), errors=1, started=real_harness.now())
+    for row in rows:
+        row.flags = {"shared_failure": is_shared}
+
+    real_harness.worker.emit(outcomes=rows)
+    for _ in range(5):
+        real_harness.step()
+
+    assert (real_harness.state().rollout.stage, real_harness.state().rollout.phase) == (1, phase)

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from litecanary.models.version import Prompt, Version
+from tests.support.provider import PREAMBLE, TEXT
 from tests.support.sdk_clients import APIS, QUESTION, ask
 
 JUDGE = {"model": "judge", "rubric": "The answer is polite.", "sample_rate": 1, "params": {"temperature": 0}}
@@ -27,6 +28,17 @@ def test_the_judge_scores_an_answer_blind_to_its_version(stack, control, api):
     assert all(text in str(asked) for text in (QUESTION, "Go away now.", "The answer is polite."))
     assert not any(text in str(asked) for text in ("Secret orders", "v2"))
     assert not any(text in str(control.batches) for text in (QUESTION, "Go away"))
+
+
+def test_the_judge_gets_every_message_of_a_response(stack, control):
+    control.start(policy={"judge": JUDGE})
+    stack.provider.script({"judge": PASSES, "support-v2": {"answer": "<preamble>"}})
+    ask(stack, "responses")
+
+    control.take(1, "feedback")
+    graded = str(stack.provider_requests()[1])
+    assert (PREAMBLE in graded, TEXT in graded) == (True, True)
+    control.take(2, "calls")  # the answer, and a known-bad one
 
 
 @pytest.mark.parametrize(

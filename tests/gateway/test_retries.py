@@ -170,7 +170,8 @@ def test_it_is_rescued_if_the_baseline_has_answered_within_that_limit_and_withou
 
 
 @pytest.mark.parametrize(
-    ("api", "model"), [("chat", "chat-only"), ("chat", "claude"), ("messages", "claude")]
+    ("api", "model"),
+    [("chat", "chat-only"), ("chat", "claude"), ("messages", "claude"), ("responses", "support-v2")],
 )
 def test_a_stream_of_reasoning_and_no_answer_is_rescued_while_nothing_has_been_sent(
     stack, control, api, model

@@ -83,6 +83,19 @@ def test_a_stored_conversation_stays_with_its_model_until_a_rollback(stack, cont
     control.outcome()
 
 
+def test_a_stored_conversation_ends_on_the_baseline_after_a_step_and_a_promotion(stack, control):
+    route = control.start(weight=NEVER)
+    latest = ask(stack, "responses").body.id
+    control.change(weight=1.0)
+    latest = ask(stack, "responses", previous_response_id=latest).body.id
+    control.change(baseline=route.candidate, candidate=None, weight=0.0, previous=[route.baseline])
+    ask(stack, "responses", previous_response_id=latest)
+    ask(stack, "responses")
+
+    assert [sent["model"] for sent in stack.provider_requests()] == ["support"] * 3 + ["support-v2"]
+    assert [bool(row.rollout) for row in control.take(4)] == [True, False, False, False]
+
+
 def test_a_conversation_from_before_a_promotion_can_still_go_on(stack, control):
     control.start(weight=NEVER)
     opened = ask(stack, "responses").body.id

@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 from scipy.stats import binomtest
 
+from litecanary import Canary, Outcomes, Policy
 from litecanary.models.route import Route
 from litecanary.models.version import Catalog, ResolvedVersion, Version
 from litecanary_gateway.protocols.history import without_reasoning
@@ -116,6 +117,22 @@ def test_an_opening_that_many_requests_share_is_no_session(opening, data, questi
     assert all(draw.is_evidence for draw in draws[200:])
     largest = max(Counter(draw.unit for draw in draws if draw.unit).values(), default=0)
     assert largest <= 5 * len(fleet.workers) * min(questions, 3)
+
+
+@pytest.mark.parametrize(("fails", "ending"), [(True, "rolled_back"), (False, "promoted")])
+def test_a_rollout_on_a_few_shot_prompt_is_decided_like_any_other(fails, ending):
+    canary = Canary(Policy.parse({"min_stage_time": 0}), 0)
+    fleet = Fleet(canary.weight)
+    for now in range(100):
+        draws = [fleet.send([SYSTEM, *EXAMPLES, user(f"Ticket {now}.{number}")]) for number in range(200)]
+        candidate, units = [draw.is_candidate for draw in draws], [draw.unit for draw in draws]
+        canary.observe(Outcomes([now] * 200, candidate, [fails and one for one in candidate], unit=units))
+        canary.decide(now + 1)
+        if canary.phase != "running":
+            break
+        fleet.route = replace(fleet.route, weight=canary.weight)
+
+    assert canary.phase == ending
 
 
 @pytest.mark.parametrize(("size", "picked"), [(4, 4), (6, 3), (30, 5)])

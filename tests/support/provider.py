@@ -23,10 +23,11 @@ FAULTS = {
     "<busy>": "a 429 that asks for a wait of 2 s",
     "<busy once>": "the same, but only the first time that a question is asked",
     "<cut>": "no answer, because the limit on its tokens was reached (chat only)",
-    "<thinks>": "a stream of reasoning, and no answer (chat and Messages)",
+    "<thinks>": "a stream of reasoning, and no answer (not text completions)",
     "<thinks on>": "reasoning, and the answer only after a POST to /go-on",
     "<long>": "an answer that ends at the token limit, in chat and text completions",
     "<error>": "an answer whose finish reason is an error",
+    "<preamble>": "a message that says what is being done, and then the answer (Responses, not streamed)",
     "<tool>": "a tool call",
     "<bad tool>": "a tool call whose arguments are not JSON",
     "<refusal>": "the provider's own refusal signal",
@@ -44,6 +45,7 @@ ENDINGS = {"<cut>": "length", "<long>": "length", "<error>": "error"}
 TEXT = "Here is the answer."
 THINKING = ("<thinks>", "<thinks on>")
 THOUGHT = "Let me think."
+PREAMBLE = "Let me check."
 
 
 def strings(value):
@@ -114,6 +116,9 @@ def responses(body, fault, text, tokens):
     if fault in ARGUMENTS:
         call = {"call_id": "call_1", "name": "weather", "arguments": ARGUMENTS[fault]}
         item = {"type": "function_call", "id": "fc_1", "status": "completed", **call}
+    elif fault == "<thinks>":
+        item = {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": THOUGHT}]}
+    preamble = {**item, "id": "msg_0", "content": [{**part, "text": PREAMBLE}]}
     whole = {
         "id": f"resp_{time.time_ns():x}",
         "object": "response",
@@ -121,13 +126,15 @@ def responses(body, fault, text, tokens):
         "model": body["model"],
         "status": "failed" if fault == "<error>" else "completed",
         "instructions": body.get("instructions"),
-        "output": [item],
+        "output": [preamble, item] if fault == "<preamble>" else [item],
         "usage": openai_usage(fault, tokens, "input_tokens", "output_tokens"),
     }
     place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
     deltas = [{"type": "response.output_text.delta", **place, "delta": word} for word in words(text)]
     if fault in ARGUMENTS:
         deltas = [{"type": "response.function_call_arguments.delta", **place, "delta": ARGUMENTS[fault]}]
+    elif fault == "<thinks>":
+        deltas = [{"type": "response.reasoning_summary_text.delta", **place, "delta": THOUGHT}]
     opening = [
         {
             "type": "response.created",

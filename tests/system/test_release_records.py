@@ -22,6 +22,7 @@ MODELS = {
     "support": {},
     "support-v2": {},
     "sales": {},  # has no promoted prompt for its candidates to keep
+    "billing": {},
     "judge": {},
     "strict": {"provider": "azure", "mock_response": "Exception: content_filter_policy"},
 }
@@ -83,6 +84,21 @@ def test_eval_gate_approve_start_promote(stack, cli):
         )
         assert promotion.hashes["support-terse"] == record["candidate"]["hash"]
         assert ask(0) == "support-terse"
+
+
+def test_eval_of_a_bare_model_name_sends_the_prompt_that_its_rollout_would_keep(stack, cli):
+    Path("releases.yaml").write_text(
+        "versions: {formal: {model: billing, prompt: {mode: append, text: Sir.}}}"
+    )
+    Path("set.csv").write_text("id,input,grader\nhello,Hello,no_refusal\n")
+    with controller_thread(stack.redis_url):
+        cli("apply", "releases.yaml")
+        cli("pin", "billing", "formal", "--reason", "the release before")
+
+    cli("eval", "set.csv", "billing", "support-v2")
+
+    sent = {(body["model"], body["messages"][0]["content"]) for body in stack.provider_requests()}
+    assert sent == {("support-v2", "Sir.")}
 
 
 def test_eval_reads_what_the_real_proxy_says(stack, cli):

@@ -117,6 +117,23 @@ def test_a_rollback_typed_after_an_automatic_one_keeps_the_release_before_it(sys
     assert {ask(system, model="repeated").version for _ in range(8)} == {"repeated-v2"}
 
 
+def test_status_says_how_many_requests_were_left_out_of_the_trial_and_why(system):
+    warm = {"model": "reworded-v2", "prompt": {"mode": "edit", "find": "curt", "text": "warm"}}
+    system.apply({"versions": {"warm": warm}})
+    system.start("reworded", "warm", PATIENT)
+    for _ in range(5):
+        ask(system, model="reworded", system="Be brief.")
+    for _ in range(2):
+        ask(system, model="reworded", system="Be curt.", extra_body={"api_key": "mine"})
+    ask(system, model="reworded", system="Be curt.")
+    system.status_once("reworded", lambda status: sum(status["served"].values()) == 8)
+
+    shown = system.litecanary("status", "reworded")
+    assert "5 requests left out of the trial: they lack the text that the candidate's prompt edits" in shown
+    assert "2 requests left out of the trial: they bring their own credentials" in shown
+    assert sum(system.status("reworded")["requests"].values()) == 1
+
+
 def test_trace_and_failures_name_the_requests_that_clients_saw(system):
     terse = {"model": "traced", "prompt": {"mode": "append", "text": "Be terse."}}
     system.apply({"versions": {"terse": terse}})
