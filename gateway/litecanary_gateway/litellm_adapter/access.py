@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import filterfalse
 from operator import attrgetter
 from typing import Any
 
@@ -32,6 +33,7 @@ _ACCOUNT_SETTINGS = frozenset(CredentialLiteLLMParams.model_fields) - {"api_vers
 _ACCOUNT_PREFIXES = ("aws_", "oci_", "vertex_", "watsonx_")
 _ACCOUNT_HEADERS = ("openai-organization", "openai-project", "x-goog-user-project", "host")
 _HEADER_FIELDS = frozenset({"headers", "extra_headers", "default_headers", "extra_query", "default_query"})
+_TOOL_SECRETS = _HEADER_FIELDS | {"authorization", "authorization_token"}
 _PROXY_PREFIXES = ("_", "litellm_", "user_api_key", "secret_fields", "extra_headers", "provider_specific_")
 _MODEL = attrgetter("model")
 _TEAM = "user_api_key_team_id"
@@ -156,7 +158,7 @@ def _brings_credentials(data: Data) -> bool:
                 return True
     holders = [data]  # of headers, and of query parameters, which carry the same secrets
     for name in ("tools", "mcp_servers"):
-        for tool in mappings(data[name]) if name in data else ():
+        for tool in filterfalse(_TOOL_SECRETS.isdisjoint, mappings(data[name])) if name in data else ():
             if tool.get("authorization") or tool.get("authorization_token"):
                 return True
             holders.append(tool)

@@ -1,7 +1,7 @@
 """One HTTP request and its response, seen from outside the proxy."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Protocol
@@ -50,7 +50,7 @@ class HttpContext:
         # A server may say only once that the caller has gone, and the proxy must hear it too.
         return await (asyncio.shield(self._leaving) if self._leaving else self._receive())
 
-    async def send(self, message: Message) -> None:
+    def send(self, message: Message) -> Awaitable[None]:
         if self.observer and message["type"] == "http.response.start":
             headers = list(message.get("headers", ()))
             for name, value in (self.observer.headers() or {}).items():
@@ -63,7 +63,7 @@ class HttpContext:
             has_id = b"response.completed" in body[:100] if self.sent else b'"id"' in body
             if has_id:
                 self.sent.append(body)
-        await self._send(message)
+        return self._send(message)
 
     def end(self) -> None:
         self.is_over = True

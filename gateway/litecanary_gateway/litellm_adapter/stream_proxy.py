@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -43,7 +43,10 @@ class StreamProxy:
     def __aiter__(self) -> "StreamProxy":
         return self
 
-    async def __anext__(self) -> Any:
+    def __anext__(self) -> Awaitable[Any]:
+        return self._next_held() if self._held or self._reader else self._read()
+
+    async def _next_held(self) -> Any:
         if not self._held and (reader := self._reader):
             object.__setattr__(self, "_reader", None)
             await reader

@@ -148,10 +148,9 @@ class Attempt:
 
     def tap(self, piece: Any, finish_reason: str | None) -> None:
         """Takes a chat completion, or a chunk of one, before LiteLLM has translated it."""
-        if (usage := field(piece, "usage")) and hasattr(piece, "choices"):
+        self._saw_ending = self._saw_ending or bool(finish_reason)
+        if self._saw_ending and (usage := field(piece, "usage")) and hasattr(piece, "choices"):
             self._untranslated_usage = usage
-        if not self._saw_ending:
-            self._saw_ending = bool(finish_reason)
         if finish_reason or not self.answer.has_begun:
             self._read_signals(piece, finish_reason)
 

@@ -13,7 +13,7 @@ from litecanary_gateway.logs import log
 
 Row = OutcomeRow | FeedbackRow | PairRow | CallRow
 
-PAUSE_SECONDS = 0.01  # after each write, so that a burst of failures or scores goes in batches
+PAUSE_SECONDS = 0.01  # between writes, so that a burst of failures or scores goes in batches
 RETRY_SECONDS = 0.5
 BATCH_ROWS = 500
 MAX_BYTES = 32 * 2**20  # of batches that wait for Redis: about 250,000 outcomes
@@ -64,12 +64,15 @@ class Outbox:
         return True
 
     def _run(self) -> None:
+        written_at = 0.0
         while not (self._is_closing and not self._rows):
             self._has_rows.wait()
+            if (pause := written_at + PAUSE_SECONDS - time.monotonic()) > 0:
+                time.sleep(pause)
             self._has_rows.clear()
             while not self.flush():
                 time.sleep(RETRY_SECONDS)
-            time.sleep(PAUSE_SECONDS)
+            written_at = time.monotonic()
 
     def _seal(self) -> None:
         while self._rows:
