@@ -53,6 +53,8 @@ LATE_SECONDS = 0.25
 BUSY_TICKS = 2  # this many late ticks in a row mean that the event loop is overloaded
 PRICES_SECONDS = 60.0  # LiteLLM can reload its price list
 STARTUP_SECONDS = 30.0
+EVIDENCE_WAIT_SECONDS = 0.03  # any outcome of either version may be the one that decides a rollback
+ROUTINE_WAIT_SECONDS = 0.2
 
 _APIS = {api.value: api for api in Api}
 _NAMING = HEADER.encode()
@@ -69,7 +71,10 @@ class GatewayWorker:
         self._entries = Entries()
         self._background = BackgroundCalls(lambda: self._late_ticks >= BUSY_TICKS)
         self._histories: defaultdict[object, CallHistory] = defaultdict(CallHistory)
-        self._deferred = DeferredWork()
+        self._evidence, self._routine = (
+            DeferredWork(EVIDENCE_WAIT_SECONDS),
+            DeferredWork(ROUTINE_WAIT_SECONDS),
+        )
         self._models: Models | None = None
         self._deployments: list[Data] = []
         self._catalogued_at = 0.0
@@ -91,7 +96,8 @@ class GatewayWorker:
 
     async def stop(self) -> None:
         self._background.cancel()
-        self._deferred.run()
+        self._evidence.run()
+        self._routine.run()
         if self.sync and self._sharing and self._capture:
             self._sharing.close()
             self._capture.close()
@@ -180,12 +186,13 @@ class GatewayWorker:
         def afterwards(handler: RequestHandler) -> None:
             self._background.consider(handler, session)
             turn.end(handler.last)
-            self._deferred.add(partial(self._file_ids, handler, http.sent, key))
+            self._routine.add(partial(self._file_ids, handler, http.sent, key))
             if self._capture and self._late_ticks < BUSY_TICKS and is_sampled(handler):
                 self._capture.put(alias, captured(handler, session()))
 
         history = self._histories[alias, kind_of(request)]
-        context = RequestContext(route, models, entry_call, sync, history, self._deferred)
+        deferred = self._evidence if assignment.is_evidence else self._routine
+        context = RequestContext(route, models, entry_call, sync, history, deferred)
         http.observer = handler = RequestHandler(request, assignment, context, http, afterwards)
         turn.begin()
         return handler.run(turn.wrap(dispatch))

@@ -1,12 +1,14 @@
 import asyncio
 from functools import partial
 
-from litecanary_gateway.serving.deferred import MAX_JOBS, WAIT_SECONDS, DeferredWork
+from litecanary_gateway.serving.deferred import MAX_JOBS, DeferredWork
+
+WAIT_SECONDS = 0.01
 
 
 def test_jobs_wait_and_then_run_in_order_again_and_again():
     async def scenario():
-        work, done = DeferredWork(), []
+        work, done = DeferredWork(WAIT_SECONDS), []
         for batch in ([1, 2], [3]):
             done.clear()
             for number in batch:
@@ -20,30 +22,18 @@ def test_jobs_wait_and_then_run_in_order_again_and_again():
 
 def test_an_urgent_job_runs_at_once_after_those_that_wait_even_if_one_fails():
     async def scenario():
-        work, done = DeferredWork(), []
+        work, done = DeferredWork(WAIT_SECONDS), []
         work.add(lambda: 1 / 0)
         work.add(partial(done.append, "waited"))
-        work.add(partial(done.append, "urgent"), within=0)
+        work.add(partial(done.append, "urgent"), at_once=True)
         assert done == ["waited", "urgent"]
-
-    asyncio.run(scenario())
-
-
-def test_a_job_that_can_wait_less_brings_the_whole_batch_forward():
-    async def scenario():
-        work, done = DeferredWork(), []
-        work.add(partial(done.append, "patient"), within=3600)
-        work.add(partial(done.append, "soon"), within=0.001)
-        work.add(partial(done.append, "patient too"), within=3600)
-        await asyncio.sleep(0.01)
-        assert done == ["patient", "soon", "patient too"]
 
     asyncio.run(scenario())
 
 
 def test_no_more_than_a_batch_ever_waits():
     async def scenario():
-        work, done = DeferredWork(), []
+        work, done = DeferredWork(WAIT_SECONDS), []
         for number in range(5 * MAX_JOBS + 3):
             work.add(partial(done.append, number))
             assert number - len(done) < MAX_JOBS

@@ -22,7 +22,7 @@ from litecanary_gateway.protocols.request import Data, Request
 from litecanary_gateway.routing.assignment import Assignment
 from litecanary_gateway.routing.catalog import Models
 from litecanary_gateway.serving.attempt import Attempt, Dispatch
-from litecanary_gateway.serving.deferred import WAIT_SECONDS, DeferredWork
+from litecanary_gateway.serving.deferred import DeferredWork
 from litecanary_gateway.serving.history import CallHistory
 from litecanary_gateway.serving.identity import Identity
 from litecanary_gateway.serving.inspection import Inspection, copy_schemas
@@ -31,7 +31,6 @@ from litecanary_gateway.serving.rescue import Limits, Rescue
 from litecanary_gateway.sync.route_sync import RouteSync
 
 _LOGGING = "litellm_logging_obj"
-EVIDENCE_WAIT_SECONDS = 0.03  # any outcome of either version may be the one that decides a rollback
 
 
 class RequestContext(Struct):
@@ -147,8 +146,7 @@ class RequestHandler:
         is_open = self.last is self.first and self.first.duration is None
         if is_open and not (self._rescue and self._rescue.is_undecided):
             self._end_unfinished()
-        wait = EVIDENCE_WAIT_SECONDS if self.assignment.is_evidence else WAIT_SECONDS
-        self._settle(within=wait if self._has_ended_well else 0.0)
+        self._settle(may_wait=self._has_ended_well)
         is_candidate = self.last is self.first and self.assignment.is_candidate
         self.context.history.observe(self.last, is_candidate=is_candidate)
         inspection = self.inspection if self.last is self.first else self.inspect(self.last)
@@ -240,13 +238,13 @@ class RequestHandler:
             first.end()
 
     @never_raises
-    def _settle(self, *, within: float = 0.0) -> None:
+    def _settle(self, *, may_wait: bool = False) -> None:
         if self._is_settled or (self._rescue and self._rescue.is_undecided):
             return
         self._is_settled = True
         if not self.first.has_returned:
             self._sign()
-        self.context.deferred.add(self._report, within)
+        self.context.deferred.add(self._report, at_once=not may_wait)
 
     def _report(self) -> None:
         self.context.sync.outbox.put(outcome_row(self))
