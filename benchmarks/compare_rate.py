@@ -1,7 +1,9 @@
 """`compare` against a bare client, both on the real proxy with the plugin."""
 
+import shutil
 import sys
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.comparison import USUAL, compare_command, write_requests
@@ -9,6 +11,7 @@ from benchmarks.rows import Row
 from benchmarks.usage import usage
 from tests.support.gateway_stack import ADMIN_KEY, gateway_stack
 
+ROUNDS = 3  # in turns: the proxy's own speed varies by several percent from one run to the next
 # The same requests to the same two versions, eight at a time. It checks nothing and keeps nothing.
 BARE_CLIENT = """
 import asyncio, itertools, json, sys, httpx
@@ -27,11 +30,12 @@ asyncio.run(main(itertools.islice(pairs, int(count))))
 
 
 def rate(stack, *command, **options):
-    """Calls a second, as the provider counts them."""
+    """Calls a second and their number, as the provider counts them."""
     before = stack.provider.calls().total()
     seconds, _ = usage(*command, **options)
     stack.provider_requests()  # or it would keep them all
-    return (stack.provider.calls().total() - before) / seconds
+    calls = stack.provider.calls().total() - before
+    return calls / seconds, calls
 
 
 def rows():
@@ -41,7 +45,11 @@ def rows():
         bare_client = (sys.executable, "-c", BARE_CLIENT, stack.url, ADMIN_KEY, requests)
         rate(stack, *bare_client, 100)  # the proxy's first calls are slow
         env = {"LITECANARY_ADMIN_KEY": ADMIN_KEY, "LITECANARY_REDIS_URL": stack.redis_url}
-        ours = rate(stack, *compare_command(requests, stack.url), env=env, codes=(1, 3))
-        bare = rate(stack, *bare_client, stack.provider.calls().total() - 100)
+        rounds = []
+        for _ in range(ROUNDS):
+            ours, calls = rate(stack, *compare_command(requests, stack.url), env=env, codes=(1, 3))
+            rounds.append((ours, rate(stack, *bare_client, calls)[0]))
+            shutil.rmtree(folder / "out")  # or the next would resume it
+    ours, bare = map(median, zip(*rounds, strict=True))
     measured = f"{ours:.1f} a second ({ours / bare:.2f})"
     yield Row("`compare`'s calls", measured, f"a bare client {bare:.1f}", "≥ 0.9", ours >= 0.9 * bare)

@@ -6,7 +6,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
+from http.cookiejar import CookieJar
 from ssl import SSLContext
 from typing import Any
 from urllib.parse import quote
@@ -45,6 +46,13 @@ class GatewayReply(msgspec.Struct, frozen=True, kw_only=True):
     model: str | None = None  # the provider's name for what answered
 
 
+class _NoCookies(CookieJar):
+    """Searching a gateway's many headers for cookies takes a seventh of a call's CPU, and it needs none."""
+
+    def extract_cookies(self, response: object, request: object) -> None:
+        pass
+
+
 @dataclass(frozen=True)
 class GatewayClient:
     url: str
@@ -68,6 +76,7 @@ class GatewayClient:
             headers={"authorization": f"Bearer {self.key}".strip(), "content-type": "application/json"},
             timeout=httpx.Timeout(None, connect=min(10.0, self.timeout / 2)),
             verify=self._certificates,
+            cookies=_NoCookies(),
             event_hooks={"request": [self._add_grant]},
         ) as client:
             yield HttpConnection(client, self.timeout)
@@ -110,12 +119,13 @@ class HttpConnection:
         body, headers = msgspec.json.encode({**request, "model": alias}), {VERSION.encode(): version.encode()}
         if guardrails_of:
             headers[GUARDRAILS_HEADER.encode()] = ",".join(map(quote, guardrails_of)).encode()
+        url = _url(self.client.base_url, path)
         reconnects, slowdowns = list(RECONNECT_WAITS), list(RATE_LIMIT_WAITS)
         while True:
             started = time.perf_counter()
             try:
                 async with asyncio.timeout(self.timeout):
-                    response = await self.client.post(path, content=body, headers=headers)
+                    response = await self.client.post(url, content=body, headers=headers)
             except TimeoutError:
                 return GatewayReply(error=f"no answer in {self.timeout:g} s")
             except httpx.RequestError as error:
@@ -136,6 +146,12 @@ class HttpConnection:
             await _wait(
                 slowdowns, f"{version} stays rate limited; try a lower --concurrency ({_cause(response)})"
             )
+
+
+@lru_cache
+def _url(base: httpx.URL, path: str) -> httpx.URL:
+    """Given only the path, httpx would parse and join the two again for each call."""
+    return base.join(path.lstrip("/"))
 
 
 async def _wait(waits: list[float], otherwise: str) -> None:
