@@ -74,3 +74,14 @@ def test_a_replaced_leader_does_not_renew_its_successors_lease(real_harness, mon
         old.keep_lease()
 
     assert redis.call("TTL", keys.LEADER) == -1
+
+
+def test_a_rollback_is_committed_before_the_routine_work_of_a_tick(harness, monkeypatch):
+    routed = []
+    monkeypatch.setattr(
+        loop, "supervise", lambda *_, **__: routed.append(harness.worker.routes()[ALIASES[0]].candidate)
+    )
+    harness.worker.serve(400, ALIASES[0], errors=1, started=harness.now())
+    harness.step()
+
+    assert routed == [None]

@@ -85,11 +85,11 @@ class LeaderLoop:
         moved = self._count(news.batches, named, now)
         for entry in news.commands:
             self._replies.append((entry.id, self._handle_command(entry, now)))
+        if moved or self._replies:
+            self.commit()  # before the tick, whose routine work must not delay a rollback
         if now >= self._next_tick:
             self._tick(now)
-        elif not moved and not self._replies:
-            return
-        self.commit()
+            self.commit()
 
     def commit(self) -> None:
         now, commit, self._commit = self._clock(), self._commit, Commit()
