@@ -70,7 +70,8 @@ class SessionTotals(Struct):
         due = (self.table[:, _COUNTED] == 0) & (self.table[:, _FIRST] <= latest_start)
         if np.count_nonzero(due):
             self._count(buckets, self.table[due], _SPEND[spend], limit)
-            self.table[due, _COUNTED] = 1
+            # What it spent is never read again, and zeros take no room in a checkpoint.
+            self.table[np.ix_(due, (_COUNTED, _COST, _TOKENS))] = 1, 0, 0
         self.ages.fade()
         self._make_room()
 
