@@ -3,6 +3,9 @@
 import json
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
@@ -21,10 +24,26 @@ from tests.support.controller_harness import FakeWorker
 RATE = 2000  # requests a second in the events' own time
 
 
+worker_at = cache(FakeWorker)
+
+
+def send(url, route, count, batch, since, sessions):
+    rows = outcomes(np.random.default_rng(), route, count, since, RATE, sessions=sessions)
+    for start in range(0, count, batch):
+        worker_at(url).emit(outcomes=rows[start : start + batch])
+
+
+@contextmanager
+def running_bench(*, sessions):
+    """The traffic is made in another process, or its rows would count as the controller's memory."""
+    with scratch_redis() as (url, _), ProcessPoolExecutor(1) as gateway:
+        yield Bench(url, gateway, sessions)
+
+
 class Bench:
-    def __init__(self, url, *, sessions=False):
-        self.store, self.worker, self.sessions = connect(url), FakeWorker(url), sessions
-        self.random, self.sent, self.counted = np.random.default_rng(), 0, 0
+    def __init__(self, url, gateway, sessions):
+        self.url, self.gateway, self.sessions = url, gateway, sessions
+        self.store, worker = connect(url), FakeWorker(url)
         self.counters, self.now = Counters(self.store), time.time()
         self.loop = LeaderLoop(
             self.store, Leadership.claim(self.store, "bench"), self._count, lambda: self.now
@@ -32,21 +51,15 @@ class Bench:
         fields = {"action": "start", "alias": "support", "candidate": "support-v2"}
         command_queue.queue(self.store.redis, fields | {"policy": json.dumps(EVERY_CHECK)})
         self.loop.step()
-        self.route = self.worker.routes()["support"]
+        self.route = worker.routes()["support"]
 
     def _count(self, delta, lag):
         self.counters.count(delta)
 
-    def rows(self, count):
-        rows = outcomes(self.random, self.route, count, self.now, RATE, sessions=self.sessions)
-        self.now += count / RATE
-        return rows
-
     def fill(self, count, batch):
         """Queues outcomes, keeping the lease and the heartbeat as a running controller would."""
-        rows = self.rows(count)
-        for start in range(0, count, batch):
-            self.worker.emit(outcomes=rows[start : start + batch])
+        self.gateway.submit(send, self.url, self.route, count, batch, self.now, self.sessions).result()
+        self.now += count / RATE
         self.store.redis.call("SET", keys.LEADER, "bench")
         self.loop._cursor.heartbeat_at = self.now
 
@@ -73,8 +86,8 @@ def seconds(work):
 
 
 def throughput(batch, count, *, sessions=False):
-    with scratch_redis() as (url, _):
-        bench, rounds = Bench(url, sessions=sessions), []
+    with running_bench(sessions=sessions) as bench:
+        rounds = []
         for _ in range(5):
             bench.fill(count, batch)
             rounds.append((seconds(bench.read_and_decode), seconds(bench.drain)))
@@ -89,7 +102,7 @@ def footprint(bench):
     checkpoint = bench.store.redis.call("HGET", keys.EVIDENCE, "support")
     canary, times, now = Canary.restore(checkpoint), [], bench.now
     for _ in range(200):
-        rows = outcomes(bench.random, bench.route, 20, now, 10, sessions=True)
+        rows = outcomes(np.random.default_rng(), bench.route, 20, now, 10, sessions=True)
         batch, now = OutcomeColumns.of(rows).outcomes(), now + 2
         times.append(seconds(lambda batch=batch, now=now: (canary.observe(batch), canary.decide(now))))
     return resident_megabytes(), len(checkpoint) / 1e3, statistics.median(times) * 1e3
@@ -101,8 +114,8 @@ def resident_megabytes():
 
 
 def growth(small=100_000, large=10_000_000):
-    with scratch_redis() as (url, _):
-        bench, figures = Bench(url, sessions=True), []
+    with running_bench(sessions=True) as bench:
+        figures = []
         for done in range(50_000, large + 1, 50_000):
             bench.fill(50_000, 500)
             bench.drain()
