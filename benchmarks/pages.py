@@ -1,5 +1,6 @@
 """The status page and /metrics, at a usual size and at ten times that."""
 
+import gc
 import json
 import time
 import timeit
@@ -13,7 +14,6 @@ from benchmarks.workload import EVERY_CHECK, outcomes, scratch_redis
 from litecanary.store import keys
 from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.metrics.exporter import Exporter
-from litecanary_controller.metrics.exposition import exposition
 from litecanary_controller.web.page.views import page_views
 from tests.support.controller_harness import ControllerHarness, entry
 from tests.support.servers import eventually
@@ -43,8 +43,8 @@ def populate(rig, size):
 
 
 def cost(render):
-    """CPU seconds, and the most megabytes held."""
-    seconds = min(timeit.repeat(render, timer=time.process_time, number=1, repeat=5))
+    """CPU seconds, with the garbage collector that timeit would turn off, and the most megabytes held."""
+    seconds = min(timeit.repeat(render, gc.enable, timer=time.process_time, number=1, repeat=5))
     tracemalloc.start()
     render()
     peak = tracemalloc.get_traced_memory()[1]
@@ -62,7 +62,7 @@ def measure(size):
         exporter = Exporter(rig.store, SimpleNamespace(leading=True, lag=0.0), counters, [])
         assert b"<polygon" in page({"alias": "alias-0"}).body
         return {
-            f"`/metrics`, {size} aliases in rollout": cost(lambda: exposition(exporter.collect())),
+            f"`/metrics`, {size} aliases in rollout": cost(exporter.scrape),
             f"Status page, the list of {size} aliases": cost(lambda: page({})),
             f"Status page, an alias with {size} transitions": cost(lambda: page({"alias": "alias-0"})),
         }

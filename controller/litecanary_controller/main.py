@@ -12,7 +12,7 @@ from litecanary.store import Store
 from litecanary_controller.election import Controller
 from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.metrics.exporter import Exporter
-from litecanary_controller.metrics.exposition import CONTENT_TYPE, exposition
+from litecanary_controller.metrics.exposition import CONTENT_TYPE
 from litecanary_controller.web.api import api_routes
 from litecanary_controller.web.app import Response, metrics_route, page_routes, probe_route
 from litecanary_controller.web.page.views import page_views
@@ -31,9 +31,7 @@ def serve(
     exporter = Exporter(store, controller, counters, senders)
     routes = [
         probe_route("/healthz", lambda: _health(controller)),
-        metrics_route(
-            store, lambda query: Response(exposition(exporter.collect()), CONTENT_TYPE), private_metrics
-        ),
+        metrics_route(store, lambda query: Response(exporter.scrape(), CONTENT_TYPE), private_metrics),
         *page_routes(store, page_views),
         *api_routes(store),
     ]

@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
-from prometheus_client import generate_latest
 
 from litecanary.models.answers import TRAIT_BITS
 from litecanary.models.events import PairRow
@@ -43,7 +42,7 @@ def metrics(harness):
     for delta in harness.deltas:
         counters.count(delta)
     exporter = Exporter(harness.store, SimpleNamespace(leading=True, lag=0.0), counters, [])
-    return generate_latest(exporter).decode()
+    return exporter.scrape().decode()
 
 
 def causes(harness):

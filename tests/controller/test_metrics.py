@@ -20,7 +20,6 @@ from litecanary_controller.ingest.outcomes import OutcomeColumns
 from litecanary_controller.metrics import totals
 from litecanary_controller.metrics.counters import MAX_VERSIONS, Counters
 from litecanary_controller.metrics.exporter import Exporter
-from litecanary_controller.metrics.exposition import exposition
 from tests.support.cli_process import litecanary
 from tests.support.controller_harness import entry
 from tests.support.controller_process import ROOT, Scrape, await_role, http, service
@@ -32,11 +31,11 @@ def scraped(harness, leading=True):
     for delta in harness.deltas:
         counters.count(delta)
     exporter = Exporter(harness.store, SimpleNamespace(leading=leading, lag=0.0), counters, [])
-    return Scrape(exposition(exporter.collect()).decode())
+    return Scrape(exporter.scrape().decode())
 
 
 def counted(counters):
-    return Scrape(exposition(counters.families()).decode())
+    return Scrape(b"".join(counters.expositions()).decode())
 
 
 seconds = st.floats(0, 500) | st.sampled_from([0.1, 1.0, 30.0])  # some fall on a bucket's edge

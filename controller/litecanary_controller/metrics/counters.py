@@ -5,11 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import chain, product, starmap
 from typing import get_args
 
 import numpy as np
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 
 from litecanary.config.policy import JUDGE_SIGNAL
 from litecanary.errors import StoreError
@@ -20,10 +19,30 @@ from litecanary.store import Store
 from litecanary_controller.ingest.columns import Floats
 from litecanary_controller.ingest.ingestor import MetricsDelta
 from litecanary_controller.metrics import totals
+from litecanary_controller.metrics.exposition import Reading, exposition, labels
 
 OTHER = "other"  # stands for every name that an alias's state does not have
 MAX_VERSIONS = 8  # of each alias; the oldest that is out of use goes first
 CALL_KINDS = list(product(*(get_args(CallRow.__annotations__[name]) for name in ("purpose", "result"))))
+
+_COUNTERS = {
+    "requests_total": "Client requests, charged to the version that was assigned.",
+    "answers_total": "Answers that were read during a rollout, by their defect.",
+    "tokens_total": "Tokens read and written.",
+    "refusals_total": "Answers that were refusals.",
+    "cost_dollars_total": "Cost before the provider's cache discount.",
+    "billed_dollars_total": "Cost as it is billed, with the prices of the provider's cache.",
+    "cached_tokens_total": "Input tokens that the provider's cache served.",
+    "feedback_total": "Scores received, from applications and the judge.",
+    "feedback_score_total": "The sum of those scores, each from 0 to 1.",
+    "background_calls_total": "Calls for the judge and the shadow stage.",
+    "lost_batches_total": "Batches of outcomes that never arrived.",
+    "unreadable_entries_total": "Stream entries that were skipped.",
+}
+_HISTOGRAMS = {
+    "latency_seconds": "Time to the end of a usable answer.",
+    "first_content_seconds": "Time to the first content of a usable answer.",
+}
 
 
 @dataclass
@@ -31,6 +50,9 @@ class VersionCounts:
     totals: Floats = field(default_factory=lambda: np.zeros(totals.WIDTH))
     labels: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))  # by signal
     scores: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    def copy(self) -> "VersionCounts":
+        return VersionCounts(self.totals.copy(), self.labels.copy(), self.scores.copy())
 
 
 @dataclass
@@ -96,46 +118,28 @@ class Counters:
         with suppress(StoreError):
             self.learn(filter(None, map(self._store.state, unsure)))
 
-    def families(self) -> Iterator[Metric]:
+    def expositions(self) -> tuple[bytes, bytes]:
+        """Of the counters, and of the histograms."""
         # Copied first, so that the loop never waits for a scrape to be written out.
         with self._lock:
             versions = [
-                (
-                    {"alias": alias, "version": name},
-                    counts.totals.tolist(),
-                    {**counts.labels},
-                    {**counts.scores},
-                )
+                (labels(alias=alias), labels(version=name), counts.copy())
                 for alias, known in self._aliases.items()
                 for name, counts in known.versions.items()
             ]
-            calls = {alias: dict(known.calls) for alias, known in self._aliases.items()}
-        yield from _request_families([(labels, row) for labels, row, *_ in versions])
-        yield _counter(
-            "feedback",
-            "Scores received, from applications and the judge.",
-            (({**labels, "signal": s}, n) for labels, _, counts, _ in versions for s, n in counts.items()),
+            others: list[Reading] = [
+                ("background_calls_total", labels(alias=alias, purpose=purpose, result=result), count)
+                for alias, known in self._aliases.items()
+                for (purpose, result), count in known.calls.items()
+            ]
+        others += (
+            ("lost_batches_total", "", self._lost_batches),
+            ("unreadable_entries_total", "", self._unreadable),
         )
-        yield _counter(
-            "feedback_score",
-            "The sum of those scores, each from 0 to 1.",
-            (
-                ({**labels, "signal": signal}, scores.get(signal, 0))
-                for labels, _, counts, scores in versions
-                for signal in counts
-            ),
+        return (
+            exposition("counter", _COUNTERS, chain(chain.from_iterable(starmap(_counts, versions)), others)),
+            exposition("histogram", _HISTOGRAMS, chain.from_iterable(starmap(_histograms, versions))),
         )
-        yield _counter(
-            "background_calls",
-            "Calls for the judge and the shadow stage.",
-            (
-                ({"alias": alias, "purpose": purpose, "result": result}, count)
-                for alias, kinds in calls.items()
-                for (purpose, result), count in kinds.items()
-            ),
-        )
-        yield _counter("lost_batches", "Batches of outcomes that never arrived.", [({}, self._lost_batches)])
-        yield _counter("unreadable_entries", "Stream entries that were skipped.", [({}, self._unreadable)])
 
 
 def _scores(rows: Sequence[FeedbackRow]) -> dict[tuple[str, str, str], list[float]]:
@@ -145,53 +149,28 @@ def _scores(rows: Sequence[FeedbackRow]) -> dict[tuple[str, str, str], list[floa
     return scores
 
 
-def _request_families(rows: Sequence[tuple[dict[str, str], list[float]]]) -> Iterator[Metric]:
-    yield _counter(
-        "requests",
-        "Client requests, charged to the version that was assigned.",
-        (
-            ({**labels, "outcome": outcome}, row[column])
-            for labels, row in rows
-            for column, outcome in enumerate(totals.OUTCOMES)
-        ),
-    )
-    yield _counter(
-        "answers",
-        "Answers that were read during a rollout, by their defect.",
-        (
-            ({**labels, "defect": defect}, row[column])
-            for labels, row in rows
-            for defect, column in totals.ANSWERS.items()
-        ),
-    )
-    yield _counter(
-        "tokens",
-        "Tokens read and written.",
-        (
-            ({**labels, "kind": kind}, row[column])
-            for labels, row in rows
-            for kind, column in (("input", totals.INPUT_TOKENS), ("output", totals.OUTPUT_TOKENS))
-        ),
-    )
-    for name, meaning, column in (
-        ("refusals", "Answers that were refusals.", totals.REFUSALS),
-        ("cost_dollars", "Cost before the provider's cache discount.", totals.COST),
-        ("billed_dollars", "Cost as it is billed, with the prices of the provider's cache.", totals.BILLED),
-        ("cached_tokens", "Input tokens that the provider's cache served.", totals.CACHED_TOKENS),
-    ):
-        yield _counter(name, meaning, ((labels, row[column]) for labels, row in rows))
-    for name, meaning, histogram in (
-        ("latency_seconds", "Time to the end of a usable answer.", totals.LATENCY),
-        ("first_content_seconds", "Time to the first content of a usable answer.", totals.FIRST_CONTENT),
-    ):
-        family = HistogramMetricFamily(f"litecanary_{name}", meaning, labels=["alias", "version"])
-        for labels, row in rows:
-            family.add_metric(list(labels.values()), histogram.buckets(row), row[histogram.sum])
-        yield family
+def _counts(alias: str, version: str, counts: VersionCounts) -> Iterator[Reading]:
+    row, both = counts.totals.tolist(), f"{alias},{version}"
+    for column, outcome in enumerate(totals.OUTCOMES):
+        yield "requests_total", f'{alias},outcome="{outcome}",{version}', row[column]
+    for defect, column in totals.ANSWERS.items():
+        yield "answers_total", f'{alias},defect="{defect}",{version}', row[column]
+    for kind, column in (("input", totals.INPUT_TOKENS), ("output", totals.OUTPUT_TOKENS)):
+        yield "tokens_total", f'{alias},kind="{kind}",{version}', row[column]
+    yield "refusals_total", both, row[totals.REFUSALS]
+    yield "cost_dollars_total", both, row[totals.COST]
+    yield "billed_dollars_total", both, row[totals.BILLED]
+    yield "cached_tokens_total", both, row[totals.CACHED_TOKENS]
+    for signal, count in counts.labels.items():
+        own = f"{alias},{labels(signal=signal)},{version}"
+        yield "feedback_total", own, count
+        yield "feedback_score_total", own, counts.scores.get(signal, 0)
 
 
-def _counter(name: str, meaning: str, samples: Iterable[tuple[dict[str, str], float]]) -> Metric:
-    family = CounterMetricFamily(f"litecanary_{name}", meaning)
-    for labels, value in samples:
-        family.add_sample(f"litecanary_{name}_total", labels, value)
-    return family
+def _histograms(alias: str, version: str, counts: VersionCounts) -> Iterator[Reading]:
+    row, both = counts.totals.tolist(), f"{alias},{version}"
+    for name, histogram in zip(_HISTOGRAMS, (totals.LATENCY, totals.FIRST_CONTENT), strict=True):
+        for bound, count in histogram.buckets(row):
+            yield f"{name}_bucket", f'{alias},le="{bound}",{version}', count
+        yield f"{name}_count", both, count
+        yield f"{name}_sum", both, row[histogram.sum]

@@ -1,9 +1,7 @@
 """What Redis holds at the moment of a scrape, as gauges."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-
-from prometheus_client.core import GaugeMetricFamily, Metric
+from collections.abc import Iterable, Iterator, Mapping
 
 from litecanary.lifecycle.admission import OpenException
 from litecanary.lifecycle.health import outage_warning
@@ -16,6 +14,7 @@ from litecanary.models.phase import Phase
 from litecanary.models.rollout import Rollout
 from litecanary.reporting.health import present_health
 from litecanary.reporting.status import observed_share
+from litecanary_controller.metrics.exposition import Reading, labels
 
 MAX_NAMED_WORKERS = 100
 VERDICTS = {Verdict.BLOCK: -1, Verdict.INCONCLUSIVE: 0, Verdict.PASS: 1}
@@ -62,84 +61,74 @@ MEANINGS = {
     "check_enforced": "0 if a check is only reported.",
 }
 
-Reading = tuple[str, dict[str, str], float | None]  # a name in MEANINGS, labels, and a value if there is one
 
-
-def families(readings: Iterable[Reading]) -> list[Metric]:
-    found = {name: GaugeMetricFamily(f"litecanary_{name}", meaning) for name, meaning in MEANINGS.items()}
-    for name, labels, value in readings:
-        if value is not None:
-            found[name].add_sample(found[name].name, labels, value)
-    return list(found.values())
-
-
-def of_fleet(fleet: Fleet, states: Sequence[AliasState]) -> Iterator[Reading]:
+def of_fleet(fleet: Fleet, revisions: Mapping[str, int]) -> Iterator[Reading]:
+    """`revisions` are the newest, by alias."""
     workers = fleet.workers
-    yield "workers", {}, len(workers)
-    yield "workers_behind", {}, sum(_is_behind(worker.revisions, states) for worker in workers)
-    yield "workers_ahead", {}, sum(bool(worker.ahead) for worker in workers)
+    yield "workers", "", len(workers)
+    yield "workers_behind", "", sum(_is_behind(worker.revisions, revisions) for worker in workers)
+    yield "workers_ahead", "", sum(bool(worker.ahead) for worker in workers)
     for name, counts in (
         ("worker_dropped_outcomes", {worker.id: worker.dropped for worker in workers if worker.dropped}),
         ("worker_unrouted_requests", {worker.id: worker.unrouted for worker in workers if worker.unrouted}),
     ):
         for worker_id, count in sorted(counts.items())[:MAX_NAMED_WORKERS]:
-            yield name, {"worker": worker_id}, count
+            yield name, labels(worker=worker_id), count
     for model, day in retirements(fleet).items():
-        yield "model_retirement_timestamp_seconds", {"model": model}, day.timestamp()
+        yield "model_retirement_timestamp_seconds", labels(model=model), day.timestamp()
 
 
-def of_aliases(states: Sequence[AliasState], exceptions: Iterable[OpenException]) -> Iterator[Reading]:
-    yield "aliases", {}, sum(state.ownership != "released" for state in states)
-    for state in states:
-        alias = {"alias": state.alias}
-        yield "alias_info", {**alias, "version": state.serving.name}, 1
-        yield "alias_baseline_missing", alias, state.missing_baseline is not None
-        yield "alias_differs_from_config", alias, state.differs_from_config
-        yield "alias_baseline_down", alias, outage_warning(state) is not None
-        yield from _of_health(state, alias)
-        yield "alias_recovered_timestamp_seconds", alias, state.recovered_at
-        if state.rollout:
-            yield from _of_rollout(state.rollout, alias)
-    for (name, kind), count in Counter((one.alias, one.kind) for one in exceptions).items():
-        yield "obligations", {"alias": name, "kind": kind}, count
+def of_alias(state: AliasState, exceptions: Iterable[OpenException]) -> Iterator[Reading]:
+    alias = labels(alias=state.alias)
+    yield "alias_info", f"{alias},{labels(version=state.serving.name)}", 1
+    yield "alias_baseline_missing", alias, state.missing_baseline is not None
+    yield "alias_differs_from_config", alias, state.differs_from_config
+    yield "alias_baseline_down", alias, outage_warning(state) is not None
+    yield from _of_health(state, alias)
+    yield "alias_recovered_timestamp_seconds", alias, state.recovered_at
+    if state.rollout:
+        yield from _of_rollout(state.rollout, alias)
+    for kind, count in Counter(one.kind for one in exceptions).items():
+        yield "obligations", f"{alias},{labels(kind=kind)}", count
 
 
-def _of_health(state: AliasState, alias: dict[str, str]) -> Iterator[Reading]:
+def _of_health(state: AliasState, alias: str) -> Iterator[Reading]:
     health, window = present_health(state), state.window
     for check in health.checks:
-        labels = {**alias, "check": check.name}
-        yield "alias_health_changed", labels, check.has_changed
+        own = f"{alias},{labels(check=check.name)}"
+        yield "alias_health_changed", own, check.has_changed
         if check.name != BEHAVIOUR:
-            yield "alias_health_share", labels, check.share
-            yield "alias_health_usual_share", labels, check.usual
+            yield "alias_health_share", own, check.share
+            yield "alias_health_usual_share", own, check.usual
     yield "alias_model_changed", alias, health.model_change is not None
     yield "alias_rollback_blocked", alias, bool(window and window.obstacle)
     yield "rollout_window_end_timestamp_seconds", alias, window.ends_at if window else None
 
 
-def _is_behind(revisions: dict[str, int], states: Sequence[AliasState]) -> bool:
-    return any(revisions.get(state.alias, 0) < state.revision for state in states)
+def _is_behind(served: Mapping[str, int], newest: Mapping[str, int]) -> bool:
+    return any(served.get(alias, 0) < revision for alias, revision in newest.items())
 
 
-def _of_rollout(rollout: Rollout, alias: dict[str, str]) -> Iterator[Reading]:
+def _of_rollout(rollout: Rollout, alias: str) -> Iterator[Reading]:
     live = rollout.phase.live
-    yield "rollout_info", {**alias, "baseline": rollout.baseline.name, "candidate": rollout.candidate.name}, 1
+    versions = labels(baseline=rollout.baseline.name, candidate=rollout.candidate.name)
+    yield "rollout_info", f"{alias},{versions}", 1
     for phase in Phase:
-        yield "rollout_phase", {**alias, "phase": phase.value}, rollout.phase is phase
+        yield "rollout_phase", f'{alias},phase="{phase}"', rollout.phase is phase
     yield "rollout_weight", alias, rollout.weight
     yield "rollout_observed_share", alias, observed_share(rollout) if live else None
     yield "rollout_awaiting_approval", alias, rollout.awaits_approval
     for aspect in Aspect if live else ():
-        yield "rollout_answers_changed", {**alias, "aspect": aspect.value}, aspect in rollout.changed_aspects
+        yield "rollout_answers_changed", f'{alias},aspect="{aspect}"', aspect in rollout.changed_aspects
     yield "rollout_ended_timestamp_seconds", alias, rollout.ended_at
     if rollout.policy.makes_background_calls:
         yield "rollout_background_dollars", alias, rollout.spending.dollars
         yield "rollout_background_capped", alias, live and rollout.spending.capped
     for check in rollout.checks:
-        labels, (low, high) = {**alias, "check": check.name}, check.interval or (None, None)
-        yield "check_estimate", labels, check.estimate
-        yield "check_low", labels, low
-        yield "check_high", labels, high
-        yield "check_limit", labels, check.limit
-        yield "check_verdict", labels, VERDICTS[check.verdict]
-        yield "check_enforced", labels, check.enforced
+        own, (low, high) = f"{alias},{labels(check=check.name)}", check.interval or (None, None)
+        yield "check_estimate", own, check.estimate
+        yield "check_low", own, low
+        yield "check_high", own, high
+        yield "check_limit", own, check.limit
+        yield "check_verdict", own, VERDICTS[check.verdict]
+        yield "check_enforced", own, check.enforced
