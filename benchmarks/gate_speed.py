@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from hashlib import sha256
 from pathlib import Path
 from random import Random
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -18,6 +19,7 @@ from benchmarks.workload import LITECANARY
 from litecanary_gate.analysis.intervals import DRAWS, Mean
 
 PAIRS = 20_000
+RUNS = 3
 
 
 def timed(compute: Callable[[], object]) -> float:
@@ -71,7 +73,9 @@ def time_command(kind: str, size: int) -> tuple[float, float]:
         for seed, path in enumerate(paths):
             with path.open("w") as file:
                 file.writelines(f"{line}\n" for line in lines(kind, size, seed))
-        return usage(LITECANARY, "gate", *paths, codes=(0, 3))
+        runs = [usage(LITECANARY, "gate", *paths, codes=(0, 3)) for _ in range(RUNS)]
+    seconds, megabytes = map(median, zip(*runs, strict=True))
+    return seconds, megabytes
 
 
 def rows() -> Iterator[Row]:

@@ -1,9 +1,10 @@
 """Two runs, lined up example by example."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -141,7 +142,8 @@ def _check_same_setup(baseline: Results, candidate: Results) -> None:
 
 def _follow_numbers(baseline: Results, candidate: Results) -> Results:
     """A spreadsheet or pandas saves the id 007 as 7, so the candidate takes the baseline's spelling."""
-    if not any(name[:1] == "0" and name[1:].isdigit() for name in chain(baseline.ids, candidate.ids)):
+    numbers = filter(str.isdigit, chain(baseline.ids, candidate.ids))
+    if not any(name[0] == "0" and name != "0" for name in numbers):
         return candidate
     ours, theirs = (
         {name.lstrip("0") if name.isdigit() else name: name for name in run.ids}
@@ -156,6 +158,8 @@ def _follow_numbers(baseline: Results, candidate: Results) -> Results:
 def _follow_content(baseline: Results, candidate: Results) -> Results:
     """Where ids are only positions in a reordered set, or each run's own, the content says which is which."""
     if not all("content" in results.labels for results in (baseline, candidate)):
+        return candidate
+    if (baseline.ids, baseline.labels["content"]) == (candidate.ids, candidate.labels["content"]):
         return candidate
     ours = dict(zip(baseline.ids, baseline.labels["content"], strict=True))
     rows = zip(candidate.ids, candidate.labels["content"], strict=True)
@@ -179,13 +183,17 @@ def _by_content(contents: dict[str, str]) -> dict[tuple[str, int], str]:
     return names
 
 
-def _line_up(*runs: Results) -> tuple[Texts, list[ArmResults]]:
-    ids = sorted(dict.fromkeys(name for run in runs for name in run.ids))
-    position = {name: index for index, name in enumerate(ids)}
-    arms = [
-        ArmResults(run, np.fromiter(map(position.__getitem__, run.ids), np.intp), len(ids)) for run in runs
+def _line_up(baseline: Results, candidate: Results) -> tuple[Texts, list[ArmResults]]:
+    """Looking up an id is slow once they outgrow the processor's cache, so each is looked up once."""
+    names, codes = _coded(baseline.ids if baseline.ids == candidate.ids else baseline.ids + candidate.ids)
+    order = np.array(sorted(range(len(names)), key=names.__getitem__), np.intp)
+    position = np.empty_like(order)
+    position[order] = np.arange(len(order))
+    examples = position[codes]
+    return np.array(names, object)[order], [
+        ArmResults(baseline, examples[: len(baseline.ids)], len(names)),
+        ArmResults(candidate, examples[len(examples) - len(candidate.ids) :], len(names)),
     ]
-    return np.array(ids, object), arms
 
 
 def _label(name: str, ids: Texts, arms: list[ArmResults]) -> Texts | None:
@@ -239,6 +247,8 @@ def _clusters(labels: Texts) -> Indices:
     return np.where(labels == "", len(names) + np.arange(len(labels)), codes)
 
 
-def _coded(labels: Texts) -> tuple[list[str], Indices]:
-    codes = {name: code for code, name in enumerate(dict.fromkeys(labels))}
-    return list(codes), np.fromiter(map(codes.__getitem__, labels), np.intp, len(labels))
+def _coded(labels: Iterable[str]) -> tuple[list[str], Indices]:
+    """The distinct labels as they first appear, and each label's place among them."""
+    places: defaultdict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, labels), np.intp)
+    return list(places), codes

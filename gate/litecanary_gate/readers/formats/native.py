@@ -1,9 +1,10 @@
 """The results that `litecanary eval` writes."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from math import nan
+from itertools import islice
 from sys import intern
 from typing import Annotated, Any
 
@@ -16,9 +17,11 @@ from litecanary.grading.trust import JudgeTrust
 from litecanary_gate.readers.files import CutShort
 from litecanary_gate.readers.samples import convert
 from litecanary_gate.readers.tabular.column_roles import option
+from litecanary_gate.readers.tabular.values import shared
 from litecanary_gate.results import Results, Selection
 
 FORMAT_KEY = "litecanary_eval"
+_CHUNK = 200  # rows
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Tally = Annotated[int, Meta(ge=0, le=10**6)]
@@ -78,26 +81,29 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
         )
     header = convert(first, Header, "line 1")
     # Columns, not a list of rows: a million rows must fit in memory beside the other run's.
-    latest: dict[int, dict[str, int]] = {}
+    ids: list[str] = []
+    repeats: list[int] = []
     texts: dict[str, list[str]] = {role: [] for role in ("content", "slice", "cluster", "must_pass")}
     figures = array("d")
     tested: dict[int, JudgeTrust] = {}
-    with suppress(CutShort):  # a run that was killed: the count below reports it
-        for position, (line, content) in enumerate(rest):
-            row = convert(content, Row, f"line {line}")
-            latest.setdefault(row.repeat, {})[intern(str(row.id))] = position  # on resume, the later stands
+    rows = _rows(rest)
+    while chunk := list(islice(rows, _CHUNK)):
+        for position, row in enumerate(chunk, len(ids)):
             if row.caught or row.missed or row.audit is not None:
                 tested[position] = row.judge_trust
-            labels = row.content, row.slice, row.cluster, "1" if row.must_pass else "0"
-            for column, label in zip(texts.values(), labels, strict=True):
-                column.append(intern(label or ""))
-            values = row.score, row.cost, row.latency, row.audit, bool(row.error)
-            figures.extend([nan if value is None else value for value in values])
-    kept = [position for repeat in latest.values() for position in repeat.values()]
+        ids += [str(row.id) for row in chunk]
+        repeats += [row.repeat for row in chunk]
+        texts["content"] += [intern(row.content or "") for row in chunk]  # both runs have the same
+        texts["slice"] += shared([row.slice or "" for row in chunk])
+        texts["cluster"] += shared([row.cluster or "" for row in chunk])
+        texts["must_pass"] += ["1" if row.must_pass else "0" for row in chunk]
+        values = [(row.score, row.cost, row.latency, row.audit, bool(row.error)) for row in chunk]
+        figures.frombytes(np.array(values, float).tobytes())  # None becomes NaN
+    kept = _latest(ids, repeats)
     planned = header.examples * header.repeats
     if len(kept) > planned:
         raise InputError(f"has {len(kept):,} results, though its first line announces {planned:,}")
-    scores, cost, latency, audit, errors = np.array(figures).reshape(-1, 5)[kept].T
+    scores, cost, latency, audit, errors = np.frombuffer(figures).reshape(-1, 5)[kept].T
     return Results(
         format="litecanary",
         system=header.version,
@@ -106,7 +112,7 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
         dataset=header.dataset,
         judge=header.judge,
         judge_trust=sum((tested[at] for at in kept if at in tested), JudgeTrust()) if header.judge else None,
-        ids=[name for repeat in latest.values() for name in repeat],
+        ids=[ids[position] for position in kept],
         scores=scores,
         labels={role: [column[position] for position in kept] for role, column in texts.items()},
         cost=cost,
@@ -115,3 +121,17 @@ def read_native(first: dict[str, Any], rest: Iterator[tuple[int, Any]], selectio
         errors=errors > 0,
         gaps=[f"was cut short at {len(kept):,} of {planned:,} results"] if len(kept) < planned else [],
     )
+
+
+def _rows(objects: Iterator[tuple[int, Any]]) -> Iterator[Row]:
+    with suppress(CutShort):  # a run that was killed: the count of its rows reports it
+        for line, content in objects:
+            yield convert(content, Row, f"line {line}")
+
+
+def _latest(ids: list[str], repeats: list[int]) -> list[int]:
+    """The positions of the rows that stand, repeat by repeat. On resume, a later row replaces an earlier."""
+    latest: defaultdict[int, dict[str, int]] = defaultdict(dict)
+    for position, (name, repeat) in enumerate(zip(ids, repeats, strict=True)):
+        latest[repeat][name] = position
+    return [position for repeat in latest.values() for position in repeat.values()]

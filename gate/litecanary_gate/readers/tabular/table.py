@@ -14,7 +14,7 @@ from typing import Any
 
 from litecanary.errors import InputError
 from litecanary_gate.readers.files import check_rows, is_json, json_objects, naming, open_text
-from litecanary_gate.readers.tabular.values import text
+from litecanary_gate.readers.tabular.values import is_text, shared, text
 from litecanary_gate.readers.tabular.workbook import Record, is_workbook, read_sheets
 from litecanary_gate.text import some
 
@@ -22,7 +22,7 @@ MAX_COLUMNS = 2_000
 MAX_CELL = 10_000_000
 DELIMITERS = ",;\t|"
 _SAMPLE = 40  # rows in which the header is looked for
-_CHUNK = 500
+_CHUNK = 100  # rows; more would start the garbage collector, which walks the whole of every column
 _FIGURE = re.compile(r"[-+]?\d[\d.,]*")
 
 
@@ -119,7 +119,7 @@ def _from_rows(header: list[str], rows: Iterator[Record]) -> Table:
         lines.extend(numbers)
         check_rows(len(lines))
         for column, cells in zip(columns, zip(*records, strict=True), strict=True):
-            column.extend(cells)
+            column.extend(shared(cells) if is_text(cells) else cells)
     return Table([name.strip() for name in header], columns, lines)
 
 

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from math import isinf, nan
 from typing import Any
@@ -42,9 +43,19 @@ def text(cell: Any) -> str:
 
 
 def texts(cells: Sequence[Any]) -> list[str]:
-    """Equal cells share one string, which is most of the memory of a large file's slices."""
-    shared: dict[str, str] = {}
-    return [shared.setdefault(label, label) for label in map(text, cells)]
+    if not is_text(cells):  # 1 and True are equal, but read differently
+        return shared(list(map(text, cells)))
+    return list(map(cache(text), cells))
+
+
+def is_text(cells: Iterable[Any]) -> bool:
+    return set(map(type, cells)) == {str}
+
+
+def shared(labels: Sequence[str]) -> list[str]:
+    """Equal labels become one string, which saves most of the memory of a large file's slices."""
+    known: dict[str, str] = {}
+    return list(map(known.setdefault, labels, labels))
 
 
 def numbers(cells: Sequence[Any], place: Place, units: Mapping[str, float] = SCORE_UNITS) -> Floats:
@@ -81,7 +92,7 @@ def amounts(cells: Sequence[Any], place: Place, units: Mapping[str, float]) -> F
 
 def flags(cells: Sequence[Any], place: Place) -> list[str]:
     """Yes as "1", and no or a blank as "0"."""
-    values = np.nan_to_num(numbers([1 if cell in ("x", "X") else cell for cell in cells], place))
+    values = np.nan_to_num(numbers(["1" if cell in ("x", "X") else cell for cell in cells], place))
     if len(wrong := np.flatnonzero((values != 0) & (values != 1))):
         raise InputError(f"{place(int(wrong[0]))}: {values[wrong[0]]:g} should be yes or no")
     return ["1" if value else "0" for value in values.tolist()]
