@@ -1,6 +1,7 @@
 """The entry point: finds the command, and turns a refusal into one line."""
 
 import gc
+import os
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from litecanary_cli.options import Group
 from litecanary_cli.output.terminal import warn
 
 BAD_INPUT = 2
+OUTPUT_CLOSED = 141  # as a shell reports SIGPIPE
 ABOUT = """Canary releases of a model or a prompt behind a LiteLLM alias.
 
 Commands connect to the API at LITECANARY_URL with LITECANARY_TOKEN, or else to the Redis at
@@ -81,9 +83,13 @@ def build(names: Iterable[str]) -> typer.Typer:
 def _crashes_as_input_errors() -> Iterator[None]:
     """Exit 1 means BLOCK or rolled back, but a crash or a closed pipe would give it too."""
     try:
-        yield
-    except BrokenPipeError:
-        raise InputError("the output was closed before the command had finished") from None
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        sys.stdout = open(os.devnull, "w")  # noqa: PTH123, SIM115 - or Python reports it again at the exit
+        raise typer.Exit(OUTPUT_CLOSED) from None
     except (typer.Exit, typer.Abort, typer.BadParameter, InputError, OSError, UnicodeError):
         raise
     except Exception:

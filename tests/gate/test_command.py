@@ -76,10 +76,10 @@ def test_one_file_given_twice_never_goes_green(command):
     assert (code, "one file was given for both runs" in output) == (3, True)
 
 
-@pytest.mark.parametrize("fault", [MemoryError, BrokenPipeError])
-def test_a_crash_does_not_read_as_block(command, files, monkeypatch, fault):
+@pytest.mark.parametrize(("fault", "code"), [(MemoryError, 2), (BrokenPipeError, 141)])
+def test_a_crash_does_not_read_as_block(command, files, monkeypatch, fault, code):
     monkeypatch.setattr(rendering, "terminal", Mock(side_effect=fault))
-    assert command(*files([1], [1]))[0] == 2
+    assert command(*files([1], [1]))[0] == code
 
 
 def test_a_refusal_cannot_drive_the_terminal(command, write):
