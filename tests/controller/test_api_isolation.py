@@ -39,7 +39,7 @@ def test_lists_and_hints_hold_only_its_own_aliases(api, team):
         assert api.post(team, route).status_code == 200 and "payroll" not in api.post(team, route).text
 
     newcomer = api.token("newcomer", "admin", "payrol")
-    for route in ("status", "history", "subject"):
+    for route in ("status", "history", "history_text", "subject"):
         refusal = api.post(newcomer, route, alias="payrol")
         assert refusal.status_code == 404 and "payroll" not in refusal.text
 

@@ -5,9 +5,9 @@ import time
 from litecanary.client import BaseClient
 from litecanary.errors import StoreError
 from litecanary.models.phase import Phase
+from litecanary.reporting.history import transition_lines
 from litecanary.reporting.next_steps import advice
 from litecanary.services import rollouts
-from litecanary_cli.output.formatting import transition_lines
 from litecanary_cli.output.terminal import say, warn
 
 POLL_SECONDS = 0.5

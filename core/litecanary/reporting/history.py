@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from litecanary.common.durations import format_time
 from litecanary.models.actor import UNVERIFIED
 from litecanary.models.history import Event, Transition, who
 from litecanary.models.rollout import Rollout
@@ -41,6 +42,20 @@ def episodes(steps: Iterable[Transition], latest: Rollout | None = None) -> list
             found.append(by_id[rollout.id])
         by_id[rollout.id].steps.append(step)
     return found
+
+
+def transition_lines(step: Transition) -> list[str]:
+    return [step.headline(), *reason(step).splitlines()]
+
+
+def entry(step: Transition) -> str:
+    """As `litecanary history` lists it."""
+    headline, *details = transition_lines(step)
+    if step.rollout and step.event in (Event.STARTED, Event.PINNED):
+        admission = step.rollout.admission
+        details.append(f"rollout {step.rollout.id}; {admission.basis} {admission.record[:12]}".strip())
+        details.append(", ".join(f"{name} is {content[:12]}" for name, content in step.hashes.items()))
+    return "\n    ".join([f"{format_time(step.at)}  {headline}, by {sender(step)}", *details])
 
 
 def short_headline(step: Transition) -> str:

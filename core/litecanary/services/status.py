@@ -14,12 +14,14 @@ from litecanary.models.access import Permission
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Fleet
 from litecanary.models.history import Transition
-from litecanary.reporting import status
+from litecanary.reporting import history, status
 from litecanary.reporting.forecast import Forecast, forecast
 from litecanary.reporting.redis_faults import lease_problem, unreadable_state
 from litecanary.services.use_cases import use_case
 from litecanary.store.release_records import aliases_with_waivers, read_open_exceptions
 from litecanary.store.store import Store
+
+Count = Annotated[int, Meta(ge=1, le=10**9)]
 
 
 class AliasStatus(Struct, frozen=True):
@@ -81,13 +83,21 @@ def _as_routed(store: Store, alias: str) -> AliasState:
 
 
 @use_case(Permission.READ, "history", filters=True)
-def transitions(
-    store: Store, alias: str | None = None, last: Annotated[int, Meta(ge=1, le=10**9)] | None = None
-) -> list[Transition]:
+def transitions(store: Store, alias: str | None = None, last: Count | None = None) -> list[Transition]:
     """The newest `last` of an alias's history, or of all that the caller may see, oldest first."""
+    return list(_newest_steps(store, alias, last))[::-1]
+
+
+@use_case(Permission.READ, filters=True)
+def history_text(store: Store, alias: str | None = None, last: Count | None = None) -> list[str]:
+    """The steps of `history` in words, without the policy and the evidence that are most of their size."""
+    return list(map(history.entry, _newest_steps(store, alias, last)))[::-1]
+
+
+def _newest_steps(store: Store, alias: str | None, last: int | None) -> Iterator[Transition]:
     states, unreadable = store.read_states() if alias is None else ([known_state(store, alias)], {})
     histories = map(store.history, [*(state.alias for state in states), *unreadable])
-    return list(islice(heapq.merge(*histories, key=lambda step: step.at, reverse=True), last))[::-1]
+    return islice(heapq.merge(*histories, key=lambda step: step.at, reverse=True), last)
 
 
 @use_case(Permission.READ)
