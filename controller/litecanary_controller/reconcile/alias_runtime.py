@@ -12,6 +12,7 @@ from litecanary.analysis.canary import Canary
 from litecanary.config.capabilities import needs_of
 from litecanary.errors import StoreError
 from litecanary.lifecycle import actions, health_review, rollback_window
+from litecanary.lifecycle.health import latest_failures
 from litecanary.models.alias import AliasState
 from litecanary.models.check_result import UNMEASURED, CheckResult, Verdict
 from litecanary.models.fleet import Fleet
@@ -87,12 +88,15 @@ class AliasRuntime:
             if self.state.window:
                 self._note_verdict(now)
             elif step := self.step_taken():
-                passed = (
-                    "The checks passed for this step. "
-                    if step is Event.ADVANCED and self.canary.current_stage.kind != "full"
-                    else ""
-                )
-                self.sync_route(step, now, reason=passed + self.canary.reason)
+                why = self._why_advanced() if step is Event.ADVANCED else ""
+                self.sync_route(step, now, reason=why + self.canary.reason)
+
+    def _why_advanced(self) -> str:
+        canary, rollout = self.canary, self.state.rollout
+        assert canary and rollout
+        if canary.current_stage.kind != "full":
+            return "The checks passed for this step. "
+        return "The even split did not show the candidate at fault. " if canary.stage == rollout.stage else ""
 
     def _note_verdict(self, now: float) -> None:
         """`review_window` acts on it, once the previous version is known to be there."""
@@ -140,6 +144,8 @@ class AliasRuntime:
             return Event.HELD
         if (canary.stage, canary.first_stage) != (rollout.stage, rollout.first_stage):
             return Event.ADVANCED
+        if canary.weight != rollout.weight:
+            return Event.STEPPED_BACK if canary.is_rechecking else Event.ADVANCED
         return Event.AWAITING_APPROVAL if canary.awaits_approval and not rollout.awaits_approval else None
 
     def sync_route(self, event: Event, now: float, by: str = CONTROLLER, reason: str = "") -> Transition:
@@ -156,6 +162,8 @@ class AliasRuntime:
         self._keep_examples(canary)
         self.refresh_status(now)
         failures = failures_behind(rollout) if canary.phase is Phase.ROLLED_BACK else ""
+        if event is Event.STEPPED_BACK:
+            failures = latest_failures(rollout)
         if not canary.phase.live:
             actions.end(self.state, canary.phase, canary.reason + failures, now)
         if canary.phase is Phase.PROMOTED:

@@ -12,6 +12,7 @@ from litecanary.analysis.check_suite import CheckSuite
 from litecanary.analysis.checkpoint import pack, unpack
 from litecanary.analysis.checks.base import CheckContext
 from litecanary.analysis.checks.preconditions import in_outage, rate_over_ceiling
+from litecanary.analysis.checks.recheck import baseline_outage
 from litecanary.analysis.checks.sample_ratio import excess_share
 from litecanary.analysis.evidence.evidence import OUTCOMES, Arrival
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
@@ -89,6 +90,12 @@ class Canary:
         return self._state.current_stage
 
     @property
+    def is_rechecking(self) -> bool:
+        """Whether it has stepped back from 100% to an even split, to see if the baseline is failing too."""
+        recheck = self._state.recheck
+        return self.phase in (Phase.RUNNING, Phase.PAUSED) and bool(recheck and recheck.is_running)
+
+    @property
     def awaits_approval(self) -> bool:
         return self._state.awaits_approval
 
@@ -108,7 +115,9 @@ class Canary:
         if self.phase is not Phase.RUNNING:
             return ""
         context = self._context()
-        return OUTAGE if in_outage(context) else OVER_CEILING if rate_over_ceiling(context) else ""
+        if in_outage(context) or (context.recheck and baseline_outage(context) is not None):
+            return OUTAGE
+        return OVER_CEILING if rate_over_ceiling(context) else ""
 
     @property
     def window_ends_at(self) -> float | None:
@@ -165,6 +174,8 @@ class Canary:
         """Why the rollout ended or is held, or what it waits for."""
         state, context = self._state, self._context()
         text = state.cause or ("Paused, with rollback still armed" if state.phase is Phase.PAUSED else "")
+        if state.phase is Phase.PAUSED and context.recheck:
+            text = explain.rechecking(context.recheck, text, 0)
         notes = explain.unmeasured(context, self._suite.checks)
         if state.phase.live and (share := excess_share(context)):
             notes += f" Note: {share}."

@@ -56,6 +56,7 @@ class CheckSuite:
             judge_trust=state.judge_trust,
             accepted_costs=state.accepted_costs,
             excuses_errors=state.evidence.is_promoted and not state.failures.has_lasted,
+            last_recheck=state.recheck,
         )
         context.accepted = {*self.policy.checks.behaviour.expected, *state.accepted}
         context.awaited = factory.awaited_signals(context, state.known_signals)
@@ -64,6 +65,11 @@ class CheckSuite:
     def blocking(self, context: CheckContext) -> Check | None:
         armed = (check for check in self.checks if check.mode == "enforce" and check.rolls_back)
         return next((check for check in armed if check.block_reason(context)), None)
+
+    def may_be_outage(self, context: CheckContext, blocking: Check) -> bool:
+        """Whether errors alone block, and an outage of both versions would explain them."""
+        is_doubtful = isinstance(blocking, ErrorsCheck) and blocking.may_be_outage(context)
+        return is_doubtful and not self.blocking(replace(context, excuses_errors=True))
 
     def is_failing(self) -> bool:
         context = replace(self.context(), excuses_errors=False)
@@ -81,15 +87,15 @@ class CheckSuite:
         return [] if changes and context.stage.kind == "split" and labels_in_transit(context) else changes
 
     def over_the_bill(self, context: CheckContext) -> Check | None:
-        checks = (
-            check for check in self.checks if isinstance(check, BillCheck) and context.stage.kind == "split"
-        )
+        if context.stage.kind != "split" or context.is_cleared:
+            return None
+        checks = (check for check in self.checks if isinstance(check, BillCheck))
         return next(
             (check for check in checks if check.block_reason(context) and check.is_enforced(context)), None
         )
 
     def is_inconclusive(self, context: CheckContext) -> bool:
-        if context.stage.kind == "full":
+        if context.is_cleared:
             return False
         # The check that held things up last time most likely does so again, and spares testing the others.
         for check in sorted(self.checks, key=lambda check: check is not self._slowest):
@@ -110,4 +116,6 @@ class CheckSuite:
                 f"waiting for a person to approve the step to {context.step * 100:g}%"
             )
         remaining = context.stage_ends - state.now
+        if context.recheck:
+            return explain.rechecking(context.recheck, traffic_obstacle(context), remaining)
         return traffic_obstacle(context) or explain.waiting(context, self.results(), remaining)

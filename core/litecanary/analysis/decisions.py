@@ -14,7 +14,9 @@ from litecanary.analysis.checks.preconditions import (
     next_change,
     traffic_obstacle,
 )
+from litecanary.analysis.checks.recheck import baseline_outage, failed_calls
 from litecanary.analysis.checks.sample_ratio import mismatch
+from litecanary.analysis.recheck import MOST_RECHECKS, Recheck
 from litecanary.models.answers import Change
 from litecanary.models.phase import Phase
 from litecanary.models.rollout import UNTRUSTED_JUDGE
@@ -27,12 +29,17 @@ def evaluate(suite: CheckSuite, may_promote: bool) -> None:
         state.discount(state.now - schedule.evaluated_at)
     if state.current_stage.kind == "full" and not state.served_batch:
         _time_from_batch(suite)
+    if state.recheck and state.recheck.is_running:
+        _time_from_outage(suite, state.recheck)
     suite.forget_results()
     context = suite.context()
     state.in_outage, state.awaits_approval = in_outage(context), False
     state.known_signals = factory.known_signals(context, state.known_signals)
     if check := suite.blocking(context):
-        state.end(Phase.ROLLED_BACK, explain.rolled_back(context, check, state.requests[1]))
+        if suite.may_be_outage(context, check):
+            _step_back(suite, context)
+        else:
+            state.end(Phase.ROLLED_BACK, explain.rolled_back(context, check, state.requests[1]))
         return
     if not state.changes and (changes := suite.changes_in(context)):
         found = [Change(one.trait, one.gap > 0) for one in changes]
@@ -58,6 +65,19 @@ def review_promotion(suite: CheckSuite, ends_at: float) -> None:
         state.end(Phase.PROMOTED, state.cause)
     due = min(due, context.outcomes.next_settling()) if context.close_call else due
     state.schedule.done(state.now, due, close_call=context.close_call)
+
+
+def _step_back(suite: CheckSuite, context: CheckContext) -> None:
+    state = suite.state
+    state.step_back(failed_calls(context), context.usual_errors)
+    if state.recheck and state.recheck.number > MOST_RECHECKS:
+        state.hold(suite.policy, explain.failed_repeatedly(state.recheck))
+
+
+def _time_from_outage(suite: CheckSuite, recheck: Recheck) -> None:
+    """A step back lasts until the baseline has been well for a stage's time, since outages come in bursts."""
+    if (failed_at := baseline_outage(suite.context())) is not None:
+        recheck.saw_outage, suite.state.entered = True, max(suite.state.entered, failed_at)
 
 
 def _time_from_batch(suite: CheckSuite) -> None:
@@ -90,7 +110,9 @@ def _run(suite: CheckSuite, context: CheckContext, may_promote: bool) -> float:
     if state.now >= stage_ends and not suite.is_inconclusive(context) and not traffic_obstacle(context):
         state.awaits_approval = state.needs_approval(policy)
         if not state.awaits_approval:
-            if may_promote or not _is_last_step(suite):
+            if context.recheck:
+                state.enter(policy, state.stage)
+            elif may_promote or not _is_last_step(suite):
                 _pass_stage(suite, context)
             return -math.inf
     if state.now >= state.deadline:

@@ -6,6 +6,7 @@ from litecanary.analysis.checks.base import UNPROVED, Check, CheckContext
 from litecanary.analysis.checks.behaviour import Shares
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.evidence.request_window import MalformedSession
+from litecanary.analysis.recheck import Recheck
 from litecanary.analysis.sample_size import seconds_to_promotion
 from litecanary.common.durations import format_duration
 from litecanary.config.metrics import BILLED_COST, SESSION_CALLS
@@ -54,6 +55,24 @@ def rolled_back(context: CheckContext, check: Check, exposed: int) -> str:
     is_ceiling = check.name == ERRORS and "over the ceiling" in result.detail
     shown = result.title if is_ceiling else _statistics_text(result)
     return f"Rolled back {_where(context, exposed)}: {shown}; {result.detail}"
+
+
+def rechecking(recheck: Recheck, obstacle: str | None, remaining: float) -> str:
+    found = (
+        "The baseline has failed too"
+        if recheck.saw_outage
+        else "The baseline may be failing too, so the two are being compared"
+    )
+    then = f"It returns to 100% in {format_duration(max(remaining, 0))} if neither is failing"
+    then = obstacle if obstacle and remaining <= 0 else then
+    return f"Stepped back from 100% because {recheck.cause}. {found}. {then}"
+
+
+def failed_repeatedly(recheck: Recheck) -> str:
+    return (
+        f"Held because errors at full traffic went over the ceiling {recheck.number} times, and the baseline "
+        f"has been failing too. The last time, {recheck.cause}"
+    )
 
 
 def promotion_undone(context: CheckContext, check: Check, seconds: float) -> str:
@@ -120,6 +139,8 @@ def time_left(
     elapsed = max(elapsed, 1e-9)
     enforced = [check for check in checks if check.is_enforced(context)]
     rate, served = outcomes.stats.seen / elapsed, context.stage_tally[0][1]
+    if context.recheck:
+        return seconds_to_promotion(context.policy, rate, [], stage - 1, waited, served)
     needs = [
         need for check in enforced if not check.is_settled(context) and (need := check.need(context, elapsed))
     ]

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from litecanary.analysis.checks.promoted import BRIEF_SECONDS, FailureSpell
 from litecanary.analysis.enforcement import known_at_start
 from litecanary.analysis.evidence.evidence import Evidence
+from litecanary.analysis.recheck import RECHECK_WEIGHT, Recheck
 from litecanary.analysis.schedule import Schedule
 from litecanary.config.policy import Policy
 from litecanary.errors import InputError
@@ -49,6 +50,7 @@ class CanaryState(Struct, kw_only=True):
     settled: list[str] = field(default_factory=list)  # the checks that pairs have passed
     shadow_settles: bool = False  # a rollout that 0.1.0 began goes on with its wider margins there
     judge_trust: JudgeTrust = JudgeTrust()
+    recheck: Recheck | None = None
 
     @classmethod
     def start(cls, policy: Policy, now: float, *, labelled: bool) -> Self:
@@ -92,7 +94,7 @@ class CanaryState(Struct, kw_only=True):
             self.deadline += self.now - self.paused_at
         else:
             self.deadline, self.cause, self.changes = self.now + policy.max_duration, "", []
-            self.held_by = ""
+            self.held_by, self.recheck = "", None
             self.enter(policy, self.stage)
         self.phase = Phase.RUNNING
 
@@ -123,6 +125,13 @@ class CanaryState(Struct, kw_only=True):
             self._shift(Stage.at(stage, policy.stages).weight)
         else:
             self._shift(Stage.at(self.first_stage, policy.first_stages).weight)
+
+    def step_back(self, cause: str, usual_errors: float) -> None:
+        """From full traffic to an even split. The stage stays the last one, and begins again afterwards."""
+        self._shift(RECHECK_WEIGHT)
+        self.recheck = self.recheck.again(cause) if self.recheck else Recheck(cause, usual_errors)
+        self.entered = self.now
+        self.evidence.set_aside_full_traffic()
 
     @property
     def is_limited(self) -> bool:
@@ -166,9 +175,12 @@ class CanaryState(Struct, kw_only=True):
         self.promoted_at, self.stage, self.first_stage = self.now, len(policy.stages) - 1, None
         if (weight := 1 - policy.holdback / 100) < 1 or self.evidence.weight < 1:
             self._shift(weight)
+        self.evidence.is_promoted = True
         self.evidence.forget_recent()
         self.failures = FailureSpell(min(BRIEF_SECONDS, policy.min_stage_time))
 
     def _shift(self, weight: float) -> None:
         self.weight = weight
         self.evidence.begin_epoch(self.now, weight)
+        if self.recheck:
+            self.recheck.is_running = False

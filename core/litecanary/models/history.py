@@ -14,6 +14,7 @@ from litecanary.models.version import ResolvedVersion
 class Event(StrEnum):
     STARTED = "started"
     ADVANCED = "advanced"
+    STEPPED_BACK = "stepped_back"
     AWAITING_APPROVAL = "awaiting_approval"
     APPROVED = "approved"
     ACCEPTED = "accepted"

@@ -103,8 +103,10 @@ class Rollout(Struct, kw_only=True):
     @property
     def is_starved(self) -> bool:
         """Whether the cap has stopped the judge or the shadow stage while it still needs their evidence."""
-        needs_judge = self.judge is not None and self.weight < 1
-        return self.spending.capped and (needs_judge or self.stage == SHADOW_INDEX)
+        if not self.spending.capped:
+            return False
+        needs_judge = self.judge is not None and self.weight < 1 and self.stage < len(self.policy.stages) - 1
+        return needs_judge or self.stage == SHADOW_INDEX
 
     @property
     def exposure(self) -> dict[str, int]:

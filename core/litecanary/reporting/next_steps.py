@@ -12,7 +12,14 @@ from litecanary.models.rollout import UNTRUSTED_JUDGE, Rollout
 from litecanary.models.stage import SHADOW_INDEX
 from litecanary.reporting.stages import Condition, percent, rollout_condition
 
-_STOPS = (Event.HELD, Event.PAUSED, Event.CAPPED, Event.AWAITING_APPROVAL, Event.ROLLED_BACK)
+_STOPS = (
+    Event.HELD,
+    Event.PAUSED,
+    Event.CAPPED,
+    Event.AWAITING_APPROVAL,
+    Event.STEPPED_BACK,
+    Event.ROLLED_BACK,
+)
 
 
 class NextStep(NamedTuple):

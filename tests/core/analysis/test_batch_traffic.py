@@ -26,7 +26,9 @@ def hourly_batches(seed, limit=600, dead_at_full=False, hours=24):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("fault", [{"dead_at_full": True}, {"limit": 450}], ids=["dead", "rate-limited"])
 def test_a_candidate_that_cannot_carry_a_whole_batch_is_rolled_back(fault, seed):
-    assert hourly_batches(seed, **fault).reason.startswith("Rolled back at 100%")
+    canary = hourly_batches(seed, **fault)
+
+    assert (canary.phase, canary.stage) == ("rolled_back", 3)
 
 
 @pytest.mark.parametrize("seed", range(4))

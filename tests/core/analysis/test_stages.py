@@ -67,10 +67,17 @@ def test_a_block_wins_as_the_last_stage_ends():
     drive = Drive(min_stage_time=100).to_stage(3)
     drive.send(950)
 
-    drive.send(50, **BROKEN)
+    drive.send(50, shared_failure=(0, 0), **BROKEN)
 
     assert drive.canary.phase == "rolled_back"
     assert "over the ceiling of 10%" in drive.canary.reason
+
+
+def test_so_do_failures_that_nothing_could_rescue():
+    drive = Drive(min_stage_time=100).to_stage(3).send(950)
+
+    assert drive.send(50, **BROKEN).canary.weight == 0.5
+    assert drive.send(50, **BROKEN).canary.phase == "rolled_back"
 
 
 def test_errors_just_over_the_ceiling_at_full_traffic_roll_back():

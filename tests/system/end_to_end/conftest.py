@@ -7,7 +7,7 @@ from tests.support.installation import Installation
 # Each test has an alias of its own, with a candidate named ALIAS-v2, so they can share one gateway.
 ALIASES = [
     "support", "failing", "better", "labelled", "repeated", "traced", "sliced", "judged", "shadowed",
-    "watched", "edited", "plain", "tuned", "relapsing", "belated", "reworded",
+    "watched", "edited", "plain", "tuned", "relapsing", "belated", "interrupted", "reworded",
 ]  # fmt: skip
 MODELS = ["judge", *ALIASES, *(f"{alias}-v2" for alias in ALIASES)]
 

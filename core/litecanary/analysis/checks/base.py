@@ -10,8 +10,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from litecanary.analysis.evidence.evidence import OUTCOMES, Evidence
+from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.evidence.view import StreamView
 from litecanary.analysis.margins import widened_increase, widened_margin, with_final_limit
+from litecanary.analysis.recheck import Recheck
 from litecanary.analysis.sample_size import Need
 from litecanary.config.policy import Mode, Policy
 from litecanary.grading.trust import JudgeTrust
@@ -50,6 +52,7 @@ class CheckContext:
     seeks_doubt: bool = False  # block already at the much weaker evidence DOUBT
     excuses_errors: bool = False  # after a promotion, while failures are still brief
     excuses_unrescued: bool = False  # then a failed call counts only if the baseline was asked too
+    last_recheck: Recheck | None = None
     close_call: bool = False  # set by a check that is near BLOCK
     views: dict[str, StreamView] = field(default_factory=dict)
 
@@ -62,6 +65,21 @@ class CheckContext:
     @property
     def outcomes(self) -> StreamView:
         return self.read(OUTCOMES)
+
+    @property
+    def recheck(self) -> Recheck | None:
+        """The step back from full traffic that is under way."""
+        return self.last_recheck if self.last_recheck and self.last_recheck.is_running else None
+
+    @property
+    def is_cleared(self) -> bool:
+        """Whether the checks have let the rollout reach 100%. They keep their PASS, and can still block."""
+        return self.stage.kind == "full" or self.recheck is not None
+
+    @property
+    def usual_errors(self) -> float:
+        """The baseline's error rate."""
+        return self.last_recheck.usual_errors if self.last_recheck else self.outcomes.levels(ERRORS)[0]
 
     @cached_property
     def stage_tally(self) -> list[list[float]]:
@@ -136,7 +154,7 @@ class Check(ABC):
         return None
 
     def is_enforced(self, context: CheckContext) -> bool:
-        if context.stage.kind == "full":
+        if context.is_cleared:
             return self.name in context.cleared
         return self.mode == "enforce" and not self.skip_reason(context)
 
@@ -146,9 +164,8 @@ class Check(ABC):
 
     def result(self, context: CheckContext) -> CheckResult:
         blocked, enforced = self.block_reason(context), self.is_enforced(context)
-        # At 100% there is no baseline to compare with, so a check keeps its earlier PASS.
         is_settled = enforced and self.is_settled(context)
-        stands = is_settled or (enforced and context.stage.kind == "full")
+        stands = is_settled or (enforced and context.is_cleared)
         waiting = (
             None if blocked or stands else self.data_problem(context) or self.inconclusive_reason(context)
         )

@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from litecanary.analysis.checks import recheck
 from litecanary.analysis.checks.base import CheckContext
 from litecanary.analysis.checks.promoted import FailingCalls, failing_since_promotion
 from litecanary.analysis.checks.rates import RateCheck
 from litecanary.analysis.evidence.losses import ERRORS
+from litecanary.analysis.evidence.request_window import FailingSession
 from litecanary.analysis.sequential_tests import HIGHER, level_evidence
 
 
@@ -24,12 +26,26 @@ class ErrorsCheck(RateCheck):
     def block_reason(self, context: CheckContext) -> str | None:
         if context.excuses_errors:
             return None
-        if reason := super().block_reason(context) or _failing_session(context):
+        if reason := recheck.finding(context, context.policy.false_rollback * self.share):
             return reason
+        if reason := super().block_reason(context):
+            return reason
+        if session := _failing_session(context):
+            return (
+                f"one busy session failed {session.failures} of its last {session.requests} calls on the "
+                f"candidate, which alone is over the ceiling of {context.policy.checks.errors.ceiling:.0%}"
+            )
         if context.evidence.is_promoted:
             found = self._since_promotion(context)
             return f"{found}; the ceiling is {context.policy.checks.errors.ceiling:.0%}" if found else None
         return self._ceiling_reason(context) if context.stage.kind == "full" else None
+
+    def may_be_outage(self, context: CheckContext) -> bool:
+        """Whether an outage of both versions would explain a BLOCK at full traffic."""
+        if context.stage.kind != "full" or self.overall_reason(context):
+            return False
+        session = _failing_session(context)
+        return not ((session and session.fails_alone) or recheck.baseline_answered_failures(context))
 
     def statistics(self, context: CheckContext) -> dict[str, Any]:
         """When later calls undo a promotion, the rollout's comparison would show nothing wrong."""
@@ -48,7 +64,7 @@ class ErrorsCheck(RateCheck):
         view, ceiling = context.outcomes, context.policy.checks.errors.ceiling
         # At full traffic a failure that is known to be shared is no loss, so it is not allowed for again.
         shared = context.stage_shared_failures / max(context.stage_tally[0][1], 1)
-        level = ceiling + max(view.levels(ERRORS)[0] - shared, 0)
+        level = ceiling + max(context.usual_errors - shared, 0)
         if level >= 1:
             return None
         moments = view.moments(ERRORS)[:, 1] @ (view.current & view.arrived)
@@ -63,14 +79,9 @@ class ErrorsCheck(RateCheck):
         return f"{rate:.0%} of calls fail at full traffic, over the ceiling of {ceiling:.0%}{allowance}"
 
 
-def _failing_session(context: CheckContext) -> str | None:
+def _failing_session(context: CheckContext) -> FailingSession | None:
     found = context.evidence.requests.failing_session(only_rescued=context.excuses_unrescued)
-    if found is None or found.share <= context.policy.checks.errors.ceiling:
-        return None
-    return (
-        f"one busy session failed {found.failures} of its last {found.requests} calls on the candidate, "
-        f"which alone is over the ceiling of {context.policy.checks.errors.ceiling:.0%}"
-    )
+    return found if found and found.share > context.policy.checks.errors.ceiling else None
 
 
 def unshared_failure_rate(context: CheckContext) -> float:
@@ -81,7 +92,8 @@ def unshared_failure_rate(context: CheckContext) -> float:
         return max(pairs.extra_failures, candidate - baseline)
     view = context.outcomes
     overall, stage = view.tally(view.sound), context.stage_tally
-    baseline = max(failures[0] / max(requests[0], 1) for requests, failures in (overall, stage))
+    earlier, lately = (failures[0] / max(requests[0], 1) for requests, failures in (overall, stage))
+    baseline = max(context.usual_errors if context.last_recheck else earlier, lately)
     periods = (stage[0][1], stage[1][1], context.stage_shared_failures), context.evidence.requests.latest(50)
     return max(
         (failures - max(shared, baseline * requests)) / max(requests, 1)

@@ -7,12 +7,11 @@ import numpy as np
 from msgspec import Struct
 
 from litecanary.analysis.checks.base import CheckContext
-from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.evidence.recent_window import needed_evidence
 from litecanary.analysis.evidence.request_window import ANSWERED, LENGTH, OWN, SHARED, UNEXPLAINED
 from litecanary.analysis.sequential_tests import divergence
 
-_SPANS = np.array([16, 24, 32, 48, 64, 96, 128, 256, 512, LENGTH])
+SPANS = np.array([16, 24, 32, 48, 64, 96, 128, 256, 512, LENGTH])
 MOST_OWN = 0.25  # of requests can fail on one of two equal versions and not on the other
 BRIEF_SECONDS = 60.0  # a provider's stumble, or the rest of a rate limit's minute
 LATEST_CALLS, STILL_FAILING = 30, 4
@@ -59,17 +58,17 @@ def failing_since_promotion(context: CheckContext, chance: float) -> FailingCall
     """
     window, ceiling = context.evidence.requests, context.policy.checks.errors.ceiling
     results, units = window.results[window.candidate][::-1].copy(), window.units[window.candidate][::-1]
-    if np.count_nonzero(results) < _SPANS[0] / 2:
+    if np.count_nonzero(results) < SPANS[0] / 2:
         return None
     if context.excuses_unrescued:
         results[results == UNEXPLAINED] = ANSWERED
     # One caller can repeat a request that would fail anywhere.
     doubtful = np.flatnonzero((results == UNEXPLAINED) & (units != 0))
     results[np.delete(doubtful, np.unique(units[doubtful], return_index=True)[1])] = ANSWERED
-    calls = np.minimum(_SPANS, len(results))
+    calls = np.minimum(SPANS, len(results))
     own, shared, unexplained = ((results == kind).cumsum()[calls - 1] for kind in (OWN, SHARED, UNEXPLAINED))
 
-    usual = context.outcomes.levels(ERRORS)[0]
+    usual = context.usual_errors
     outage = np.maximum(shared - usual * calls, 0)
     previous = (outage + 2 * np.sqrt(outage)) / np.maximum(own + outage, 1)  # the most that it may be failing
     allowed = np.minimum(np.maximum(usual - shared / calls, 0), MOST_OWN + unexplained / calls)

@@ -41,7 +41,8 @@ def mismatch(context: CheckContext, *, certain: bool) -> str | None:
     """Describes a wrong split. It is `certain` when slow answers cannot explain it."""
     view = context.outcomes
     counts = _units(context, view.sound)
-    if not _uneven(counts, context.stage.weight):
+    # After a step back, the candidate keeps the open conversations that cannot change version.
+    if context.recheck or not _uneven(counts, context.stage.weight):
         return None
     answered = view.buckets.tally[0].sum(-1).all()
     ended = _units(context, view.settled & (answered | (view.buckets.newest + FIRST_ANSWER <= context.now)))
@@ -78,9 +79,7 @@ def split_result(context: CheckContext) -> CheckResult:
     return CheckResult(
         name="split",
         # A wrong split holds a rollout. It says nothing against the candidate, so it is never BLOCK.
-        verdict=Verdict.INCONCLUSIVE
-        if fault or (share is None and context.stage.kind != "full")
-        else Verdict.PASS,
+        verdict=Verdict.INCONCLUSIVE if fault or (share is None and not context.is_cleared) else Verdict.PASS,
         scale="level",
         estimate=share,
         limit=context.stage.weight,

@@ -49,6 +49,7 @@ class Evidence(Struct):
     closed_at: float | None = None  # since then the candidate gets no traffic, so nothing is randomised
     is_promoted: bool = False
     opened_at: float | None = None  # requests before then were the first audience's
+    split_again: float = 0  # the epoch that the latest step back from full traffic began
 
     @classmethod
     def empty(cls, policy: Policy, weight: float, now: float) -> "Evidence":
@@ -74,6 +75,8 @@ class Evidence(Struct):
             if self.opened_at is not None and not (rows := rows[rows.columns["started"] >= self.opened_at]):
                 continue
             if self.is_promoted and stream != OUTCOMES and not (rows := self._comparable(stream, rows)):
+                continue
+            if self.split_again and not (rows := self._undisputed(stream, rows)):
                 continue
             if rows.slice is not None:
                 self._note("slice" if stream == OUTCOMES else f"slice of {stream}")
@@ -103,11 +106,15 @@ class Evidence(Struct):
             stats.open_bucket(now, weight, stats.buckets.epoch.max() + 1)
 
     def forget_recent(self) -> None:
-        """At a promotion. Late results of the baseline are no match for the candidate's prompt ones."""
+        """Where one version has all traffic, its results and the other's are from different times."""
         self.requests = self.requests.emptied()
-        self.is_promoted = True
         for stats in self.streams.values():
             stats.recent = RecentWindow.empty(stats.buckets.sliced)
+
+    def set_aside_full_traffic(self) -> None:
+        """After a step back from it. Its failures may be an outage's, and the split is to tell."""
+        self.forget_recent()
+        self.split_again = float(self.streams[OUTCOMES].buckets.epoch.max())
 
     def pull_back(self, now: float) -> None:
         """A worker whose clock is ahead must not put evidence in the future."""
@@ -119,6 +126,11 @@ class Evidence(Struct):
         """A day of labels with no baseline beside them would crowd out the sessions that late ones revise."""
         stats = self.streams[stream]
         return rows[stats.buckets.weight[stats.locate(rows)] < 1]
+
+    def _undisputed(self, stream: str, rows: Rows) -> Rows:
+        """Without the late results of requests that were served at full traffic before a step back."""
+        buckets, bucket = self.streams[stream].buckets, self.streams[stream].locate(rows)
+        return rows[(buckets.weight[bucket] < 1) | (buckets.epoch[bucket] > self.split_again)]
 
     def _note(self, *columns: str) -> None:
         self.supplied += [name for name in columns if name not in self.supplied]

@@ -59,6 +59,11 @@ class RecentWindow(Struct):
         """An arm's latest values of the first loss."""
         return np.asarray(self.table[_LOSSES][self.table[_ARM] == arm][-count:])
 
+    def baseline_since(self, since: float) -> tuple[np.ndarray, np.ndarray]:
+        """The start and the first loss of each of its observations."""
+        kept = self.table[:, (self.table[_ARM] == 0) & (self.table[_STARTED] >= since)]
+        return kept[_STARTED], kept[_LOSSES]
+
     def both_failing(self) -> bool:
         """Whether the baseline fails most calls now, and the candidate has not shown that it is spared."""
         failed, arm = self.table[_LOSSES], self.table[_ARM]

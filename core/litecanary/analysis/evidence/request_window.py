@@ -29,6 +29,7 @@ class FailingSession(NamedTuple):
     failures: int
     requests: int
     share: float  # its failures, of all the version's requests since the first of them
+    fails_alone: bool  # other callers were answered meanwhile
 
 
 class MalformedSession(NamedTuple):
@@ -141,8 +142,12 @@ class RequestWindow(Struct):
         for unit, every in self._sessions(arm, counted, least):
             rows = every[-span:]
             failed = rows[counted[rows]]
-            if len(failed) >= least and not self._outage(slice(failed[0], failed[-1] + 1), unit):
-                return FailingSession(len(failed), len(rows), len(failed) / arm[failed[0] :].sum())
+            if len(failed) >= least and not self._outage(during := slice(failed[0], failed[-1] + 1), unit):
+                others = self.results[during][self.units[during] != unit]
+                fails_alone = bool(3 * np.count_nonzero(others) < len(others))
+                return FailingSession(
+                    len(failed), len(rows), len(failed) / arm[failed[0] :].sum(), fails_alone
+                )
         return None
 
     def _sessions(self, arm: np.ndarray, counted: np.ndarray, least: int) -> Iterator[tuple[int, np.ndarray]]:
