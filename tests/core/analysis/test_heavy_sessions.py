@@ -62,6 +62,37 @@ def test_a_session_whose_calls_fail_at_random_on_both_versions_does_not_roll_bac
     assert Tenant().run(1000, on_candidate=0.5, on_baseline=0.5, rescues=True).phase == "running"
 
 
+@pytest.mark.parametrize("rescues", [True, False])
+@pytest.mark.parametrize("joins_at", [0.25, 0.5, 1])
+def test_nor_does_it_hold_the_rollout_if_the_baseline_has_served_it(joins_at, rescues):
+    tenant = Tenant(joins_at=joins_at)
+
+    assert tenant.run(4000, on_candidate=0.5, on_baseline=0.5, rescues=rescues).phase == "promoted"
+
+
+def test_nor_after_a_step_back():
+    tenant, flaky = Tenant(joins_at=1), {"on_candidate": 0.5, "on_baseline": 0.5}
+    while tenant.canary.weight < 1:
+        tenant.run(10, **flaky)
+    assert tenant.run(20, on_candidate=1, on_baseline=1, others=1).weight == 0.5
+
+    assert tenant.run(1000, **flaky).phase == "promoted"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "on_baseline"),
+    [({}, 0.2), ({"on_baseline": 0.5}, 0), ({"on_baseline": 0.5, "others": 0.5}, 0)],
+    ids=["fails less", "has recovered", "was in an outage"],
+)
+def test_it_still_holds_a_candidate_that_fails_it_more_than_the_baseline(earlier, on_baseline):
+    tenant = Tenant(joins_at=0.25)
+    tenant.run(60, **earlier)
+
+    canary = tenant.run(2000, on_candidate=0.5, on_baseline=on_baseline)
+
+    assert (canary.phase, canary.weight, canary.obstacle) == ("running", 0.25, "over_ceiling")
+
+
 def test_without_rescues_it_is_enough_that_the_baseline_failed_it_before():
     assert Tenant(joins_at=0.25).run(1500, on_candidate=1, on_baseline=1).phase != "rolled_back"
 

@@ -93,7 +93,8 @@ def unshared_failure_rate(context: CheckContext) -> float:
     view = context.outcomes
     overall, stage = view.tally(view.sound), context.stage_tally
     earlier, lately = (failures[0] / max(requests[0], 1) for requests, failures in (overall, stage))
-    baseline = max(context.usual_errors if context.last_recheck else earlier, lately)
+    expected = context.evidence.requests.expected_failure_rate(context.usual_errors)
+    baseline = max(context.usual_errors if context.last_recheck else earlier, lately, expected)
     periods = (stage[0][1], stage[1][1], context.stage_shared_failures), context.evidence.requests.latest(50)
     return max(
         (failures - max(shared, baseline * requests)) / max(requests, 1)

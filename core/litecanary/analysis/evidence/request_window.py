@@ -23,6 +23,7 @@ DEFECT_RUNS = (24, 32), (OWN_FAILURES, SESSION_SPAN)
 DEFECT_GAP = 0.5  # by which its share must exceed the baseline's, where the baseline was not asked
 USUAL_SESSIONS = 3  # if so many keep getting malformed answers from the baseline, that is part of the traffic
 _FEWEST_DEFECTS, _KNOWN_SESSIONS = 8, 128
+_FEWEST_FAILURES, _ENOUGH_REQUESTS = 16, 2 * SESSION_SPAN  # to know a session's error rate
 
 
 class FailingSession(NamedTuple):
@@ -54,6 +55,8 @@ class RequestWindow(Struct):
     defects: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int8))  # like `results`
     # By session: malformed answers that are not held against the candidate, and of how many requests.
     usual_defects: dict[int, tuple[int, int]] = field(default_factory=dict)
+    # The same for the failures of sessions that the baseline fails far more often than it does the others.
+    usual_failures: dict[int, tuple[int, int]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.defects) != len(self.results):  # stored without them
@@ -62,7 +65,9 @@ class RequestWindow(Struct):
     def emptied(self) -> "RequestWindow":
         """With what is known of the baseline's sessions."""
         return RequestWindow(
-            baseline_fails_sessions=self.baseline_fails_sessions, usual_defects=self.usual_defects
+            baseline_fails_sessions=self.baseline_fails_sessions,
+            usual_defects=self.usual_defects,
+            usual_failures=self.usual_failures,
         )
 
     def add(self, columns: dict[str, np.ndarray], units: np.ndarray | None) -> None:
@@ -85,7 +90,32 @@ class RequestWindow(Struct):
         if not self.baseline_fails_sessions:
             found = self._failing(~self.candidate, self.results != ANSWERED, BASELINE_FAILURES, span=25)
             self.baseline_fails_sessions = found is not None
-        self.usual_defects = self._usual_defects()
+        self.usual_defects, self.usual_failures = self._usual_defects(), self._usual_failures()
+
+    def _usual_failures(self) -> dict[int, tuple[int, int]]:
+        known, failed = dict(self.usual_failures), self.results != ANSWERED
+        failing = (unit for unit, _ in self._sessions(~self.candidate, failed, _FEWEST_FAILURES))
+        for unit in sorted({*known, *failing}):
+            is_own = self.units == unit
+            own, others = failed[~self.candidate & is_own], failed[~self.candidate & ~is_own]
+            # A session that has left the baseline leaves the window too, and its last few calls say little.
+            if len(own) >= min(known.get(unit, (0, 0))[1], _ENOUGH_REQUESTS):
+                known.pop(unit, None)
+                if own.sum() >= _FEWEST_FAILURES and own.mean() > 2 * others.sum() / max(len(others), 1):
+                    known[unit] = int(own.sum()), len(own)
+        return dict(list(known.items())[-_KNOWN_SESSIONS:])
+
+    def expected_failure_rate(self, usual: float) -> float:
+        """The baseline's on the candidate's requests, if those come from sessions that it often failed too.
+
+        `usual` is its rate on other sessions.
+        """
+        units, failed = self.units[self.candidate], self.results[self.candidate] != ANSWERED
+        known = [(units == unit, count / of) for unit, (count, of) in self.usual_failures.items()]
+        if not (requests := sum(int(rows.sum()) for rows, _ in known)):
+            return 0.0
+        expected = sum(min(rate * rows.sum(), failed[rows].sum()) for rows, rate in known)
+        return float(expected + usual * (len(units) - requests)) / len(units)
 
     def _usual_defects(self) -> dict[int, tuple[int, int]]:
         known, malformed = dict(self.usual_defects), self.defects != ANSWERED
