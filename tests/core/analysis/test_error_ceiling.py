@@ -104,3 +104,14 @@ def test_a_candidate_that_fails_only_the_long_calls_is_rolled_back_though_they_e
 
     assert canary.phase == "rolled_back"
     assert "errors" in canary.reason
+
+
+def test_a_lucky_run_of_calls_does_not_promote_a_candidate_that_has_begun_to_fail():
+    drive = at_full_traffic().send(2800)
+    every_fifth = np.arange(200) % 5 == 0
+    every_fifth[-50:] = False
+
+    drive.canary.observe(Outcomes(drive.now + np.arange(200) / 10, [True] * 200, every_fifth))
+    drive.wait(20)
+
+    assert (drive.canary.phase, drive.canary.obstacle) == ("running", "over_ceiling")

@@ -12,6 +12,8 @@ from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.evidence.request_window import FailingSession
 from litecanary.analysis.sequential_tests import HIGHER, level_evidence
 
+_LATEST, _LONGER_SPANS = 50, (75, 100, 200, 400)  # of the candidate's requests
+
 
 @dataclass
 class ErrorsCheck(RateCheck):
@@ -95,7 +97,10 @@ def unshared_failure_rate(context: CheckContext) -> float:
     earlier, lately = (failures[0] / max(requests[0], 1) for requests, failures in (overall, stage))
     expected = context.evidence.requests.expected_failure_rate(context.usual_errors)
     baseline = max(context.usual_errors if context.last_recheck else earlier, lately, expected)
-    periods = (stage[0][1], stage[1][1], context.stage_shared_failures), context.evidence.requests.latest(50)
+    # At full traffic nothing else stands before promotion, and one span alone is soon under by chance.
+    longer = [span for span in _LONGER_SPANS if span < stage[0][1] and context.stage.kind == "full"]
+    latest = map(context.evidence.requests.latest, (_LATEST, *longer))
+    periods = (stage[0][1], stage[1][1], context.stage_shared_failures), *latest
     return max(
         (failures - max(shared, baseline * requests)) / max(requests, 1)
         for requests, failures, shared in periods
