@@ -203,18 +203,25 @@ def test_a_replaced_controller_cannot_write(harness):
     assert sum(harness.state().served.values()) == 1000
 
 
-def test_a_breach_in_the_backlog_wins_over_the_last_stages_clock(real_harness):
+@pytest.mark.parametrize(
+    ("flags", "event"), [({"shared_failure": False}, "rolled_back"), ({}, "stepped_back")]
+)
+def test_a_breach_in_the_backlog_wins_over_the_last_stages_clock(real_harness, flags, event):
     real_harness.start(stages=[50, 100], min_stage_time=10)
     real_harness.serve_until(lambda rollout: rollout.weight == 1)
-    for errors in [0] * 150 + [1]:
-        real_harness.worker.serve(100 if errors else 1, errors=errors, started=real_harness.now())
+    for _ in range(150):
+        real_harness.worker.serve(1, started=real_harness.now())
+    failed = real_harness.worker.outcomes(100, real_harness.route(), errors=1, started=real_harness.now())
+    for row in failed:
+        row.flags = flags
+    real_harness.worker.emit(outcomes=failed)
     real_harness.ahead += 20
 
     real_harness.restart()
     real_harness.step()
     real_harness.step()
 
-    assert real_harness.events()[-1] == "rolled_back"
+    assert real_harness.events()[-1] == event
 
 
 def test_unusable_evidence_ends_its_own_rollout_and_no_other(real_harness):
