@@ -284,6 +284,21 @@ def test_a_step_moves_plain_conversations_and_leaves_those_with_reasoning_in_a_f
     assert {draw.left_out for draw in after if not draw.is_evidence} == {"open_conversation"}
 
 
+@pytest.mark.parametrize(("before", "after", "counted"), [(0.5, 0.1, 5 / 9), (1.0, 0.5, 0)])
+def test_conversations_with_reasoning_stay_a_fair_sample_when_the_weight_falls(before, after, counted):
+    fleet = Fleet(before)
+    histories = [[user(f"Task {number}")] for number in range(2000)]
+    for history in histories:
+        fleet.send(history, reasons=True, **TOOLS)
+    fleet.route = replace(fleet.route, weight=after)
+
+    for _ in range(2):
+        draws = [fleet.send(history, reasons=True, **TOOLS) for history in histories]
+        evidence = [draw for draw in draws if draw.is_evidence]
+        assert len(evidence) / len(draws) == pytest.approx(counted, abs=0.04)
+        assert not evidence or has_share(evidence, after)
+
+
 @pytest.mark.parametrize(("pinned", "served"), [(False, "support"), (True, "support-v2")])
 def test_a_conversation_with_reasoning_outlasts_a_promotion_but_not_a_pin(pinned, served):
     fleet, history = Fleet(1e-12), [user("Task")]

@@ -139,7 +139,7 @@ def _draw(
     is_heavy = sessions.is_heavy(route, 0 if conversation.origin else unit)
     left_out, weight = "", route.weight
     if is_tied:
-        is_candidate, weight = began_on_candidate, min(origin.weight, weight) if origin else 0.0
+        is_candidate, weight = began_on_candidate, origin.weight if origin else 0.0
         if not _is_fair_sample(is_candidate, place / UNITS, weight, route.weight):
             left_out = LeftOut.OPEN_CONVERSATION
     elif is_heavy:
@@ -165,7 +165,8 @@ def _named_unit(request: Request, route: Route) -> int:
 def _is_fair_sample(is_candidate: bool, place: float, drawn_at: float, weight: float) -> bool:
     """Whether a conversation that cannot move is evidence.
 
-    Of those drawn at a lower weight, the baseline has too many. It counts just enough of them that the
+    Of those drawn at another weight, one arm has too many. It counts just enough of them that the
     candidate's share is today's weight, so that both arms have the same mix of early and late turns.
     """
-    return place < drawn_at if is_candidate else place >= 1 - drawn_at * (1 - weight) / weight
+    counted = drawn_at / weight if drawn_at <= weight else (1 - drawn_at) / (1 - weight)
+    return place < counted * weight if is_candidate else place >= 1 - counted * (1 - weight)
