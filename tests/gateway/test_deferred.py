@@ -1,7 +1,8 @@
 import asyncio
 from functools import partial
 
-from litecanary_gateway.serving.deferred import MAX_JOBS, DeferredWork
+from litecanary_gateway import clock
+from litecanary_gateway.serving.deferred import HURRY_SECONDS, MAX_JOBS, DeferredWork
 
 WAIT_SECONDS = 0.01
 
@@ -27,6 +28,19 @@ def test_an_urgent_job_runs_at_once_after_those_that_wait_even_if_one_fails():
         work.add(partial(done.append, "waited"))
         work.add(partial(done.append, "urgent"), at_once=True)
         assert done == ["waited", "urgent"]
+
+    asyncio.run(scenario())
+
+
+def test_in_a_hurry_no_job_waits_until_it_is_over(monkeypatch):
+    async def scenario():
+        work, done = DeferredWork(3600), []
+        monkeypatch.setattr(clock, "now", lambda: 10.0)
+        work.hurry()
+        work.add(partial(done.append, "in the hurry"))
+        monkeypatch.setattr(clock, "now", lambda: 10.0 + HURRY_SECONDS)
+        work.add(partial(done.append, "after it"))
+        assert done == ["in the hurry"]
 
     asyncio.run(scenario())
 

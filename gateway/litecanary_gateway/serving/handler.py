@@ -244,6 +244,8 @@ class RequestHandler:
         self._is_settled = True
         if not self.first.has_returned:
             self._sign()
+        if self.first.failure and self.assignment.is_candidate:
+            self.context.deferred.hurry()  # the baseline's next success may complete the proof
         self.context.deferred.add(self._report, at_once=not may_wait)
 
     def _report(self) -> None:
