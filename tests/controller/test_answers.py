@@ -7,9 +7,12 @@ from msgspec.structs import replace
 
 from litecanary.models.answers import TRAIT_BITS
 from litecanary.models.events import PairRow
+from litecanary.reporting.checks import remarks
 from litecanary.reporting.next_steps import advice, next_steps
 from litecanary.reporting.status import headline
+from litecanary.services.status import overview
 from litecanary.store.failed_requests import read_failures
+from litecanary_cli.output.status import status_text
 from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.metrics.exporter import Exporter
 from litecanary_controller.web.page.views import page_views
@@ -90,6 +93,15 @@ def test_a_change_is_held_with_no_traffic_until_it_is_accepted(harness):
     assert 'rollout_answers_changed{alias="support",aspect="format"} 0.0' in metrics(harness)
     assert serve(harness, FENCED).phase == "promoted"
     assert harness.events()[:3] == ["started", "held", "accepted"]
+
+
+def test_the_figures_for_behaviour_name_their_trait(harness):
+    harness.start()
+    rollout = serve(harness, FENCED)
+
+    named = "behaviour shows the share of answers that are in a code fence"
+    assert named in remarks(next(check for check in rollout.checks if check.name == "behaviour"), rollout)
+    assert named in status_text(overview(harness.store, "support"))
 
 
 def test_a_change_can_be_declared_in_the_start_command(harness):

@@ -38,6 +38,7 @@ def _lines(alias_status: AliasStatus) -> list[str]:
             lines.append(str(alias_status.forecast))
         if rollout.checks:
             lines += columns([checks.HEADER, *map(checks.cells, rollout.checks)])
+            lines += filter(None, map(checks.trait_shown, rollout.checks))
         lines += explanation(rollout).splitlines()
     if steps := next_steps(state.alias, rollout):
         lines += [serving(state, alias_status.controlled), *map(str, steps)]

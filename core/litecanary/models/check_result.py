@@ -41,6 +41,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     detail: str = ""
     final_limit: float | None = None  # the policy's own, which the early stages widen into `limit`
     quantile: float | None = None  # of a latency
+    trait: str = ""  # of the answers, whose shares the numbers are
 
     @property
     def title(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from litecanary.models.answers import BEHAVIOUR, MALFORMED, Defect
+from litecanary.models.answers import BEHAVIOUR, MALFORMED, TRAITS, Defect
 from litecanary.models.check_result import CheckResult, Verdict
 from litecanary.models.rollout import Rollout
 from litecanary.reporting.stages import percent
@@ -73,9 +73,17 @@ def cells(check: CheckResult) -> list[str]:
     ]
 
 
+def trait_shown(check: CheckResult) -> str:
+    """Which of the many traits a row's figures are about, if any."""
+    trait = TRAITS.get(check.trait)
+    return f"{check.name} shows the share of answers that {trait.words}" if trait else ""
+
+
 def remarks(check: CheckResult, rollout: Rollout) -> list[str]:
     """What the numbers do not show."""
     found = [check.detail] if check.detail not in ("", exemption(check)) else []
+    if trait := trait_shown(check):
+        found.append(trait)
     if check.name == MALFORMED and rollout.defects:
         kinds = Counter(rollout.defects).most_common()
         found.append(

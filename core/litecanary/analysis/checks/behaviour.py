@@ -179,6 +179,7 @@ class BehaviourCheck(Check):
         statistics = {
             "limit": side * margin,
             "counts": arm_counts(self._counts(context)),
+            "trait": one.trait,
             "estimate": one.gap,
             "baseline": one.baseline,
             "candidate": one.candidate,
