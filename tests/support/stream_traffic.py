@@ -8,10 +8,10 @@ from litecanary import Canary, Outcomes, Policy
 class StreamTraffic:
     """A rollout that has just reached 100%. Each version fails one call in 200 anyway."""
 
-    def __init__(self, seed=0, per_second=10, **policy):
+    def __init__(self, seed=0, per_second=10, longest=5, **policy):
         self.canary = Canary(Policy.parse(policy), 0.0)
         self.random, self.now, self.per_second = np.random.default_rng(seed), 0.0, per_second
-        self.broken, self.weights, self._flying = 0, [], np.zeros((7, 0))
+        self.broken, self.weights, self._flying, self._longest = 0, [], np.zeros((7, 0)), longest
         while self.canary.weight < 1 and self.canary.phase == "running":
             self._send(60, 0, 0, 0, False, 0)
         assert self.canary.weight == 1
@@ -37,7 +37,7 @@ class StreamTraffic:
         broken = luck < both + arm * (own + at_full * (weight == 1))
         started, shared = self.now + when * seconds, np.where(rescues & arm, again < both, np.nan)
         rows = (
-            started + 1 + 4 * length,
+            started + 1 + (self._longest - 1) * length,
             started,
             arm,
             broken | (usual < 0.005),

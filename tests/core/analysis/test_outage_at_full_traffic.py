@@ -133,3 +133,56 @@ def test_open_conversations_that_cannot_leave_the_candidate_are_no_wrong_split()
     traffic.canary.observe(Outcomes([traffic.now] * 500, [True] * 500, [False] * 500, unit=range(1, 501)))
 
     assert traffic.ending() == "promoted"
+
+
+def test_the_split_goes_on_until_the_baseline_has_had_its_requests():
+    traffic = StreamTraffic(per_second=1).run(60, at_full=1)
+    canary, now = traffic.canary, traffic.now + 400
+
+    canary.observe(Outcomes([now - 1] * 200, [True] * 200, [False] * 200, unit=range(1, 201)))
+    canary.decide(now)
+
+    assert canary.weight == 0.5
+    assert "The comparison needs 50 baseline requests" in canary.reason
+
+
+def test_long_calls_that_break_only_under_full_load_are_rolled_back_the_second_time():
+    traffic = StreamTraffic(per_second=1, longest=400).run(3600, at_full=0.5, tick=10)
+
+    assert traffic.weights == [1, 0.5, 1, 0.5, 0]
+
+
+@pytest.mark.parametrize(("failures", "phase"), [(0, "promoted"), (4, "running")])
+def test_a_few_calls_that_may_be_under_the_ceiling_by_chance_do_not_promote(failures, phase):
+    traffic = StreamTraffic()
+    canary, now = traffic.canary, traffic.now
+
+    def serve(calls, failed, at):
+        canary.observe(Outcomes([at - 1] * calls, [True] * calls, [call < failed for call in range(calls)]))
+        canary.decide(at)
+
+    for turn in range(1, 7):
+        serve(10, turn <= failures, now + 50 * turn)
+    assert canary.phase == phase
+    assert ("4 of 60 calls failed at full traffic" in canary.reason) == bool(failures)
+
+    serve(100, 0, now + 310)
+    assert canary.phase == "promoted"
+
+
+def test_sessions_that_gave_up_in_an_outage_are_not_compared_with_those_that_went_on():
+    traffic = StreamTraffic(per_second=1)
+    while traffic.canary.weight == 1:
+        traffic.run(2, both=1)
+    canary, now = traffic.canary, traffic.now
+
+    def serve(sessions, failed, at):
+        arms = [session == 1 for session in sessions]
+        canary.observe(Outcomes([at - 1] * len(arms), arms, [failed] * len(arms), unit=sessions))
+        canary.decide(at)
+
+    serve([1, 2, 3, 4] * 2, True, now + 10)
+    assert "The baseline has failed too" in canary.reason
+    serve([2, 3, 4] * 100, False, now + 100)
+
+    assert canary.phase == "running"

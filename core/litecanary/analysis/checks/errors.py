@@ -4,13 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from litecanary.analysis.checks import recheck
 from litecanary.analysis.checks.base import CheckContext
 from litecanary.analysis.checks.promoted import FailingCalls, failing_since_promotion
 from litecanary.analysis.checks.rates import RateCheck
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.evidence.request_window import FailingSession
-from litecanary.analysis.sequential_tests import HIGHER, level_evidence
+from litecanary.analysis.sequential_tests import HIGHER, LOWER, level_evidence
 
 _LATEST, _LONGER_SPANS = 50, (75, 100, 200, 400)  # of the candidate's requests
 
@@ -92,11 +94,7 @@ def unshared_failure_rate(context: CheckContext) -> float:
         pairs = context.evidence.pairs
         _, baseline, candidate = pairs.means(ERRORS)
         return max(pairs.extra_failures, candidate - baseline)
-    view = context.outcomes
-    overall, stage = view.tally(view.sound), context.stage_tally
-    earlier, lately = (failures[0] / max(requests[0], 1) for requests, failures in (overall, stage))
-    expected = context.evidence.requests.expected_failure_rate(context.usual_errors)
-    baseline = max(context.usual_errors if context.last_recheck else earlier, lately, expected)
+    stage, baseline = context.stage_tally, _baseline_rate(context)
     # At full traffic nothing else stands before promotion, and one span alone is soon under by chance.
     longer = [span for span in _LONGER_SPANS if span < stage[0][1] and context.stage.kind == "full"]
     latest = map(context.evidence.requests.latest, (_LATEST, *longer))
@@ -105,3 +103,21 @@ def unshared_failure_rate(context: CheckContext) -> float:
         (failures - max(shared, baseline * requests)) / max(requests, 1)
         for requests, failures, shared in periods
     )
+
+
+def may_be_over_ceiling(context: CheckContext) -> bool:
+    """Whether this stage has unshared failures, and too few requests to show that they are under it."""
+    errors, ((_, requests), (_, failures)) = context.policy.checks.errors, context.stage_tally
+    shared = max(context.stage_shared_failures, _baseline_rate(context) * requests)
+    if errors.mode != "enforce" or failures <= shared or (level := errors.ceiling + shared / requests) >= 1:
+        return False
+    return bool(level_evidence(np.array((requests, failures, failures)), LOWER, level) < context.to_pass)
+
+
+def _baseline_rate(context: CheckContext) -> float:
+    """The highest of its error rates: usually, in this stage, and on the candidate's sessions."""
+    view = context.outcomes
+    tallies = view.tally(view.sound), context.stage_tally
+    earlier, lately = (failures[0] / max(requests[0], 1) for requests, failures in tallies)
+    expected = context.evidence.requests.expected_failure_rate(context.usual_errors)
+    return max(context.usual_errors if context.last_recheck else earlier, lately, expected)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from litecanary.analysis.checks.base import CheckContext
-from litecanary.analysis.checks.errors import unshared_failure_rate
+from litecanary.analysis.checks.errors import may_be_over_ceiling, unshared_failure_rate
+from litecanary.analysis.checks.recheck import missing_comparison
 from litecanary.analysis.checks.sample_ratio import FIRST_ANSWER, mismatch
 from litecanary.analysis.evidence.activity import SHORTEST_PAUSE
 from litecanary.analysis.evidence.evidence import OUTCOMES
@@ -43,7 +44,9 @@ def traffic_obstacle(context: CheckContext) -> str | None:
     if context.stage.kind == "shadow":
         return None
     if context.stage.kind == "full":
-        return _partial_batch(context)
+        return _unproved_ceiling(context) or _partial_batch(context)
+    if context.recheck:
+        return missing_comparison(context)
     if fault := mismatch(context, certain=False):
         return f"Waiting: {fault}"
     return labels_in_transit(context)
@@ -58,6 +61,17 @@ def missing_requests(context: CheckContext) -> str | None:
     if fresh < (needed := max(context.policy.min_stage_requests, 1)):
         return f"This stage needs {needed:,} {kind}, and has had {f'{fresh:,}' if fresh else 'none yet'}"
     return None
+
+
+def _unproved_ceiling(context: CheckContext) -> str | None:
+    """A few requests are soon under it by chance, and at full traffic no later stage would find that out."""
+    if not may_be_over_ceiling(context):
+        return None
+    ceiling, ((_, requests), (_, failures)) = context.policy.checks.errors.ceiling, context.stage_tally
+    return (
+        f"Waiting for evidence that errors are under the ceiling of {ceiling:.0%}: "
+        f"{failures:,.0f} of {requests:,.0f} calls failed at full traffic"
+    )
 
 
 def batch_began_in_stage(context: CheckContext) -> bool:

@@ -70,11 +70,13 @@ def finding(context: CheckContext, chance: float) -> str | None:
     odds = max(counts[1] / counts[0], 1.0)
     is_worse = candidate - baseline > context.policy.checks.errors.ceiling
     is_proved = is_worse and odds_evidence(moments[..., None], HIGHER, _BETS, odds) >= -math.log(chance)
-    is_sound = _has_seen_enough(context) and baseline <= context.usual_errors + SLACK
+    # The sessions that go on after an outage soon hide it in the baseline's rate.
+    is_well = not recheck.saw_outage and baseline <= context.usual_errors + SLACK
+    is_sound = is_well and not missing_comparison(context)
     # A few long sessions prove nothing by their number, even if they all fail.
     if is_proved or (is_worse and is_sound and candidate - baseline > 0.5):
         then = f"at an even split it then failed {candidate:.0%}, and the baseline {baseline:.0%}"
-    elif recheck.is_repeat and is_sound and not recheck.saw_outage:
+    elif recheck.is_repeat and is_sound:
         then = "this is the second time that it has failed there with no outage of the baseline"
     else:
         return None
@@ -82,9 +84,11 @@ def finding(context: CheckContext, chance: float) -> str | None:
     return f"at full traffic {recheck.cause}, over the ceiling of {ceiling:.0%}; {then}"
 
 
-def _has_seen_enough(context: CheckContext) -> bool:
+def missing_comparison(context: CheckContext) -> str | None:
+    """What the split still needs, before it can say that the baseline is well."""
     view, policy = context.outcomes, context.policy
-    has_lasted = context.now - view.stage_began >= max(
-        min(BRIEF_SECONDS, policy.min_stage_time), view.horizon
-    )
-    return has_lasted and context.stage_tally[0][0] >= policy.min_stage_requests
+    if (served := int(context.stage_tally[0][0])) < policy.min_stage_requests:
+        return f"The comparison needs {policy.min_stage_requests:,} baseline requests, and has had {served:,}"
+    if context.now - view.stage_began < max(min(BRIEF_SECONDS, policy.min_stage_time), view.horizon):
+        return "Waiting for the longest calls to end"
+    return None
