@@ -12,7 +12,7 @@ from litecanary.analysis.check_suite import CheckSuite
 from litecanary.analysis.checkpoint import pack, unpack
 from litecanary.analysis.checks.base import CheckContext
 from litecanary.analysis.checks.preconditions import in_outage, rate_over_ceiling
-from litecanary.analysis.checks.recheck import baseline_outage
+from litecanary.analysis.checks.recheck import shared_outage
 from litecanary.analysis.checks.sample_ratio import excess_share
 from litecanary.analysis.evidence.evidence import OUTCOMES, Arrival
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
@@ -115,7 +115,7 @@ class Canary:
         if self.phase is not Phase.RUNNING:
             return ""
         context = self._context()
-        if in_outage(context) or (context.recheck and baseline_outage(context) is not None):
+        if in_outage(context) or (context.recheck and shared_outage(context) is not None):
             return OUTAGE
         return OVER_CEILING if rate_over_ceiling(context) else ""
 

@@ -14,7 +14,7 @@ from litecanary.analysis.checks.preconditions import (
     next_change,
     traffic_obstacle,
 )
-from litecanary.analysis.checks.recheck import baseline_outage, failed_calls
+from litecanary.analysis.checks.recheck import failed_calls, is_baseline_failing, shared_outage
 from litecanary.analysis.checks.sample_ratio import mismatch
 from litecanary.analysis.recheck import MOST_RECHECKS, Recheck
 from litecanary.models.answers import Change
@@ -75,9 +75,11 @@ def _step_back(suite: CheckSuite, context: CheckContext) -> None:
 
 
 def _time_from_outage(suite: CheckSuite, recheck: Recheck) -> None:
-    """A step back lasts until the baseline has been well for a stage's time, since outages come in bursts."""
-    if (failed_at := baseline_outage(suite.context())) is not None:
-        recheck.saw_outage, suite.state.entered = True, max(suite.state.entered, failed_at)
+    """A step back lasts until either version has been well for a stage's time: outages come in bursts."""
+    context = suite.context()
+    recheck.saw_outage = recheck.saw_outage or is_baseline_failing(context)
+    if (failed_at := shared_outage(context)) is not None:
+        suite.state.entered = max(suite.state.entered, failed_at)
 
 
 def _time_from_batch(suite: CheckSuite) -> None:

@@ -63,7 +63,7 @@ def rechecking(recheck: Recheck, obstacle: str | None, remaining: float) -> str:
         if recheck.saw_outage
         else "The baseline may be failing too, so the two are being compared"
     )
-    then = f"It returns to 100% in {format_duration(max(remaining, 0))} if neither is failing"
+    then = f"It returns to 100% in {format_duration(max(remaining, 0))} unless the candidate is failing"
     then = obstacle if obstacle and remaining <= 0 else then
     return f"Stepped back from 100% because {recheck.cause}. {found}. {then}"
 

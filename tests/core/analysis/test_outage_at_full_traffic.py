@@ -186,3 +186,10 @@ def test_sessions_that_gave_up_in_an_outage_are_not_compared_with_those_that_wen
     serve([2, 3, 4] * 100, False, now + 100)
 
     assert canary.phase == "running"
+
+
+def test_it_does_not_keep_half_of_the_traffic_on_a_baseline_that_stays_down():
+    traffic = StreamTraffic().run(60, both=1).run(100, both=1, candidate=-1)
+    assert (traffic.canary.weight, traffic.canary.obstacle) == (0.5, "")
+
+    assert traffic.run(700, both=1, candidate=-1, tick=10).canary.phase == "promoted"

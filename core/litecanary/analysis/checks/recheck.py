@@ -44,10 +44,20 @@ def baseline_answered_failures(context: CheckContext) -> bool:
     return bool(own and own >= MOSTLY * (failed - min(shared, usual + 2 * math.sqrt(usual))))
 
 
-def baseline_outage(context: CheckContext) -> float | None:
-    """When its latest failed call began, if it has lately failed credibly more than usual."""
+def is_baseline_failing(context: CheckContext) -> bool:
+    return _last_failed(context, 0) is not None
+
+
+def shared_outage(context: CheckContext) -> float | None:
+    """Until when both versions were failing, if they lately were."""
+    baseline, candidate = _last_failed(context, 0), _last_failed(context, 1)
+    return None if baseline is None or candidate is None else min(baseline, candidate)
+
+
+def _last_failed(context: CheckContext, arm: int) -> float | None:
+    """When an arm's latest failed call began, if it has lately failed credibly more than usual."""
     since = context.now - OUTAGE_SECONDS - context.outcomes.horizon
-    started, failed = context.outcomes.stats.recent.baseline_since(since)
+    started, failed = context.outcomes.stats.recent.since(arm, since)
     if not np.count_nonzero(failed):
         return None
     calls, level = np.minimum(OUTAGE_SPANS, len(failed)), context.usual_errors + SLACK

@@ -59,9 +59,9 @@ class RecentWindow(Struct):
         """An arm's latest values of the first loss."""
         return np.asarray(self.table[_LOSSES][self.table[_ARM] == arm][-count:])
 
-    def baseline_since(self, since: float) -> tuple[np.ndarray, np.ndarray]:
-        """The start and the first loss of each of its observations."""
-        kept = self.table[:, (self.table[_ARM] == 0) & (self.table[_STARTED] >= since)]
+    def since(self, arm: int, since: float) -> tuple[np.ndarray, np.ndarray]:
+        """The start and the first loss of each of an arm's observations."""
+        kept = self.table[:, (self.table[_ARM] == arm) & (self.table[_STARTED] >= since)]
         return kept[_STARTED], kept[_LOSSES]
 
     def both_failing(self) -> bool:
