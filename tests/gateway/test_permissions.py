@@ -22,6 +22,8 @@ MODELS = {
     "red-only": {},
     "free": FREE,
     "guarded": {"guardrails": ["no-passwords", "mask-names"]},
+    "moderated": {"guardrails": ["asks-model"]},
+    "moderator": {},
     "with-prompt": {"model": "dotprompt/openai/with-prompt", "prompt_id": "formal"},
     "with-prompt-v2": {"model": "dotprompt/openai/with-prompt-v2", "prompt_id": "casual"},
 }
@@ -42,6 +44,7 @@ def config(folder, api_base):
     }
     guardrails = {
         "no-passwords": ("NoPasswords", ["pre_call", "post_call"]),
+        "asks-model": ("AsksModel", ["pre_call", "post_call"]),
         "mask-names": ("MaskNames", "pre_call"),
     }
     return {
@@ -190,6 +193,19 @@ def test_the_guardrails_of_the_candidates_entry_run_on_every_api(stack, control,
         ask(stack, api)
     stack.provider.script({"guarded": {"answer": "Fine."}})
     control.take(2)
+
+
+@pytest.mark.parametrize("api", ["chat", "completions"])
+@pytest.mark.parametrize(("fails", "failure"), [("moderator", ""), ("moderated", "provider_error")])
+def test_the_answer_of_a_guardrails_own_model_is_not_taken_for_the_candidates(
+    stack, control, api, fails, failure
+):
+    control.start("moderated")
+    stack.provider.script({fails: {"answer": "<error>"}})
+    ask(stack, api)
+
+    assert "moderator" in called(stack)
+    assert control.outcome().failure == failure
 
 
 def test_a_guardrail_of_the_candidate_blocks_a_request_before_it_is_sent(stack, control):

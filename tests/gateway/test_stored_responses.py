@@ -47,6 +47,28 @@ def test_its_input_items_are_the_applications_own(stack, control, mode):
     assert [part.text for item in listed for part in item.content] == [OWN, "Is it a Secret?"]
 
 
+def test_it_has_them_as_a_stream_too(stack, control):
+    start(control, "append")
+    opened = ask(stack, "responses", system=OWN).body.id
+    control.outcome()
+
+    fetched = stack.http.get(f"/v1/responses/{opened}", params={"stream": "true"})
+
+    assert (OWN in fetched.text, "Secret" in fetched.text) == (True, False)
+
+
+def test_a_later_turn_on_the_baseline_does_not_list_the_prompt_of_an_earlier_one(stack, control):
+    control.start(Version(name="v2", model="support", prompt=PROMPTS["append"]))
+    opened = ask(stack, "responses").body.id
+    control.change(weight=0.0)
+    # The scripted provider lists only the latest input, so this turn repeats what the first one stored.
+    stored = [{"role": "developer", "content": f"{OWN}\n\nSecret orders."}]
+    later = stack.openai.responses.create(model="support", input=stored, previous_response_id=opened).id
+    control.take(2)
+
+    assert stack.openai.responses.input_items.list(later).data[0].content[0].text == OWN
+
+
 def test_instructions_that_only_look_edited_are_left_alone(stack, control):
     start(control, "edit")
     opened = ask(stack, "responses", model="support-v2", system="Keep the Secret.").body.id
@@ -85,7 +107,7 @@ def test_the_route_names_the_prompts_that_were_rolled_back(real_harness):
             return {"id": opened["id"], "instructions": f"{prompt.text}\n\n{OWN}"}
 
         opened = {"id": "resp_" + b64encode(b"litellm:a;b;c").decode()}
-        stored_responses.hide_prompt(opened, prompt, OWN)
+        stored_responses.hide_prompt(opened, prompt, {})
         data, routes = {"response_id": opened["id"]}, [real_harness.route()]
         return await stored_responses.without_prompt(stored(), data, "aget_responses", routes)
 

@@ -56,6 +56,17 @@ class NoPasswords(CustomGuardrail):
             raise HTTPException(400, {"error": "that is a password"})
 
 
+class AsksModel(CustomGuardrail):
+    async def async_pre_call_hook(self, user_api_key_dict, cache, data, call_type):
+        await self._ask()
+
+    async def async_post_call_success_hook(self, data, user_api_key_dict, response):
+        await self._ask()
+
+    async def _ask(self):
+        await proxy_server.llm_router.acompletion("moderator", [{"role": "user", "content": "Is it safe?"}])
+
+
 class MaskNames(CustomGuardrail):
     async def async_pre_call_hook(self, user_api_key_dict, cache, data, call_type):
         for field in {"messages", "input", "prompt"} & data.keys():

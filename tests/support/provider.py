@@ -228,7 +228,11 @@ class FaultyProvider(Provider):
     async def stored_response(self, request):
         """The answer to the latest request."""
         whole = responses(self.requests[-1], "", TEXT, (1, 1))[0]
-        return web.json_response({**whole, "id": request.match_info["id"]})
+        whole["id"] = request.match_info["id"]
+        if "stream" not in request.query:
+            return web.json_response(whole)
+        event = json.dumps({"type": "response.completed", "response": whole})
+        return web.Response(text=f"data: {event}\n\n", content_type="text/event-stream")
 
     async def stored_input(self, _):
         items = [

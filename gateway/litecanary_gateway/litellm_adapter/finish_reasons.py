@@ -10,7 +10,7 @@ class Listener(Protocol):
     own_finish_reason: str
 
 
-# Set while LiteLLM reads a provider's answer. Its translation is told nothing of the call.
+# The call that this task last began or read from. LiteLLM's translation is told nothing of it.
 listener: ContextVar[Listener | None] = ContextVar("litecanary_finish_reasons", default=None)
 
 

@@ -27,7 +27,8 @@ from litecanary_gateway.worker import GatewayWorker
 class Hooks(CustomLogger):  # type: ignore[misc]
     async def async_pre_call_deployment_hook(self, kwargs: Data, call_type: Any) -> None:
         """Books the call to the name that was called: per-model budgets and token limits are kept by it."""
-        if attempt := _attempt(kwargs):
+        finish_reasons.listener.set(attempt := _attempt(kwargs))  # None for a guardrail's own call to a model
+        if attempt:
             attempt.on_try()
             # These are the router's. An entry with a stored prompt would pass them on to the provider.
             for name in (*fallbacks.KINDS, "disable_fallbacks"):

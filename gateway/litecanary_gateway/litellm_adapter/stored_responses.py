@@ -5,7 +5,7 @@ is one more part after LiteLLM's own three, which LiteLLM carries along and does
 """
 
 from base64 import b64decode, b64encode
-from collections.abc import Awaitable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -14,37 +14,52 @@ from litecanary.common.hashing import digest
 from litecanary.models.route import Route
 from litecanary.models.version import Prompt
 from litecanary_gateway.protocols.request import SYSTEM_ROLES, Data, mappings
-from litecanary_gateway.protocols.response import fields
+from litecanary_gateway.protocols.response import field
 
 _LISTING = "alist_input_items"
 ROUTE_TYPES = ("aget_responses", "acancel_responses", _LISTING)
 _PREFIX, _MARKER = "resp_", ";litecanary:"
 
 
-def hide_prompt(response: Any, prompt: Prompt, own_instructions: object) -> None:
-    """For a response as it is first given."""
-    _rewrite(response, own_instructions, _name(prompt))
+def hide_prompt(response: Any, prompt: Prompt | None, asked: Data) -> None:
+    """For a response as it is first given. The input of the turns before it may hold a prompt too."""
+    if response and (name := _name(prompt) if prompt else _name_in(asked.get("previous_response_id"))):
+        _rewrite(response, asked.get("instructions"), name)
 
 
 async def without_prompt(call: Awaitable[Any], data: Data, route_type: str, routes: Iterable[Route]) -> Any:
     """For one that is fetched again. Where its prompt is no longer known, all instructions are withheld."""
-    name = _decoded(data.get("response_id")).partition(_MARKER)[2]
-    response = await call
+    name, response = _name_in(data.get("response_id")), await call
     if not name:
         return response
     prompt = next((one for route in routes for one in _prompts(route) if _name(one) == name), None)
+
+    def restore(one: Any) -> None:
+        _rewrite(one, _own_part(field(one, "instructions"), prompt) or None, name)
+
+    async def events() -> AsyncIterator[Any]:
+        async for event in response:
+            restore(field(event, "response"))
+            yield event
+
+    if hasattr(type(response), "__aiter__"):
+        return events()
     if route_type == _LISTING:
-        for item in mappings(fields(response).get("data")):
+        for item in mappings(field(response, "data")):
             if item.get("role") in SYSTEM_ROLES:
                 item["content"] = _own_part(item.get("content"), prompt)
     else:
-        _rewrite(response, _own_part(fields(response).get("instructions"), prompt) or None, name)
+        restore(response)
     return response
 
 
 def marked(response_id: Any, name: str) -> Any:
     content = _decoded(response_id).partition(_MARKER)[0]
     return _PREFIX + b64encode(f"{content}{_MARKER}{name}".encode()).decode() if content else response_id
+
+
+def _name_in(response_id: object) -> str:
+    return _decoded(response_id).partition(_MARKER)[2] if response_id else ""
 
 
 def _decoded(response_id: object) -> str:
@@ -56,12 +71,12 @@ def _decoded(response_id: object) -> str:
 
 
 def _rewrite(response: Any, instructions: object, name: str) -> None:
-    changes = {"instructions": instructions, "id": marked(fields(response).get("id"), name)}
+    changes = {"instructions": instructions, "id": marked(field(response, "id"), name)}
     if isinstance(response, dict):
         response.update(changes)
     elif response is not None:
-        for field, value in changes.items():
-            setattr(response, field, value)
+        for key, value in changes.items():
+            setattr(response, key, value)
 
 
 @lru_cache(maxsize=1024)

@@ -88,7 +88,6 @@ class StreamProxy:
         except Exception as error:
             self._listener.fail(error)
             raise
-        finish_reasons.listener.set(None)  # a guardrail may ask a model about the chunk
         self._listener.on_chunk(chunk)
         return chunk
 

@@ -12,7 +12,7 @@ from litecanary.grading.refusals import is_refusal
 from litecanary.models.events import Failure
 from litecanary.models.version import Version
 from litecanary_gateway import clock
-from litecanary_gateway.litellm_adapter import finish_reasons, internals, stored_responses
+from litecanary_gateway.litellm_adapter import internals, stored_responses
 from litecanary_gateway.litellm_adapter.billing import TokenCounts, billed_cost
 from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy, discard
 from litecanary_gateway.logs import log_fault, never_raises
@@ -85,13 +85,11 @@ class Attempt:
         except Exception:
             self.end("rejected")
             raise
-        finish_reasons.listener.set(self)
         try:
             response = await pending
         except Exception as error:
             self.fail(error)
             raise
-        finish_reasons.listener.set(None)
         self.is_cached = internals.was_cached(logging)
         if hasattr(type(response), "__aiter__"):
             return StreamProxy(response, self)
@@ -133,12 +131,9 @@ class Attempt:
         self.last_chunk_at = clock.now() - self.started
         self._last_chunk = piece
         try:
-            if self.version.prompt and self.request.api is Api.RESPONSES:
-                response, own = (
-                    piece if whole else field(piece, "response"),
-                    self.request.data.get("instructions"),
-                )
-                stored_responses.hide_prompt(response, self.version.prompt, own)
+            if self.request.api is Api.RESPONSES:
+                response = piece if whole else field(piece, "response")
+                stored_responses.hide_prompt(response, self.version.prompt, self.request.data)
             (self.answer.read if whole else self.answer.read_chunk)(piece)
         except Exception as error:
             log_fault(error)
