@@ -139,6 +139,27 @@ def test_the_baselines_own_unfinished_calls_excuse_the_candidates(worker, run, s
     assert worker.sent.total() == len(results)
 
 
+def test_a_batch_that_is_as_long_on_the_baseline_is_not_repeated(worker, run):
+    async def batch():
+        calls = (worker.call(55, 55, is_candidate=number % 8 == 0, weight=0.25) for number in range(24))
+        return await asyncio.gather(*calls)
+
+    run(worker.warm_up())
+
+    assert {result.failure for result in run(batch())} == {""}
+    assert worker.sent == {"new": 3, "old": 21}
+
+
+def test_one_stuck_call_of_a_baseline_that_answers_others_does_not_excuse_a_hang(worker, run):
+    async def calls():
+        on_baseline = (worker.call(seconds, 0, is_candidate=False) for seconds in (600, 1))
+        return await asyncio.gather(worker.call(0.2, HANGS), *on_baseline)
+
+    run(worker.warm_up())
+
+    assert run(calls())[0].seconds == pytest.approx(45.2, abs=0.15)
+
+
 def test_a_batch_of_calls_longer_than_any_before_costs_one_repeat_and_no_cut(worker, run):
     async def batch():
         return await asyncio.gather(*(worker.call(180, 180) for _ in range(50)))

@@ -24,7 +24,7 @@ class AdaptiveTimeout:
         # When each began, oldest first. One that is still waiting shows that waits can be that long.
         self.baseline_calls: dict[object, float] = {}
         self._candidate_calls: dict[object, tuple[float, object]] = {}  # likewise, with the session
-        self._candidate_answered_at = -float("inf")
+        self._candidate_answered_at = self._baseline_answered_at = -float("inf")
         self._hanging_rollout: str | None = None
 
     @property
@@ -54,6 +54,8 @@ class AdaptiveTimeout:
         self._longest_now = max(self._longest_now, wait)
         if is_candidate:
             self._candidate_answered_at, self._hanging_rollout = clock.now(), None
+        else:
+            self._baseline_answered_at = clock.now()
 
     def observe_unanswered(self, wait: float) -> None:
         """Neither version answered in this time. Capped, so that an outage does not delay later rescues."""
@@ -92,6 +94,7 @@ class AdaptiveTimeout:
             return now - started >= min(self.overdue * allowance, last_chance)
         if self.is_probing:  # a batch of long calls must not all be sent twice
             return False
-        are_alike = self._is_baseline_late and self._candidate_answered_at > started
+        is_alone_silent = self._candidate_answered_at <= started < self._baseline_answered_at
+        are_alike = self._is_baseline_late and not is_alone_silent
         limit = max(self.seconds, COLD_SECONDS if are_alike else 0.0) * allowance
         return now - started >= (min(limit, last_chance) if self.longest < last_chance else limit)
