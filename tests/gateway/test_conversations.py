@@ -158,6 +158,25 @@ def test_a_stored_conversation_keeps_its_prompt_when_both_versions_share_a_model
     control.take(2)
 
 
+@pytest.mark.parametrize("cause", ["no_controller", "no_match", "provider_state"])
+def test_a_conversation_that_is_stored_with_the_candidate_stays_there_outside_the_trial(
+    stack, control, cause
+):
+    control.start(Version(name="v2", model="support-v2", prompt=Prompt("edit", "terse", find="brief")))
+    options = {"system": "Be brief."}
+    opened = ask(stack, "responses", **options).body.id
+    control.outcome()
+    if cause == "no_controller":
+        control.beat(0.001)
+        eventually(lambda: ask(stack, **options).version == "support")
+        control.rest()
+    options = {"no_match": {}, "provider_state": {**options, "background": True}}.get(cause, options)
+
+    assert ask(stack, "responses", previous_response_id=opened, **options).version == "v2"
+    row = control.outcome()
+    assert (row.left_out, row.rollout) == (cause, "")
+
+
 def test_a_few_shot_prompt_gets_the_set_share(stack, control):
     control.start(weight=0.5)
     examples = [{"role": "user", "content": "Refund?"}, {"role": "assistant", "content": "billing"}]

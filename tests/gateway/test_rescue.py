@@ -42,16 +42,39 @@ def test_when_the_rescue_fails_too_the_error_shows_no_prompt(stack, control, str
     assert row.flags["shared_failure"]
 
 
-def test_a_request_with_server_side_tools_is_never_repeated(stack, control):
-    control.start()
-    stack.provider.script({"support-v2": FAILS})
-    with pytest.raises(openai.InternalServerError):
-        ask(stack, "responses", tools=[{"type": "web_search"}])
+SEARCH, ACTION = {"type": "web_search"}, {"type": "code_interpreter", "container": {"type": "auto"}}
 
+
+@pytest.mark.parametrize(("tool", "status"), [(SEARCH, 500), (ACTION, 500), (ACTION, 400), (ACTION, 429)])
+def test_a_request_whose_tools_may_have_run_at_the_provider_is_never_repeated(stack, control, tool, status):
+    control.start()
+    stack.provider.script({"support-v2": {**FAILS, "error_status": status}})
+    with pytest.raises(openai.APIStatusError) as raised:
+        ask(stack, "responses", tools=[tool])
+
+    assert raised.value.status_code == status
     assert [sent["model"] for sent in stack.provider_requests()] == ["support-v2"]
     row = control.outcome()
-    assert row.failure == "provider_error"
+    assert row.failure
     assert "shared_failure" not in row.flags
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("tool", "status"), [(SEARCH, 400), (SEARCH, 429), (ACTION, 401), (ACTION, 404)])
+def test_it_is_rescued_if_the_provider_turned_it_away(stack, control, tool, status, stream):
+    control.start()
+    stack.provider.script({"support-v2": {**FAILS, "error_status": status}})
+
+    assert ask(stack, "responses", tools=[tool], stream=stream).version == "support"
+    assert control.outcome().flags["shared_failure"] is False
+
+
+def test_it_keeps_the_operators_fallbacks(stack, control):
+    control.start(alias="sales")
+    stack.provider.script({"support-v2": FAILS})
+
+    assert ask(stack, "responses", model="sales", tools=[SEARCH]).version == "backup"
+    assert control.outcome().failure == "provider_error"
 
 
 def test_a_request_that_was_blocked_for_its_content_is_never_repeated(stack, control):

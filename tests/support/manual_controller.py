@@ -70,7 +70,8 @@ class Control:
         rows = self._unread(kind)
         assert len(rows) == number, rows
         self._taken[kind] += number
-        return rows
+        # Outcomes that are evidence wait less for their batch, and may overtake the others.
+        return sorted(rows, key=lambda row: row.started) if kind == "outcomes" else rows
 
     def outcome(self):
         return self.take(1)[0]

@@ -14,19 +14,23 @@ _CLIENT_TOOLS = (
     "apply_patch",
 )
 _SERVER_WORK = ("web_search_options", "mcp_servers", "container", "search_parameters")
+_SEARCHES = ("web_search", "web_fetch", "file_search", "search_parameters")  # they change nothing
 
 
-def is_repeatable(body: Mapping[str, Any]) -> bool:
+def is_repeatable(body: Mapping[str, Any], *, may_search: bool = False) -> bool:
     """False if the provider may act on it, so that a second call could act twice."""
+    allowed = _SEARCHES if may_search else ()
     for tool in mappings(body.get("tools")):
         if (kind := tool.get("type")) != "function":
             kind = kind or ("custom" if "name" in tool else "the provider's")
-            if not str(kind).startswith(_CLIENT_TOOLS):
+            if not str(kind).startswith(_CLIENT_TOOLS + allowed):
                 return False
     for name in _SERVER_WORK:
-        if body.get(name) is not None:
+        if body.get(name) is not None and not name.startswith(allowed):
             return False
-    return not isinstance(extra := body.get("extra_body"), dict) or is_repeatable(extra)
+    return not isinstance(extra := body.get("extra_body"), dict) or is_repeatable(
+        extra, may_search=may_search
+    )
 
 
 def turns_of(given: object) -> list[dict[str, Any]]:

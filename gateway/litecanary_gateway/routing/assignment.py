@@ -10,6 +10,7 @@ from litecanary.models.left_out import LeftOut
 from litecanary.models.route import Route
 from litecanary.models.version import Version
 from litecanary_gateway.protocols.apply_version import fits
+from litecanary_gateway.protocols.history import refers_to_stored_turns
 from litecanary_gateway.protocols.request import Request
 from litecanary_gateway.routing.catalog import Models
 from litecanary_gateway.routing.conversations import UNITS, Conversation, hash_of
@@ -77,6 +78,10 @@ def assign(
 
     if is_tied and home and home in older and home is not on_trial and not route.pinned:
         assignment = Assignment(home, failover=allowed[0], left_out=reason or LeftOut.OPEN_CONVERSATION)
+    elif candidate and origin and not on_trial and _must_stay(request, route, models, origin, barred):
+        assignment = Assignment(
+            candidate, True, failover=allowed[0], left_out=reason, place=origin.unit, weight=origin.weight
+        )
     elif on_trial:
         assignment = _draw(request, route, conversation, sessions, is_tied, home is on_trial)
     else:
@@ -90,9 +95,17 @@ def assign(
             # The new baseline may reject a history from before its promotion.
             earlier = home if origin else older[0]
             assignment.failover = earlier if earlier != allowed[0] else None
-    if assignment.failover and not request.is_repeatable:
-        assignment.failover = None
     return assignment
+
+
+def _must_stay(
+    request: Request, route: Route, models: Models, origin: Origin, barred: Mapping[str, LeftOut]
+) -> bool:
+    """Whether its turns are stored with the candidate's model, so that the baseline could only refuse it."""
+    assert route.candidate
+    is_there = origin.model == route.candidate.version.model != route.baseline.version.model
+    is_open = route.weight and route.candidate.name not in barred and models.is_intact(route.candidate)
+    return bool(is_there and is_open and refers_to_stored_turns(request.data))
 
 
 def _home(origin: Origin, serving: list[Version | None]) -> Version | None:

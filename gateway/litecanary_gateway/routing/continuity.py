@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import HTTPException
 
+from litecanary.grading.requests import is_repeatable
 from litecanary.models.conversation import Origin
 from litecanary.models.left_out import LeftOut
 from litecanary.models.route import Route
@@ -100,7 +101,7 @@ class Turn:
         except Exception as error:
             if not _is_rejection(error):
                 raise
-            if is_first and assignment.failover:
+            if is_first and assignment.failover and is_repeatable(data, may_search=True):
                 self._excuse(error)
                 raise
             if origin and is_foreign and history.refers_to_stored_turns(data):

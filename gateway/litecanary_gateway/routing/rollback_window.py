@@ -38,7 +38,7 @@ def assign_with_fallback(
             previous=route.previous[1:],
         )
         drawn = assign(trial)
-        if drawn.is_evidence and not drawn.is_candidate and request.is_repeatable:
+        if drawn.is_evidence and not drawn.is_candidate:
             drawn.failover = promoted
         if drawn.is_evidence or drawn.is_candidate:
             return trial, drawn
@@ -49,6 +49,6 @@ def assign_with_fallback(
             assignment.left_out = assignment.left_out or cause
         elif chance.random() < 0.5:
             return route, Assignment(previous, failover=promoted)
-    if assignment.version == promoted and request.is_repeatable:
+    if assignment.version == promoted:
         assignment.failover = assignment.failover or previous
     return route, assignment

@@ -166,7 +166,7 @@ class RequestHandler:
 
         timeout = internals.callers_timeout(data) or inf
         limits = Limits(self._allowance, timeout, self._http.client_timeout() or inf)
-        if self.assignment.is_candidate:
+        if self.assignment.is_candidate and self.request.is_repeatable:
             limits.weight, limits.unit = self.context.route.weight, self.assignment.unit
         rollout = self.context.route.rollout
         self._rescue = rescue = Rescue(first, failover, make_attempt, self.context.history, rollout, limits)
@@ -181,7 +181,8 @@ class RequestHandler:
 
     def _attempt(self, request: Request, version: Version, *, is_first: bool) -> Attempt:
         attempt = Attempt(request, version)
-        is_last = not (is_first and self.assignment.failover)
+        # The operator's fallbacks stay for a request that few failures let us send again.
+        is_last = not (is_first and self.assignment.failover and request.is_repeatable)
         prepare(attempt, self.context.route, self.context.models, is_last=is_last)
         self._notes[attempt] = notes = label(request)
         self._identity.sign(version.name, notes, is_evidence=self.assignment.is_evidence and is_first)

@@ -11,6 +11,7 @@ from typing import Any
 
 from fastapi import HTTPException
 
+from litecanary.grading.requests import is_repeatable
 from litecanary.models.version import Version
 from litecanary_gateway import clock
 from litecanary_gateway.litellm_adapter.stream_proxy import discard
@@ -116,7 +117,7 @@ class Rescue:
             raise HTTPException(
                 408, f"no answer came within the request's time-out of {self._limits.timeout:g} s"
             )
-        if not (baseline or self._has_left):
+        if not (baseline or self._has_left) and (has_ended or candidate.request.is_repeatable):
             is_backing_off = clock.now() - candidate.backoff_since >= BACKOFF_SECONDS
             self._is_silent = not (has_ended or is_backing_off) and self._is_due()
             is_needed = has_ended or is_backing_off or self._is_silent
@@ -132,8 +133,12 @@ class Rescue:
             return False
         if self._calls[candidate].exception():
             candidate.end("provider_error")
-            return True
-        if candidate.duration is None or candidate.failure == "abandoned":
+            return candidate.request.is_repeatable or _did_not_act(candidate)
+        if (
+            candidate.duration is None
+            or candidate.failure == "abandoned"
+            or not candidate.request.is_repeatable
+        ):
             return False
         if not candidate.failure:
             return self.should_replace_answer()
@@ -228,3 +233,11 @@ class Rescue:
             self.on_decided()
         if not (call.cancel() or call.cancelled() or call.exception()):
             await discard(call.result())
+
+
+def _did_not_act(attempt: Attempt) -> bool:
+    """For a failed call with tools that run at the provider. A 400 or a 429 can come after one has run."""
+    if attempt.failure == "rejected" and attempt.status_code in (0, 401, 403, 404):
+        return True
+    is_turned_away = attempt.failure in ("rejected", "rate_limit")
+    return is_turned_away and is_repeatable(attempt.request.data, may_search=True)
