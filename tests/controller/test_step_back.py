@@ -3,6 +3,7 @@
 import pytest
 
 from litecanary.reporting.next_steps import advice
+from litecanary.reporting.stages import stage_track
 
 
 @pytest.fixture
@@ -40,6 +41,7 @@ def test_an_outage_of_both_versions_steps_back_and_the_rollout_then_goes_on(at_f
     assert step.reason.startswith("Stepped back from 100% because ")
     assert "broken_stream" in step.reason
     assert advice(step) == ["support-v2 serves 50% of traffic, and support the rest."]
+    assert stage_track(at_full.state().rollout)[-1].name == "100%, stepped back to 50%"
 
     at_full.restart()
     for _ in range(5):

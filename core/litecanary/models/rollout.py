@@ -101,6 +101,12 @@ class Rollout(Struct, kw_only=True):
         return self.forced or self.reason.startswith("promoted by ")
 
     @property
+    def has_stepped_back(self) -> bool:
+        """Whether it is in its last stage, but has split the traffic again to compare errors."""
+        is_going = self.phase in (Phase.RUNNING, Phase.PAUSED)
+        return is_going and self.weight < 1 and self.stage == len(self.policy.stages) - 1
+
+    @property
     def is_starved(self) -> bool:
         """Whether the cap has stopped the judge or the shadow stage while it still needs their evidence."""
         if not self.spending.capped:

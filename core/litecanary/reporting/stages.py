@@ -96,6 +96,8 @@ def stage_track(rollout: Rollout) -> list[TrackStep]:
     first = policy.first.stages if policy.first else ()
     stages += [(f"{stage:g}% of the first audience", False) for stage in first]
     stages += [(f"{stage:g}%", stage in policy.approval_before) for stage in policy.stages]
+    if rollout.has_stepped_back:
+        stages[-1] = (f"100%, stepped back to {percent(rollout.weight)}", stages[-1][1])
     reached = rollout.stage + (len(first) if rollout.first_stage is None else rollout.first_stage)
     return [
         TrackStep(name, _progress(rollout, index, reached), index == reached, needs_approval)
