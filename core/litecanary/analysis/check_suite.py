@@ -9,7 +9,6 @@ from litecanary.analysis.checks.behaviour import BehaviourCheck, Shares
 from litecanary.analysis.checks.bill import BillCheck
 from litecanary.analysis.checks.errors import ErrorsCheck
 from litecanary.analysis.checks.preconditions import labels_in_transit, traffic_obstacle
-from litecanary.analysis.checks.promoted import is_still_failing
 from litecanary.analysis.checks.sample_ratio import split_result
 from litecanary.analysis.state import CanaryState
 from litecanary.config.policy import Policy
@@ -74,7 +73,7 @@ class CheckSuite:
     def is_failing(self) -> bool:
         context = replace(self.context(), excuses_errors=False)
         errors = (one for one in self.checks if isinstance(one, ErrorsCheck) and one.mode == "enforce")
-        return is_still_failing(context) and any(check.block_reason(context) for check in errors)
+        return any(check.is_failing(context) for check in errors)
 
     def behaviour(self, context: CheckContext) -> BehaviourCheck | None:
         """That check, if it is in force."""

@@ -8,8 +8,15 @@ import numpy as np
 
 from litecanary.analysis.checks import recheck
 from litecanary.analysis.checks.base import CheckContext
-from litecanary.analysis.checks.promoted import FailingCalls, failing_since_promotion
+from litecanary.analysis.checks.busy_sessions import FailingSessions, failing_sessions
+from litecanary.analysis.checks.promoted import (
+    LATEST_CALLS,
+    FailingCalls,
+    failing_since_promotion,
+    is_still_failing,
+)
 from litecanary.analysis.checks.rates import RateCheck
+from litecanary.analysis.evidence.failure_runs import failure_limit
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.evidence.request_window import FailingSession
 from litecanary.analysis.sequential_tests import HIGHER, LOWER, level_evidence
@@ -34,6 +41,9 @@ class ErrorsCheck(RateCheck):
             return reason
         if reason := super().block_reason(context):
             return reason
+        if sessions := self._rescued_sessions(context):
+            limit = failure_limit(context.policy)
+            return f"{sessions}, which is over {limit * 100:g}% of the alias's recent requests"
         if session := _failing_session(context):
             return (
                 f"one busy session failed {session.failures} of its last {session.requests} calls on the "
@@ -46,10 +56,17 @@ class ErrorsCheck(RateCheck):
 
     def may_be_outage(self, context: CheckContext) -> bool:
         """Whether an outage of both versions would explain a BLOCK at full traffic."""
-        if context.stage.kind != "full" or self.overall_reason(context):
+        if context.stage.kind != "full" or self.overall_reason(context) or self._rescued_sessions(context):
             return False
         session = _failing_session(context)
         return not ((session and session.fails_alone) or recheck.baseline_answered_failures(context))
+
+    def is_failing(self, context: CheckContext) -> bool:
+        """Whether it blocks, and the failures are still going on."""
+        sessions, since = self._rescued_sessions(context), context.outcomes.stats.seen - LATEST_CALLS
+        if sessions and any(run.failed_at >= since for run in sessions.runs):
+            return True
+        return is_still_failing(context) and bool(self.block_reason(context))
 
     def statistics(self, context: CheckContext) -> dict[str, Any]:
         """When later calls undo a promotion, the rollout's comparison would show nothing wrong."""
@@ -58,6 +75,9 @@ class ErrorsCheck(RateCheck):
         rate, ceiling = found.failed / found.calls, context.policy.checks.errors.ceiling
         counts = {"candidate": found.calls}
         return {"scale": "level", "estimate": rate, "candidate": rate, "limit": ceiling, "counts": counts}
+
+    def _rescued_sessions(self, context: CheckContext) -> FailingSessions | None:
+        return failing_sessions(context, context.policy.false_rollback * self.share)
 
     def _since_promotion(self, context: CheckContext) -> FailingCalls | None:
         if context.excuses_errors or not context.evidence.is_promoted:
@@ -84,7 +104,7 @@ class ErrorsCheck(RateCheck):
 
 
 def _failing_session(context: CheckContext) -> FailingSession | None:
-    found = context.evidence.requests.failing_session(only_rescued=context.excuses_unrescued)
+    found = None if context.excuses_unrescued else context.evidence.requests.failing_session()
     return found if found and found.share > context.policy.checks.errors.ceiling else None
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from litecanary.analysis.checks.base import CheckContext
+from litecanary.analysis.checks.busy_sessions import suspect_sessions
 from litecanary.analysis.checks.errors import may_be_over_ceiling, unshared_failure_rate
 from litecanary.analysis.checks.recheck import missing_comparison
 from litecanary.analysis.checks.sample_ratio import FIRST_ANSWER, mismatch
@@ -39,6 +40,8 @@ def traffic_obstacle(context: CheckContext) -> str | None:
             f"Waiting: the candidate fails {rate:.1%} of calls beyond those that the baseline fails, "
             f"over the ceiling of {context.policy.checks.errors.ceiling:.0%}"
         )
+    if sessions := suspect_sessions(context):
+        return f"Waiting to see whether these failures go on: {sessions}"
     if missing := missing_requests(context):
         return missing
     if context.stage.kind == "shadow":

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from litecanary.analysis.evidence.activity import Activity
 from litecanary.analysis.evidence.buckets import NO_SLICE, Buckets
+from litecanary.analysis.evidence.failure_runs import FailureRuns, failure_limit
 from litecanary.analysis.evidence.losses import (
     COMPLAINTS,
     FEEDBACK_LOSSES,
@@ -40,6 +41,7 @@ class Evidence(Struct):
     pairs: PairSums
     activity: Activity
     requests: RequestWindow = field(default_factory=RequestWindow)
+    failure_runs: FailureRuns = field(default_factory=FailureRuns)
     baseline_levels: BaselineLevels = field(default_factory=BaselineLevels)
     supplied: list[str] = field(default_factory=list)  # the columns that outcomes have come with
     lengths: LengthRange = field(default_factory=LengthRange)
@@ -141,6 +143,8 @@ class Evidence(Struct):
         for run in stats.runs(rows):
             bucket = stats.locate(run)
             self.requests.add(run.columns, run.unit)
+            if run.unit is not None:
+                self.failure_runs.add(run.columns, run.unit, stats.seen, failure_limit(policy))
             losses = baseline_levels.losses(
                 policy.checks, run.columns, stats.buckets.baseline_levels.take(bucket, 1)
             )

@@ -14,12 +14,9 @@ LENGTH = 1024
 # SHARED if the baseline failed it too.
 ANSWERED, UNEXPLAINED, OWN, SHARED = range(4)
 SESSION_SPAN = 96  # a session is judged on this many of its latest requests
-# Between equal versions at most a quarter of requests fail on one and not on the other. The chance that this
-# many of SESSION_SPAN then do is under 1e-11.
-OWN_FAILURES = 56
 UNEXPLAINED_FAILURES, BASELINE_FAILURES = 80, 20
 # A session keeps getting malformed answers at so many of so many. For OWN ones the chance is under 1e-8.
-DEFECT_RUNS = (24, 32), (OWN_FAILURES, SESSION_SPAN)
+DEFECT_RUNS = (24, 32), (56, SESSION_SPAN)
 DEFECT_GAP = 0.5  # by which its share must exceed the baseline's, where the baseline was not asked
 USUAL_SESSIONS = 3  # if so many keep getting malformed answers from the baseline, that is part of the traffic
 _FEWEST_DEFECTS, _KNOWN_SESSIONS = 8, 128
@@ -152,17 +149,14 @@ class RequestWindow(Struct):
                 if (count := int(np.count_nonzero(counted[rows[-span:]]))) >= least:
                     yield MalformedSession(unit, count, min(len(rows), span))
 
-    def failing_session(self, *, only_rescued: bool = False) -> FailingSession | None:
-        """A session that the candidate keeps failing.
+    def failing_session(self) -> FailingSession | None:
+        """A session that the candidate keeps failing, whether or not the baseline was asked too.
 
-        Some callers' requests fail on any version. So failures that the baseline has not disproved by
-        answering count only if it has never failed a session itself.
+        Some callers' requests fail on any version. So this counts only if the baseline has never failed a
+        session itself.
         """
-        if np.count_nonzero(self.results) < OWN_FAILURES:
+        if self.baseline_fails_sessions or np.count_nonzero(self.results) < UNEXPLAINED_FAILURES:
             return None
-        found = self._failing(self.candidate, self.results == OWN, OWN_FAILURES)
-        if found or only_rescued or self.baseline_fails_sessions:
-            return found
         unshared = (self.results == OWN) | (self.results == UNEXPLAINED)
         return self._failing(self.candidate, unshared, UNEXPLAINED_FAILURES)
 
