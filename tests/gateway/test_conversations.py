@@ -177,6 +177,20 @@ def test_a_conversation_that_is_stored_with_the_candidate_stays_there_outside_th
     assert (row.left_out, row.rollout) == (cause, "")
 
 
+def test_a_rejected_history_is_not_sent_again_if_a_tool_may_have_acted(stack, control):
+    control.start(weight=0.0)
+    stack.provider.script({"support": {"error_rate": 1, "error_status": 400}})
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "signed"}
+    history = [{"role": "user", "content": "Run it."}, thought, {"role": "user", "content": "Go on."}]
+    tool = {"type": "code_interpreter", "container": {"type": "auto"}}
+
+    with pytest.raises(openai.BadRequestError):
+        stack.openai.responses.create(model="support", input=history, tools=[tool])
+
+    assert len(stack.provider_requests()) == 1
+    control.outcome()
+
+
 def test_a_few_shot_prompt_gets_the_set_share(stack, control):
     control.start(weight=0.5)
     examples = [{"role": "user", "content": "Refund?"}, {"role": "assistant", "content": "billing"}]

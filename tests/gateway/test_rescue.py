@@ -1,9 +1,17 @@
 """Failures, and what the caller sees of them."""
 
+import asyncio
+from functools import partial
+
 import openai
 import pytest
+from fastapi import HTTPException
 
 from litecanary.models.version import Prompt, Version
+from litecanary_gateway.protocols.request import Api, Request
+from litecanary_gateway.serving.attempt import Attempt
+from litecanary_gateway.serving.history import CallHistory
+from litecanary_gateway.serving.rescue import Limits, Rescue
 from tests.support.sdk_clients import ask
 
 FAILS = {"error_rate": 1}
@@ -67,6 +75,32 @@ def test_it_is_rescued_if_the_provider_turned_it_away(stack, control, tool, stat
 
     assert ask(stack, "responses", tools=[tool], stream=stream).version == "support"
     assert control.outcome().flags["shared_failure"] is False
+
+
+@pytest.mark.parametrize(
+    ("tries", "last", "is_rescued"), [([], 429, True), ([401], 429, True), ([500, 401], 401, False)]
+)
+def test_all_of_its_tries_decide_and_not_the_last_error(tries, last, is_rescued):
+    """With no try, or after a 401, LiteLLM itself answers 429 while the entry cools down."""
+    sent = []
+
+    async def answer(attempt):
+        for status in tries:
+            attempt.on_try()
+            attempt.on_failed_try(HTTPException(status))
+        raise HTTPException(last)
+
+    async def dispatch(data):
+        sent.append(data["model"])
+        return answer(first)
+
+    request = Request(Api.RESPONSES, {"input": "Run it.", "tools": [ACTION]})
+    first, old = Attempt(request, Version.plain("new")), Version.plain("old")
+    rescue = Rescue(first, old, partial(Attempt, request), CallHistory(), "rollout", Limits())
+    with pytest.raises(HTTPException):
+        asyncio.run(rescue.run(dispatch))
+
+    assert sent == (["new", "old"] if is_rescued else ["new"])
 
 
 def test_it_keeps_the_operators_fallbacks(stack, control):

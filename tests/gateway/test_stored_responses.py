@@ -57,8 +57,10 @@ def test_it_has_them_as_a_stream_too(stack, control):
     assert (OWN in fetched.text, "Secret" in fetched.text) == (True, False)
 
 
-def test_a_later_turn_on_the_baseline_does_not_list_the_prompt_of_an_earlier_one(stack, control):
-    control.start(Version(name="v2", model="support", prompt=PROMPTS["append"]))
+@pytest.mark.parametrize("prompt", [None, Prompt("prepend", "Older orders.")])
+def test_a_later_turn_on_the_baseline_does_not_list_the_prompt_of_an_earlier_one(stack, control, prompt):
+    baseline = Version(name="v1", model="support", prompt=prompt)
+    control.start(Version(name="v2", model="support", prompt=PROMPTS["append"]), baseline=baseline)
     opened = ask(stack, "responses").body.id
     control.change(weight=0.0)
     # The scripted provider lists only the latest input, so this turn repeats what the first one stored.

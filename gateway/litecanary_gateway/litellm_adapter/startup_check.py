@@ -108,7 +108,7 @@ def _check_calls() -> None:
     _need(stream, "chunk_creator", "logging_obj", "received_finish_reason", "intermittent_finish_reason")
     internals.fallback_chain([], "model")
     plain = "resp_" + b64encode(b"litellm:custom_llm_provider:a;model_id:b;response_id:c").decode()
-    marked = stored_responses.marked(plain, "prompt")
+    marked = stored_responses.marked(plain, ["prompt"])
     if ResponsesAPIRequestUtils.decode_previous_response_id_to_original_previous_response_id(marked) != "c":
         raise LookupError("it does not read its own part of a response's id")
     internals.deployment_behind(marked)

@@ -22,20 +22,24 @@ _PREFIX, _MARKER = "resp_", ";litecanary:"
 
 
 def hide_prompt(response: Any, prompt: Prompt | None, asked: Data) -> None:
-    """For a response as it is first given. The input of the turns before it may hold a prompt too."""
-    if response and (name := _name(prompt) if prompt else _name_in(asked.get("previous_response_id"))):
-        _rewrite(response, asked.get("instructions"), name)
+    """For a response as it is first given."""
+    if response:
+        earlier = filter(None, _names_in(asked.get("previous_response_id")))
+        names = list(dict.fromkeys([_name(prompt) if prompt else "", *earlier]))
+        if any(names):
+            _rewrite(response, asked.get("instructions"), names)
 
 
 async def without_prompt(call: Awaitable[Any], data: Data, route_type: str, routes: Iterable[Route]) -> Any:
-    """For one that is fetched again. Where its prompt is no longer known, all instructions are withheld."""
-    name, response = _name_in(data.get("response_id")), await call
-    if not name:
+    """For one that is fetched again. Where a prompt is no longer known, all instructions are withheld."""
+    names, response = _names_in(data.get("response_id")), await call
+    if not any(names):
         return response
-    prompt = next((one for route in routes for one in _prompts(route) if _name(one) == name), None)
+    known = {_name(prompt): prompt for route in routes for prompt in _prompts(route)}
 
     def restore(one: Any) -> None:
-        _rewrite(one, _own_part(field(one, "instructions"), prompt) or None, name)
+        given = field(one, "instructions")
+        _rewrite(one, (_own_part(given, known.get(names[0])) or None) if names[0] else given, names)
 
     async def events() -> AsyncIterator[Any]:
         async for event in response:
@@ -46,20 +50,22 @@ async def without_prompt(call: Awaitable[Any], data: Data, route_type: str, rout
         return events()
     if route_type == _LISTING:
         for item in mappings(field(response, "data")):
-            if item.get("role") in SYSTEM_ROLES:
-                item["content"] = _own_part(item.get("content"), prompt)
+            for name in filter(None, names) if item.get("role") in SYSTEM_ROLES else ():
+                item["content"] = _own_part(item.get("content"), known.get(name))
     else:
         restore(response)
     return response
 
 
-def marked(response_id: Any, name: str) -> Any:
-    content = _decoded(response_id).partition(_MARKER)[0]
-    return _PREFIX + b64encode(f"{content}{_MARKER}{name}".encode()).decode() if content else response_id
+def marked(response_id: Any, names: list[str]) -> Any:
+    """`names` has the turn's own prompt, or "", and then those of earlier turns."""
+    if not (content := _decoded(response_id).partition(_MARKER)[0]):
+        return response_id
+    return _PREFIX + b64encode(f"{content}{_MARKER}{','.join(names)}".encode()).decode()
 
 
-def _name_in(response_id: object) -> str:
-    return _decoded(response_id).partition(_MARKER)[2] if response_id else ""
+def _names_in(response_id: object) -> list[str]:
+    return _decoded(response_id).partition(_MARKER)[2].split(",") if response_id else []
 
 
 def _decoded(response_id: object) -> str:
@@ -70,8 +76,8 @@ def _decoded(response_id: object) -> str:
     return ""
 
 
-def _rewrite(response: Any, instructions: object, name: str) -> None:
-    changes = {"instructions": instructions, "id": marked(field(response, "id"), name)}
+def _rewrite(response: Any, instructions: object, names: list[str]) -> None:
+    changes = {"instructions": instructions, "id": marked(field(response, "id"), names)}
     if isinstance(response, dict):
         response.update(changes)
     elif response is not None:

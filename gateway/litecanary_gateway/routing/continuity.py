@@ -101,16 +101,19 @@ class Turn:
         except Exception as error:
             if not _is_rejection(error):
                 raise
-            if is_first and assignment.failover and is_repeatable(data, may_search=True):
+            may_repeat = is_repeatable(data, may_search=True)
+            if is_first and assignment.failover and may_repeat:
                 self._excuse(error)
                 raise
             if origin and is_foreign and history.refers_to_stored_turns(data):
                 raise HTTPException(
                     400,
                     f"{version.name} cannot continue this conversation: its earlier turns are stored with "
-                    f"{origin.version or origin.model}, which no longer serves it. Send the "
+                    f"{origin.version or origin.model}, which cannot serve this request. Send the "
                     "whole conversation as input, or start a new one.",
                 ) from error
+            if not (may_repeat or lacks_own_reasoning(error)):
+                raise  # a tool may have run
             portable = history.without_reasoning(api, data)
             if assignment.is_evidence or not conversation.is_bound or portable == data:
                 raise

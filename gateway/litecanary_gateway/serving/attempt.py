@@ -53,6 +53,8 @@ class Attempt:
     fallback_model = ""  # the model that answered, if it was one of the operator's fallbacks
     has_returned = has_raised = False
     failed_try: Failure = ""  # the latest of LiteLLM's tries that failed
+    _statuses: tuple[int, ...] = ()  # of those tries
+    _is_trying = False
     backoff_since = inf  # set from a failed try until the next one begins
     on_change: Callable[[], None] | None = None
     first_content: float | None = None  # these are seconds since the start
@@ -75,6 +77,11 @@ class Attempt:
     @property
     def is_waiting(self) -> bool:
         return self.first_content is None and self.duration is None
+
+    @property
+    def provider_statuses(self) -> set[int]:
+        """Of all its tries, once it has failed. LiteLLM makes none while the entry is cooling down."""
+        return {*self._statuses, *([self.status_code] if self._is_trying else ())}
 
     async def call(self, dispatch: Dispatch) -> Any:
         """The response, with a stream wrapped in a StreamProxy."""
@@ -119,11 +126,12 @@ class Attempt:
         return response
 
     def on_try(self) -> None:
-        self.backoff_since, self.own_finish_reason = inf, ""
+        self.backoff_since, self.own_finish_reason, self._is_trying = inf, "", True
 
     def on_failed_try(self, error: Exception) -> None:
         if not internals.is_content_block(error):
             self.failed_try, self.backoff_since = _failure(error), clock.now()
+            self._statuses, self._is_trying = (*self._statuses, _status_code(error)), False
             if self.on_change:
                 self.on_change()
 

@@ -237,7 +237,7 @@ class Rescue:
 
 def _did_not_act(attempt: Attempt) -> bool:
     """For a failed call with tools that run at the provider. A 400 or a 429 can come after one has run."""
-    if attempt.failure == "rejected" and attempt.status_code in (0, 401, 403, 404):
-        return True
-    is_turned_away = attempt.failure in ("rejected", "rate_limit")
-    return is_turned_away and is_repeatable(attempt.request.data, may_search=True)
+    harmless = {401, 403, 404}
+    if is_repeatable(attempt.request.data, may_search=True):
+        harmless |= {400, 413, 422, 429}
+    return attempt.failure in ("rejected", "rate_limit") and attempt.provider_statuses <= harmless
