@@ -71,9 +71,11 @@ def test_a_later_turn_on_the_baseline_does_not_list_the_prompt_of_an_earlier_one
     assert stack.openai.responses.input_items.list(later).data[0].content[0].text == OWN
 
 
-def test_instructions_that_only_look_edited_are_left_alone(stack, control):
+@pytest.mark.parametrize("model", ["support", "support-v2"], ids=["the alias", "its entry"])
+def test_instructions_that_only_look_edited_are_left_alone(stack, control, model):
     start(control, "edit")
-    opened = ask(stack, "responses", model="support-v2", system="Keep the Secret.").body.id
+    control.promote()
+    opened = ask(stack, "responses", model=model, system="Keep the Secret.").body.id
 
     assert stack.openai.responses.retrieve(opened).instructions == "Keep the Secret."
 

@@ -23,11 +23,10 @@ _PREFIX, _MARKER = "resp_", ";litecanary:"
 
 def hide_prompt(response: Any, prompt: Prompt | None, asked: Data) -> None:
     """For a response as it is first given."""
-    if response:
-        earlier = filter(None, _names_in(asked.get("previous_response_id")))
-        names = list(dict.fromkeys([_name(prompt) if prompt else "", *earlier]))
-        if any(names):
-            _rewrite(response, asked.get("instructions"), names)
+    earlier = filter(None, _names_in(asked.get("previous_response_id")))
+    names = list(dict.fromkeys([_name(prompt) if prompt else "", *earlier]))
+    if any(names):
+        _rewrite(response, asked.get("instructions"), names)
 
 
 async def without_prompt(call: Awaitable[Any], data: Data, route_type: str, routes: Iterable[Route]) -> Any:

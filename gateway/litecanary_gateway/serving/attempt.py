@@ -17,7 +17,7 @@ from litecanary_gateway.litellm_adapter.billing import TokenCounts, billed_cost
 from litecanary_gateway.litellm_adapter.stream_proxy import StreamProxy, discard
 from litecanary_gateway.logs import log_fault, never_raises
 from litecanary_gateway.protocols import READERS
-from litecanary_gateway.protocols.apply_version import apply_version
+from litecanary_gateway.protocols.apply_version import apply_version, fits
 from litecanary_gateway.protocols.openai_chat import ChatAnswer, has_refusal, native_finish_reason
 from litecanary_gateway.protocols.request import Api, Data, Request, texts
 from litecanary_gateway.protocols.response import field, fields
@@ -139,9 +139,11 @@ class Attempt:
         self.last_chunk_at = clock.now() - self.started
         self._last_chunk = piece
         try:
-            if self.request.api is Api.RESPONSES:
-                response = piece if whole else field(piece, "response")
-                stored_responses.hide_prompt(response, self.version.prompt, self.request.data)
+            if self.request.api is Api.RESPONSES and (
+                response := piece if whole else field(piece, "response")
+            ):
+                prompt = self.version.prompt if fits(self.request, self.version) else None
+                stored_responses.hide_prompt(response, prompt, self.request.data)
             (self.answer.read if whole else self.answer.read_chunk)(piece)
         except Exception as error:
             log_fault(error)
