@@ -4,6 +4,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 SERVERS := redis-server $(foreach name,redis valkey,$(CURDIR)/.venv/servers/$(name)/bin/$(name)-server)
 LITELLM := 1.108.0 1.115.1
 LITELLM_TESTS := $(LITELLM:%=test-litellm-%)
+# These tests do not depend on LiteLLM's release, so `make test` runs them and `make test-litellm` does not.
+WITHOUT_LITELLM := answers apply_version assignment capture_sync conversation_sync deferred inspection \
+    long_calls outbox route_cache sessions
 
 # uv compiles no bytecode. If Python may not cache it either, each start of LiteLLM takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
@@ -20,7 +23,7 @@ test: .venv/.dev
 test-litellm: $(LITELLM_TESTS)
 
 $(LITELLM_TESTS): test-litellm-%: .venv/litellm/%/.dev
-	$(<D)/bin/pytest -q -ra -p no:cacheprovider tests/gateway
+	$(<D)/bin/pytest -q -ra -p no:cacheprovider tests/gateway $(WITHOUT_LITELLM:%=--ignore=tests/gateway/test_%.py)
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow

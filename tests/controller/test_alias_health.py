@@ -4,7 +4,7 @@ import pytest
 
 from litecanary.reporting import diagnostics, status
 from litecanary.reporting.health import present_health
-from litecanary_controller.metrics.gauges import of_aliases
+from tests.support.readings import readings
 
 
 @pytest.fixture
@@ -26,8 +26,7 @@ def serve(harness, count, faults=0, model="gpt-2024-08", **fault):
 
 
 def gauges(harness, name):
-    readings = of_aliases([harness.state()], [])
-    return {labels.get("check"): value for found, labels, value in readings if found == name}
+    return {labels.get("check"): value for labels, value in readings(harness.state(), name)}
 
 
 def findings(harness):

@@ -7,8 +7,8 @@ from litecanary.models.events import PairRow
 from litecanary.reporting.forecast import forecast
 from litecanary.reporting.status import explanation
 from litecanary.services.status import overview
-from litecanary_controller.metrics.gauges import of_aliases
 from litecanary_controller.webhooks import payloads
+from tests.support.readings import readings
 
 RETIRED = {"failure": "rejected", "status_code": 404}
 BAD_REQUEST = {"failure": "rejected", "status_code": 400}
@@ -108,7 +108,7 @@ def test_a_dead_baseline_is_reported_with_the_command_that_moves_traffic(real_ha
 
     step = next(real_harness.store.history("support"))
     assert step.headline() == "support: baseline down"
-    assert ("alias_baseline_down", {"alias": "support"}, True) in of_aliases([real_harness.state()], [])
+    assert readings(real_harness.state(), "alias_baseline_down") == [({"alias": "support"}, 1)]
     for text in (notes(real_harness), payloads.slack(step)["text"], real_harness.command("pause").message):
         assert "the baseline support is down: 20 of its last 20 calls failed" in text
         assert failure["failure"] in text

@@ -7,9 +7,9 @@ import pytest
 from litecanary.common.serialization import decode
 from litecanary.models.history import Transition
 from litecanary.store import keys
-from litecanary_controller.metrics.gauges import of_aliases
 from litecanary_controller.webhooks.payloads import plain
 from tests.support.controller_harness import FakeWorker, entry
+from tests.support.readings import readings
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def rename(harness, old, new, worker=None):
 
 
 def gauge(harness, name):
-    return next(reading[1:] for reading in of_aliases([harness.state()], []) if reading[0] == name)
+    return readings(harness.state(), name)[0]
 
 
 def test_everything_says_what_is_really_served(harness, cli):

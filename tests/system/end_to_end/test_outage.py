@@ -14,6 +14,7 @@ pytestmark = pytest.mark.xdist_group("end_to_end")
 ALIAS, CANDIDATE = "interrupted", "interrupted-v2"
 
 
+@pytest.mark.slow
 def test_an_outage_that_breaks_the_streams_of_both_versions_does_not_roll_back(system):
     wide = {"margin": 0.5}
     checks = {"errors": wide, "refusals": wide, "malformed": wide, "behaviour": "off", "latency": "off"}
