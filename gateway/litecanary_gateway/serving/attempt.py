@@ -139,11 +139,8 @@ class Attempt:
         self.last_chunk_at = clock.now() - self.started
         self._last_chunk = piece
         try:
-            if self.request.api is Api.RESPONSES and (
-                response := piece if whole else field(piece, "response")
-            ):
-                prompt = self.version.prompt if fits(self.request, self.version) else None
-                stored_responses.hide_prompt(response, prompt, self.request.data)
+            if self.request.api is Api.RESPONSES:
+                self._hide_prompt(piece if whole else field(piece, "response"))
             (self.answer.read if whole else self.answer.read_chunk)(piece)
         except Exception as error:
             log_fault(error)
@@ -240,6 +237,11 @@ class Attempt:
             self.answer.refuse()
         for reason in (finish_reason, choice.get("finish_reason"), native_finish_reason(choice)):
             self.answer.note_finish_reason(reason)
+
+    def _hide_prompt(self, response: Any) -> None:
+        if response:
+            prompt = self.version.prompt if fits(self.request, self.version) else None
+            stored_responses.hide_prompt(response, prompt, self.request.data)
 
 
 def _status_code(error: Exception) -> int:

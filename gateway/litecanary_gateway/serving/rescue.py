@@ -134,14 +134,12 @@ class Rescue:
         if self._calls[candidate].exception():
             candidate.end("provider_error")
             return candidate.request.is_repeatable or _did_not_act(candidate)
-        if (
-            candidate.duration is None
-            or candidate.failure == "abandoned"
-            or not candidate.request.is_repeatable
-        ):
+        if candidate.duration is None or candidate.failure == "abandoned":
             return False
         if not candidate.failure:
             return self.should_replace_answer()
+        if not candidate.request.is_repeatable:
+            return False
         if candidate.answer.is_cut_off and not self.baseline:
             sent = apply_version(candidate.request, self._failover)
             self._is_futile = self._history.would_cut_baseline(candidate, sent)
