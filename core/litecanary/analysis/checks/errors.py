@@ -37,7 +37,7 @@ class ErrorsCheck(RateCheck):
     def block_reason(self, context: CheckContext) -> str | None:
         if context.excuses_errors:
             return None
-        if reason := recheck.finding(context, context.policy.false_rollback * self.share):
+        if reason := recheck.finding(context, self._chance(context)):
             return reason
         if reason := super().block_reason(context):
             return reason
@@ -76,13 +76,17 @@ class ErrorsCheck(RateCheck):
         counts = {"candidate": found.calls}
         return {"scale": "level", "estimate": rate, "candidate": rate, "limit": ceiling, "counts": counts}
 
+    def _chance(self, context: CheckContext) -> float:
+        """Of a false rollback, which each of this check's own rules may take."""
+        return context.policy.false_rollback * self.share
+
     def _rescued_sessions(self, context: CheckContext) -> FailingSessions | None:
-        return failing_sessions(context, context.policy.false_rollback * self.share)
+        return failing_sessions(context, self._chance(context))
 
     def _since_promotion(self, context: CheckContext) -> FailingCalls | None:
         if context.excuses_errors or not context.evidence.is_promoted:
             return None
-        return failing_since_promotion(context, context.policy.false_rollback * self.share)
+        return failing_since_promotion(context, self._chance(context))
 
     def _ceiling_reason(self, context: CheckContext) -> str | None:
         view, ceiling = context.outcomes, context.policy.checks.errors.ceiling
@@ -92,7 +96,7 @@ class ErrorsCheck(RateCheck):
         if level >= 1:
             return None
         moments = view.moments(ERRORS)[:, 1] @ (view.current & view.arrived)
-        since, chance = view.stage_began, context.policy.false_rollback * self.share
+        since, chance = view.stage_began, self._chance(context)
         if moments[1] > level * moments[0] and level_evidence(moments, HIGHER, level) >= -math.log(chance):
             rate = moments[1] / moments[0]
         elif found := view.stats.recent.over(level, since, chance, view.stats.seen):
