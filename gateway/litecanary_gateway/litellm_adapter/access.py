@@ -110,11 +110,11 @@ class Entries:
         alias = route.alias
         if not route.candidate and route.baseline.version.model == alias:
             return {}
-        tied, limits, models = tie(request), CallerLimits(request), set(map(_MODEL, versions))
-        is_limited = tied or limits.region or limits.tag_notes.get("tags") or not models <= self._open_to_all
+        tied, models = tie(request), set(map(_MODEL, versions))
+        is_limited = tied or _narrows_deployments(request) or not models <= self._open_to_all
         if not (is_limited or _is_free(alias, router.current())):
             return {}
-        reasons: dict[str, LeftOut] = {}
+        limits, reasons = CallerLimits(request), dict[str, LeftOut]()
         for model in models:
             if tied and model != alias:
                 reasons[model] = tied
@@ -141,6 +141,11 @@ class Entries:
             return list(await get_deployments_for_tag(context, model, kept, arguments, **pool))
         except (ValueError, litellm.BadRequestError):
             return []
+
+
+def _narrows_deployments(request: Request) -> bool:
+    notes = request.data.get(request.metadata_key) or {}
+    return bool(request.data.get("allowed_model_region") or notes.get("tags"))
 
 
 def tie(request: Request) -> LeftOut | None:

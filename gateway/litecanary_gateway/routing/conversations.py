@@ -90,8 +90,7 @@ class Conversations:
         nodes = _nodes(turns[start:], caller, _chained(caller, request.session_id), has_begun=start > 0)
         if len(nodes) == 1 and not has_history:
             return self._first_turn(request, caller, nodes[0].hash)
-        known = ((at, self._recall(nodes[at].hash)) for at in reversed(range(len(nodes) - 1)))
-        seen, origin = next((found for found in known if found[1]), (-1, None))
+        seen, origin = self._latest_known(nodes)
         if not origin and (origin := self._recall_by_text(turns, caller)):
             seen = max(len(nodes) - 2, 0)
         ended = [] if origin else [node for node in nodes if 0 in self._uses.get(node.hash, ())]
@@ -154,6 +153,14 @@ class Conversations:
 
     def _recall(self, key: int) -> Origin | None:
         return self._origins[True].get(key) or self._origins[False].get(key)
+
+    def _latest_known(self, nodes: list[_Node]) -> tuple[int, Origin | None]:
+        """The place and the origin of the last remembered node before the request's own question."""
+        first_turns, follow_ups = self._origins
+        for at in reversed(range(len(nodes) - 1)):
+            if (key := nodes[at].hash) in follow_ups or key in first_turns:
+                return at, self._recall(key)
+        return -1, None
 
     def _recall_by_text(self, turns: list[Data], caller: int) -> Origin | None:
         """For an application that sends only the latest turns, or rewrites earlier ones."""

@@ -1,6 +1,6 @@
 """One call to one version, and what came of it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterable, Awaitable, Callable
 from contextvars import ContextVar
 from math import inf
 from typing import Any
@@ -98,7 +98,7 @@ class Attempt:
             self.fail(error)
             raise
         self.is_cached = internals.was_cached(logging)
-        if hasattr(type(response), "__aiter__"):
+        if isinstance(response, AsyncIterable):
             return StreamProxy(response, self)
         self.on_chunk(response, whole=True)
         self.end()
@@ -230,7 +230,7 @@ class Attempt:
     @never_raises
     def _read_signals(self, piece: Any, finish_reason: str | None) -> None:
         self.answer.note_model(getattr(piece, "model", None))
-        if getattr(piece, "status", None) == "failed":  # of the Responses API, and lost in a translation
+        if field(piece, "status") == "failed":  # of the Responses API, and lost in a translation
             self.answer.is_error = True
         choice = fields(next(iter(getattr(piece, "choices", None) or ()), None))
         if not self.answer.has_begun and has_refusal(fields(choice.get("delta") or choice.get("message"))):
