@@ -10,7 +10,7 @@ from litecanary.models.conversation import Origin
 from litecanary.store.gateway import GatewayStore
 from litecanary_gateway.logs import log
 
-PAUSE_SECONDS = 0.01  # after each write and read, so that a busy worker handles rows in batches
+PAUSE_SECONDS = 0.01  # between writes, and between reads, so that a busy worker handles rows in batches
 LISTEN_SECONDS = 1.0
 RETRY_SECONDS = 1.0
 BATCH_ROWS = 25
@@ -46,6 +46,7 @@ class ConversationSync:
 
     def _run(self, step: Callable[[], None]) -> None:
         while not self._stop.is_set():
+            began = time.monotonic()
             try:
                 step()
             except (StoreError, InputError) as error:
@@ -53,7 +54,9 @@ class ConversationSync:
                     log.warning("litecanary: not sharing open conversations with other workers (%s)", error)
                 self._is_down = True
                 time.sleep(RETRY_SECONDS)
-            time.sleep(PAUSE_SECONDS)
+            # Waking up costs as much as a call to Redis, so a step that had to wait needs no pause.
+            if time.monotonic() - began < PAUSE_SECONDS:
+                time.sleep(PAUSE_SECONDS)
 
     def _send(self) -> None:
         self._has_rows.wait(BATCH_SECONDS)
