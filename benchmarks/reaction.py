@@ -128,7 +128,9 @@ def _reaction(store, worker, random, alias):
     position = worker.store.routes()[1]
     worker.emit(outcomes=worker.outcomes(400, routes[alias], errors=1))
     sent = time.time()
-    time_of(lambda: any(r.alias == alias and not r.candidate for r in worker.store.changes(position, 1)[0]))
+    time_of(
+        lambda: any(r.alias == alias and not r.candidate for r in worker.store.changes(position, 1).routes)
+    )
     return time.time() - sent
 
 

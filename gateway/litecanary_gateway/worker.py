@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from contextvars import Context
 from functools import partial
 from typing import Any
@@ -53,8 +52,6 @@ LATE_SECONDS = 0.25
 BUSY_TICKS = 2  # this many late ticks in a row mean that the event loop is overloaded
 PRICES_SECONDS = 60.0  # LiteLLM can reload its price list
 STARTUP_SECONDS = 30.0
-EVIDENCE_WAIT_SECONDS = 0.03  # any outcome of either version may be the one that decides a rollback
-ROUTINE_WAIT_SECONDS = 0.2
 
 _APIS = {api.value: api for api in Api}
 _NAMING = HEADER.encode()
@@ -71,10 +68,7 @@ class GatewayWorker:
         self._entries = Entries()
         self._background = BackgroundCalls(lambda: self._late_ticks >= BUSY_TICKS)
         self._histories: defaultdict[object, CallHistory] = defaultdict(CallHistory)
-        self._evidence, self._routine = (
-            DeferredWork(EVIDENCE_WAIT_SECONDS),
-            DeferredWork(ROUTINE_WAIT_SECONDS),
-        )
+        self._deferred = DeferredWork()
         self._models: Models | None = None
         self._deployments: list[Data] = []
         self._catalogued_at = 0.0
@@ -84,20 +78,22 @@ class GatewayWorker:
 
     def start(self) -> None:
         """Needs the event loop. Without one, it is left to the first request."""
-        with suppress(RuntimeError):
-            asyncio.get_running_loop().call_soon(self._tick, time.monotonic(), context=Context())
-            self._has_started = True
-        if self.sync and self._sharing and self._capture and self._has_started:
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            return
+        self._has_started = True
+        loop.call_soon(self._tick, time.monotonic(), context=Context())
+        if self.sync and self._sharing and self._capture and self.ids:
+            self.sync.on_near_rollback = lambda alias: loop.call_soon_threadsafe(self._deferred.hurry, alias)
             self.sync.start()
             self._sharing.start()
             self._capture.start()
-        if self.ids and self._has_started:
             self.ids.start()
 
     async def stop(self) -> None:
         self._background.cancel()
-        self._evidence.run()
-        self._routine.run()
+        self._deferred.run()
         if self.sync and self._sharing and self._capture:
             self._sharing.close()
             self._capture.close()
@@ -186,13 +182,12 @@ class GatewayWorker:
         def afterwards(handler: RequestHandler) -> None:
             self._background.consider(handler, session)
             turn.end(handler.last)
-            self._routine.add(partial(self._file_ids, handler, http.sent, key))
+            self._deferred.add(partial(self._file_ids, handler, http.sent, key))
             if self._capture and self._late_ticks < BUSY_TICKS and is_sampled(handler):
                 self._capture.put(alias, captured(handler, session()))
 
         history = self._histories[alias, kind_of(request)]
-        deferred = self._evidence if assignment.is_evidence else self._routine
-        context = RequestContext(route, models, entry_call, sync, history, deferred)
+        context = RequestContext(route, models, entry_call, sync, history, self._deferred)
         http.observer = handler = RequestHandler(request, assignment, context, http, afterwards)
         turn.begin()
         return handler.run(turn.wrap(dispatch))

@@ -32,15 +32,16 @@ def test_an_urgent_job_runs_at_once_after_those_that_wait_even_if_one_fails():
     asyncio.run(scenario())
 
 
-def test_in_a_hurry_no_job_waits_until_it_is_over(monkeypatch):
+def test_a_hurry_runs_what_waits_and_holds_for_one_alias_for_a_while(monkeypatch):
     async def scenario():
         work, done = DeferredWork(3600), []
         monkeypatch.setattr(clock, "now", lambda: 10.0)
-        work.hurry()
-        work.add(partial(done.append, "in the hurry"))
+        work.add(partial(done.append, "waited"))
+        work.hurry("support")
+        assert done == ["waited"]
+        assert (work.is_hurried("support"), work.is_hurried("sales")) == (True, False)
         monkeypatch.setattr(clock, "now", lambda: 10.0 + HURRY_SECONDS)
-        work.add(partial(done.append, "after it"))
-        assert done == ["in the hurry"]
+        assert not work.is_hurried("support")
 
     asyncio.run(scenario())
 

@@ -26,6 +26,22 @@ def test_feedback_belongs_to_its_requests_stage(stack, control):
     }
 
 
+def test_near_a_rollback_a_sound_outcome_does_not_wait_for_its_batch(stack, control):
+    """Feedback never waits, so it would overtake an outcome that did."""
+    control.start(weight=0.5)
+    ask(stack)
+    control.outcome()
+    control.announce_near_rollback("support")
+    control.change()  # the worker has then read the announcement too
+    stack.http.post(PATH, json={"request_id": ask(stack).request_id, "score": 1})
+
+    control.take(1, "feedback")
+    assert [(len(batch.outcomes), len(batch.feedback)) for batch in control.batches[1:]] in (
+        [(1, 1)],
+        [(1, 0), (0, 1)],
+    )
+
+
 def test_feedback_on_a_rescued_request_is_no_evidence(stack, control):
     control.start()
     stack.provider.script({"support-v2": {"error_rate": 1}})

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from litecanary.common.serialization import decode, encode
 from litecanary.models.events import Batch
-from litecanary.models.route import Route
+from litecanary.models.route import NearRollback, Route
 from litecanary.models.version import Catalog, ResolvedVersion, Version
 from litecanary.store import keys
 from tests.support.servers import eventually
@@ -60,17 +60,21 @@ class Control:
         eventually(lambda: self.is_served(route))
         return route
 
+    def announce_near_rollback(self, *aliases):
+        self.redis.call("XADD", keys.CHANGES, "*", "near_rollback", encode(NearRollback(aliases=aliases)))
+
     def is_served(self, route):
         revisions = [worker.revisions.get(route.alias) for worker in self.stack.workers()]
         return revisions == [route.revision] * self.stack.worker_count
 
     def take(self, number, kind="outcomes"):
         """The next rows of a kind. There must be no more than were asked for."""
-        eventually(lambda: len(self._unread(kind)) >= number)
+        # News of any alias makes the workers send what is waiting, which keeps the tests quick.
+        eventually(lambda: len(self._unread(kind)) >= number or self.announce_near_rollback("another"))
         rows = self._unread(kind)
         assert len(rows) == number, rows
         self._taken[kind] += number
-        # Outcomes that are evidence wait less for their batch, and may overtake the others.
+        # A worker reports a call when it ends, so a later one may come first.
         return sorted(rows, key=lambda row: row.started) if kind == "outcomes" else rows
 
     def outcome(self):

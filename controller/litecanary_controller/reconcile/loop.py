@@ -62,6 +62,8 @@ class LeaderLoop:
         self._ingestor = Ingestor(self._runtimes, self._labels)
         self._fleet, self._clock_offset = store.fleet(), store.redis.clock_offset() or 0.0
         self._replies: list[tuple[str, Reply]] = []
+        self._near_rollback: set[str] = set()  # aliases, since the tick began
+        self._announced: set[str] = set()  # of those
         self._entries_per_read = 100
         self._deciding = 0.0  # CPU seconds since the tick began
         self._settled_at = now + SETTLING_SECONDS
@@ -90,6 +92,9 @@ class LeaderLoop:
         if now >= self._next_tick:
             self._tick(now)
             self.commit()
+        if unannounced := self._near_rollback - self._announced:
+            self._leadership.announce_near_rollback(unannounced)
+            self._announced |= unannounced
 
     def commit(self) -> None:
         now, commit, self._commit = self._clock(), self._commit, Commit()
@@ -161,6 +166,8 @@ class LeaderLoop:
         with runtime.isolate_faults(now):
             runtime.decide(now - self._lag, may_promote=may_promote, only_urgent=only_urgent)
         self._deciding += time.thread_time() - began
+        if runtime.canary and runtime.canary.is_near_rollback:
+            self._near_rollback.add(runtime.state.alias)
 
     def _note_heartbeat_lapse(self, now: float) -> None:
         """While the heartbeat had lapsed the candidate had no traffic, so that time proves nothing."""
@@ -217,7 +224,7 @@ class LeaderLoop:
         for runtime in self._runtimes.values():
             runtime.review_health(now)
         live = [runtime for runtime in self._runtimes.values() if runtime.canary]
-        self._deciding = 0.0
+        self._deciding, self._near_rollback, self._announced = 0.0, set(), set()
         for runtime in sorted(live, key=lambda runtime: runtime.decided_at):
             self._decide(runtime, now)
         for runtime in self._runtimes.values() if not self._lag else ():

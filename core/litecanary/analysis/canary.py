@@ -152,6 +152,11 @@ class Canary:
         return next(shown, None)
 
     @property
+    def is_near_rollback(self) -> bool:
+        """Whether a check is near BLOCK, so that any new outcome may decide."""
+        return self._state.takes_evidence and self._state.schedule.close_call
+
+    @property
     def requests(self) -> dict[str, int]:
         """The outcomes observed so far, under "baseline" and "candidate"."""
         return dict(zip(("baseline", "candidate"), self._state.requests, strict=True))

@@ -17,6 +17,7 @@ class Schedule(Struct):
     unevaluated: int = 0
     candidate_rows: int = 0
     enough: int = 0  # candidate rows that need no evaluation
+    close_call: bool = False  # a check was near BLOCK at the last evaluation
 
     def note(self, rows: int, candidates: int, *, urgent: bool) -> None:
         self.unevaluated += rows
@@ -34,5 +35,5 @@ class Schedule(Struct):
         self.due = -math.inf
 
     def done(self, now: float, due: float, *, close_call: bool) -> None:
-        self.due, self.evaluated_at, self.unevaluated = due, now, 0
+        self.due, self.evaluated_at, self.unevaluated, self.close_call = due, now, 0, close_call
         self.enough = self.candidate_rows + (0 if close_call else self.candidate_rows // GROWTH)

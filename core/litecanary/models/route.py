@@ -22,6 +22,12 @@ class Exposure(Struct, frozen=True):
     shadow: bool
 
 
+class NearRollback(Stored, kw_only=True):
+    """Sent among the routes: any outcome of these aliases may decide a rollback."""
+
+    aliases: list[str]
+
+
 class Route(Stored, kw_only=True):
     """How to serve one alias. A worker ignores the fields that its release does not know."""
 

@@ -1,6 +1,7 @@
 """A gateway's side of the store: it reads routes and appends outcomes."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from litecanary.errors import InputError, NotFound
 from litecanary.models.capture import Capture
 from litecanary.models.conversation import Origin, Origins
 from litecanary.models.fleet import Worker
-from litecanary.models.route import HEARTBEAT_SECONDS, Route
+from litecanary.models.route import HEARTBEAT_SECONDS, NearRollback, Route
 from litecanary.models.version import Catalog, Version
 from litecanary.store import capture, keys
 from litecanary.store.connection import Connection
@@ -19,6 +20,12 @@ from litecanary.store.connection import Connection
 MAX_BATCHES = 50_000  # the controller trims what it has counted; this cap holds when none runs
 MAX_ORIGIN_BATCHES = 10_000
 FRESH_SECONDS = 5.0  # a heartbeat's age is read from its TTL, which a failover can put out
+
+
+class Changes(NamedTuple):
+    routes: list[Route]
+    near_rollback: set[str]  # aliases
+    position: str  # from which to read on
 
 
 class GatewayStore:
@@ -30,11 +37,15 @@ class GatewayStore:
         position = self._redis.last_id(keys.CHANGES)
         return _readable(list(self._redis.hash(keys.ROUTES).values())), position
 
-    def changes(self, position: str, wait: float) -> tuple[list[Route], str]:
-        """Routes pushed after `position`, as soon as there is one, and the next position."""
+    def changes(self, position: str, wait: float) -> Changes:
+        """What was pushed after `position`, as soon as there is anything."""
         entries = self._redis.read({keys.CHANGES: position}, wait=wait).get(keys.CHANGES, [])
-        payloads = [entry.fields.get(b"route", b"") for entry in entries]
-        return _readable(payloads), entries[-1].id if entries else position
+        routes = _readable([entry.fields.get(b"route", b"") for entry in entries])
+        near_rollback: set[str] = set()
+        for entry in entries:
+            with suppress(InputError):
+                near_rollback.update(decode(entry.fields.get(b"near_rollback", b""), NearRollback).aliases)
+        return Changes(routes, near_rollback, entries[-1].id if entries else position)
 
     def version(self, name: str) -> Version | None:
         payload = self._redis.call("HGET", keys.VERSIONS, name)

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,11 +10,11 @@ from litecanary.common.serialization import decode, decode_readable, encode
 from litecanary.errors import InputError, StoreError
 from litecanary.models.alias import AliasState
 from litecanary.models.fleet import Worker
-from litecanary.models.route import HEARTBEAT_SECONDS, Route
+from litecanary.models.route import HEARTBEAT_SECONDS, NearRollback, Route
 from litecanary.models.timeline import Timeline
 from litecanary.store import keys
-from litecanary.store.commit import UNREADABLE_REVISION, Commit
-from litecanary.store.connection import Entry, WrongType
+from litecanary.store.commit import MAX_CHANGES, UNREADABLE_REVISION, Commit
+from litecanary.store.connection import Entry, Refused, WrongType
 from litecanary.store.cursor import read_cursor
 from litecanary.store.repair import repair
 from litecanary.store.store import Store
@@ -136,6 +137,12 @@ class Leadership:
         if not commit.apply(self._redis):
             raise Superseded
         self._serial, self._renewed_at = serial, time.monotonic()
+
+    def announce_near_rollback(self, aliases: Iterable[str]) -> None:
+        """Workers then send these aliases' outcomes at once, for a while. No decision depends on it."""
+        entry = ("near_rollback", encode(NearRollback(aliases=sorted(aliases))))
+        with suppress(Refused):
+            self._redis.call("XADD", keys.CHANGES, "MAXLEN", "~", MAX_CHANGES, "*", *entry)
 
     def forget_workers(self, now: float) -> None:
         """Drops the reports of workers that died, and the catalogs that no worker has."""

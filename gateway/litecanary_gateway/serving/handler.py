@@ -70,6 +70,7 @@ class RequestHandler:
         self._identity = Identity(route, secret, self.started, assignment.unit, self.slice)
         self._notes: dict[Attempt, Data] = {}
         self._schemas = copy_schemas(request) if route.answer_checks else None
+        self._may_resend = bool(assignment.failover) and request.is_repeatable
         self.first = self.last = self._attempt(request, assignment.version, is_first=True)
         self.inspection = Inspection(self.first, route, self._schemas)
 
@@ -166,7 +167,7 @@ class RequestHandler:
 
         timeout = internals.callers_timeout(data) or inf
         limits = Limits(self._allowance, timeout, self._http.client_timeout() or inf)
-        if self.assignment.is_candidate and self.request.is_repeatable:
+        if self.assignment.is_candidate and self._may_resend:
             limits.weight, limits.unit = self.context.route.weight, self.assignment.unit
         rollout = self.context.route.rollout
         self._rescue = rescue = Rescue(first, failover, make_attempt, self.context.history, rollout, limits)
@@ -182,7 +183,7 @@ class RequestHandler:
     def _attempt(self, request: Request, version: Version, *, is_first: bool) -> Attempt:
         attempt = Attempt(request, version)
         # The operator's fallbacks stay for a request that few failures let us send again.
-        is_last = not (is_first and self.assignment.failover and request.is_repeatable)
+        is_last = not (is_first and self._may_resend)
         prepare(attempt, self.context.route, self.context.models, is_last=is_last)
         self._notes[attempt] = notes = label(request)
         self._identity.sign(version.name, notes, is_evidence=self.assignment.is_evidence and is_first)
@@ -245,9 +246,10 @@ class RequestHandler:
         self._is_settled = True
         if not self.first.has_returned:
             self._sign()
+        deferred, alias = self.context.deferred, self.context.route.alias
         if self.first.failure and self.assignment.is_candidate:
-            self.context.deferred.hurry()  # the baseline's next success may complete the proof
-        self.context.deferred.add(self._report, at_once=not may_wait)
+            deferred.hurry(alias)  # the baseline's next success may complete the proof
+        deferred.add(self._report, at_once=not may_wait or deferred.is_hurried(alias))
 
     def _report(self) -> None:
         self.context.sync.outbox.put(outcome_row(self))

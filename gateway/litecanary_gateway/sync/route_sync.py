@@ -36,6 +36,7 @@ class RouteSync:
         self.store = GatewayStore(Connection(url))
         self.outbox = Outbox(self.id, self.store.append)
         self.unrouted = 0
+        self.on_near_rollback: Callable[[str], object] = lambda alias: None  # called by the thread
         self._litellm = version("litellm")
         self._cache = RouteCache(url)
         self.table = RouteTable(self._cache.load())
@@ -91,8 +92,10 @@ class RouteSync:
             self._reread_at = clock.now() + REREAD_SECONDS
             self._report_at = 0.0  # with the catalog, which Redis may have lost too
         else:
-            routes, self._position = self.store.changes(self._position, LISTEN_SECONDS)
+            routes, near_rollback, self._position = self.store.changes(self._position, LISTEN_SECONDS)
             self.table.offer(routes)
+            for alias in near_rollback:
+                self.on_near_rollback(alias)
         has_changed = before != (self.table.revisions(), self.table.lost)
         is_due = clock.now() >= self._report_at or self._catalog() is not self._reported[0]
         try:

@@ -34,7 +34,7 @@ def test_a_change_is_pushed_to_gateways(store_url):
     revised(store, state, 1.0)
 
     assert routes == []
-    assert gateway.changes(position, wait=0.1)[0] == gateway.routes()[0] == [state.route()]
+    assert gateway.changes(position, wait=0.1).routes == gateway.routes()[0] == [state.route()]
 
 
 def test_payloads_pass_through_the_script_untouched(store_url):
