@@ -2,6 +2,9 @@
 
 import pytest
 
+from litecanary.grading.completion import Completion
+from litecanary.grading.expectations import Expectations
+from litecanary.grading.traits import describe
 from litecanary.reporting import diagnostics, status
 from litecanary.reporting.health import present_health
 from tests.support.readings import readings
@@ -91,3 +94,24 @@ def test_a_candidates_calls_are_not_the_aliass_health_and_its_model_is_kept_with
 
     assert present_health(real_harness.state()).checks[0].share == 0
     assert real_harness.state().rollout.provider_models == {"baseline": ["old"], "candidate": ["new"]}
+
+
+def serve_label(harness, route, count, label):
+    """A classifier's answers, described as a worker with this route describes them."""
+    rows = harness.worker.outcomes(count, route, started=harness.now())
+    for row in rows:
+        row.traits, row.characters = describe(Expectations(), Completion(label), salt=route.rollout)
+    harness.worker.emit(outcomes=rows)
+    for _ in range(5):
+        harness.step()
+
+
+def test_answers_from_before_a_rollout_that_arrive_late_are_no_record_for_those_after_it(pinned):
+    before = pinned.route()
+    pinned.start("support-v3", stages=[1, 100], min_stage_time=3600)
+    serve_label(pinned, before, 320, "billing")
+    serve_label(pinned, pinned.route(), 320, "billing")
+    assert pinned.events() == ["pinned", "started"]
+
+    serve_label(pinned, pinned.route(), 320, "Billing.")
+    assert "health_changed" in pinned.events()

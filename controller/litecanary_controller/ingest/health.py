@@ -29,7 +29,10 @@ def note_health(state: AliasState, served: OutcomeColumns, now: float) -> None:
     health, step = state.health, -(-len(served) // MOST_ROWS)
     _note_provider_models(state, served.kinds_of(slice(None, None, step)), now)
     if len(own := served.is_version(health.version).nonzero()[0][::step]):
-        count_calls(health, {name: served[name][own] for name in _COUNTED}, served[MALFORMED][own], now)
+        table = {name: served[name][own] for name in _COUNTED}
+        # Calls that began before a rollout end after it has started, and their traits have another salt.
+        table["traits"][served.is_before(health.revision)[own]] = np.nan
+        count_calls(health, table, served[MALFORMED][own], now)
 
 
 def count_calls(health: Health, table: Mapping[str, np.ndarray], malformed: np.ndarray, now: float) -> None:

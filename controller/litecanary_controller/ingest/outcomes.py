@@ -101,6 +101,9 @@ class OutcomeColumns:
     def is_version(self, name: str) -> np.ndarray:
         return np.asarray(np.array([kind.version == name for kind in self.kinds]).take(self["kind"]))
 
+    def is_before(self, revision: int) -> np.ndarray:
+        return np.asarray(np.array([kind.revision < revision for kind in self.kinds]).take(self["kind"]))
+
     def listed(self, rows: Indexes) -> list[BadRequest]:
         """As `litecanary failures` shows them."""
         found = zip(

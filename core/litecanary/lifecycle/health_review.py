@@ -23,6 +23,7 @@ def follow_baseline(state: AliasState) -> None:
     health, rollout = state.health, state.rollout.id if state.rollout else ""
     if (health.version, health.rollout) != (state.baseline.name, rollout):
         health.series.pop(BEHAVIOUR, None)
+        health.revision = state.revision
     if health.version != state.baseline.name:
         health.models, health.model_change, health.heard_at = {}, None, None
         for series in health.series.values():

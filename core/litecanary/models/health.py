@@ -64,6 +64,7 @@ class Health(Struct):
     outage: Outage | None = None
     version: str = ""  # the baseline that the fields below describe
     rollout: str = ""  # whose id salts the traits of its answers
+    revision: int = 0  # from which outcomes are known to have that salt
     series: dict[str, Series] = field(default_factory=dict)  # by check
     heard_at: float | None = None
     models: dict[str, NamedModels] = field(default_factory=dict)  # by an outcome's `model_source`
