@@ -46,6 +46,17 @@ def test_a_sudden_break_is_caught_within_50_requests_despite_old_evidence(stages
     assert canary.requests["candidate"] - before <= 50
 
 
+def test_a_sudden_break_is_near_a_rollback_before_it_is_proved():
+    drive = Drive(stages=[50, 100], min_stage_time="24h").send(20_000, errors=(0.01, 0.01))
+    near = [drive.canary.is_near_rollback]
+
+    while drive.canary.phase == "running":
+        near.append(drive.send(2, errors=(0.01, 1)).canary.is_near_rollback)
+
+    assert "a sudden break" in drive.canary.reason
+    assert (near[0], near[-2], near[-1]) == (False, True, False)
+
+
 def test_a_candidate_whose_failures_only_arrive_later_has_not_broken():
     drive = Drive(stages=[50, 100], min_stage_time="24h").send(2000)
     started, arm = drive.now + np.arange(200) / 10, drive.chance(200, 0.5)

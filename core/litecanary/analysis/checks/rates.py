@@ -82,7 +82,10 @@ class RateCheck(Check):
         found = stats.recent.change_point(
             stats.buckets.losses.index(self.loss), 2 * self.margin, chance, stats.seen
         )
-        if found is None or context.read(self.stream).unanswered:
+        if found is None:
+            return None
+        context.close_call = True
+        if not found.is_proved or context.read(self.stream).unanswered:
             return None
         candidate, baseline = self._shown(found.candidate), self._shown(found.baseline)
         return f"a sudden break: {candidate:.0%} vs {baseline:.0%} in its last {found.observations}"

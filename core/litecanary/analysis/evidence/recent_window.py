@@ -13,6 +13,7 @@ from litecanary.analysis.sequential_tests import divergence
 
 LENGTH = 512
 WINDOWS = np.array([16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512])
+NEAR = 0.4  # of the evidence that proves a change point, from which one is reported
 _STARTED, _ARM, _LOSSES = range(3)
 
 
@@ -20,6 +21,7 @@ class ChangePoint(NamedTuple):
     observations: int  # of the candidate
     candidate: float
     baseline: float
+    is_proved: bool = True
 
 
 class RecentWindow(Struct):
@@ -76,7 +78,7 @@ class RecentWindow(Struct):
         return bool(len(meanwhile) and meanwhile.mean() < 1 / 3)
 
     def change_point(self, loss: int, gap: float, chance: float, seen: int) -> ChangePoint | None:
-        """A window in which the candidate is worse than the baseline by over `gap`, beyond doubt."""
+        """A window in which the candidate is worse than the baseline by over `gap`, or soon may be."""
         values, arm = self.table[_LOSSES + loss, ::-1], self.table[_ARM, ::-1]
         known = values == values
         values = np.where(known, values, 0)
@@ -91,13 +93,14 @@ class RecentWindow(Struct):
         pooled, needed = total / np.maximum(count, 1), needed_evidence(chance, seen)
         # The chi-squared distance bounds the divergence, and is cheaper.
         distance = (cand - base) ** 2 * np.minimum(n_cand, n_base)
-        if not np.count_nonzero((cand - base > gap) & (distance > needed * pooled * (1 - pooled))):
+        if not np.count_nonzero((cand - base > gap) & (distance > NEAR * needed * pooled * (1 - pooled))):
             return None
         evidence = np.maximum(n_cand * divergence(cand, pooled), n_base * divergence(base, pooled))
         best = int((evidence * (cand - base > gap)).argmax())
-        if evidence[best] < needed or cand[best] - base[best] <= gap:
+        if evidence[best] < NEAR * needed or cand[best] - base[best] <= gap:
             return None
-        found = ChangePoint(int(n_cand[best]), float(cand[best]), float(base[best]))
+        is_proved = bool(evidence[best] >= needed)
+        found = ChangePoint(int(n_cand[best]), float(cand[best]), float(base[best]), is_proved)
         return None if self._shared(loss, int(ends[best]) + 1, found) else found
 
     def _shared(self, loss: int, window: int, found: ChangePoint) -> bool:
