@@ -104,7 +104,7 @@ def _checks(rollout: Rollout) -> Table:
     for header, width in _COLUMNS.items():
         table.add_column(header, ratio=width, no_wrap=True)
     for check in rollout.checks:
-        if check.enforced and check.scale != "level":  # the split is in the bar above
+        if check.enforced and check.name != "split":  # the split is in the bar above
             estimate = check.estimate_text().replace(" points", "")
             verdict = Text(check.verdict, _VERDICTS[check.verdict])
             table.add_row(check.name, check.arms_text(), estimate, _limit(check), verdict)

@@ -51,9 +51,9 @@ def costs_more(context: CheckContext, check: Check, results: list[CheckResult], 
 
 def rolled_back(context: CheckContext, check: Check, exposed: int) -> str:
     result = check.result(context)
-    # The ceiling acts on calls that the comparison of errors leaves out, so that may show no difference.
-    is_ceiling = check.name == ERRORS and "over the ceiling" in result.detail
-    shown = result.title if is_ceiling else _statistics_text(result)
+    # These reasons have their own figures, on calls that the comparison of errors hardly counts.
+    has_figures = result.scale == "level" or (check.name == ERRORS and "over the ceiling" in result.detail)
+    shown = result.title if has_figures else _statistics_text(result)
     return f"Rolled back {_where(context, exposed)}: {shown}; {result.detail}"
 
 

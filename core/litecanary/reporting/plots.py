@@ -31,7 +31,7 @@ class Readings(NamedTuple):
 
 
 def readings_of(check: CheckResult, rollout: Rollout, timeline: Timeline, now: float) -> Readings | None:
-    """None until the check has an estimate, and for errors after a promotion, which are on another scale."""
+    """None until the check has an estimate, and for errors on another scale than their timeline's."""
     if check.estimate is None or (check.name, check.scale) == ("errors", "level"):
         return None
     start = rollout.started_at

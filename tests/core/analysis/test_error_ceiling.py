@@ -61,6 +61,7 @@ def test_failures_that_the_baseline_answers_roll_back_at_full_traffic():
     assert canary.phase == "rolled_back"
     assert "over the ceiling" in canary.reason
     assert " vs " not in canary.reason  # the comparison ended before these calls
+    assert canary.checks[0].line() == "errors   100.0%   100.0%   limit 10.0%   BLOCK"
 
 
 @pytest.mark.parametrize("rescues", [True, False])

@@ -42,6 +42,15 @@ def test_a_session_that_always_fails_on_the_candidate_rolls_it_back(share, joins
     assert "one busy session failed" in tenant.canary.reason
 
 
+def test_without_rescues_the_row_shows_its_share_of_the_candidates_requests_beside_the_ceiling():
+    canary = Tenant(0.6).run(4000, on_candidate=1)
+    errors = canary.checks[0]
+
+    assert errors.estimate == pytest.approx(0.6 / (0.6 + 0.4 * 0.05), abs=0.04)
+    assert (errors.limit_text(), errors.verdict) == ("limit 10.0%", "BLOCK")
+    assert f"{errors.estimate:.1%} of the candidate's recent requests, over the ceiling" in canary.reason
+
+
 def test_its_earlier_answers_do_not_shield_the_candidate():
     tenant = Tenant()
     tenant.run(500)

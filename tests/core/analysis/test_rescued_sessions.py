@@ -7,6 +7,7 @@ import pytest
 from litecanary import Canary, Outcomes, Policy
 from litecanary.analysis.evidence.failure_runs import BETS, KEPT, FailureRun, FailureRuns
 from litecanary.analysis.evidence.request_window import OWN, SHARED
+from litecanary.reporting.checks import cells
 
 BATCH = 50
 
@@ -52,8 +53,26 @@ def test_failures_over_the_margin_roll_back_before_a_promotion(share, rate, most
     assert canary.phase == "rolled_back"
     assert tenants.failures <= most
     assert "one busy session failed" in canary.reason
-    assert "over 1% of the alias's recent requests" in canary.reason
+    assert "of the alias's recent requests, over the limit of 1%" in canary.reason
     assert "promot" not in canary.reason.lower()
+
+
+@pytest.mark.parametrize("when", ["at 5%", "at 100%", "after a promotion"])
+def test_the_row_and_the_reason_show_the_failed_share_beside_its_limit(when):
+    tenants = Tenants(0.2, joins_at=1 if when == "at 100%" else 0.05)
+    if when == "after a promotion":
+        tenants.promoted()
+    while when == "at 100%" and tenants.canary.weight < 1:
+        tenants.run(5)
+    since = tenants.now
+
+    canary = tenants.run(2000, 0.35)
+    errors = canary.checks[0]
+
+    assert errors.estimate == pytest.approx(tenants.failures / (10 * (tenants.now - since)), rel=0.1)
+    assert cells(errors)[3:] == [f"{errors.estimate:.1%}", "limit 1.0%", "BLOCK"]
+    assert ": errors; one busy session failed" in canary.reason
+    assert f"is {errors.estimate:.1%} of the alias's recent requests, over the limit of 1%" in canary.reason
 
 
 def test_sessions_that_are_each_under_the_margin_add_up():

@@ -2,19 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from litecanary.analysis.checks import recheck
 from litecanary.analysis.checks.base import CheckContext
-from litecanary.analysis.checks.busy_sessions import FailingSessions, failing_sessions
-from litecanary.analysis.checks.promoted import (
-    LATEST_CALLS,
-    FailingCalls,
-    failing_since_promotion,
-    is_still_failing,
-)
+from litecanary.analysis.checks.busy_sessions import RescuedSessions, rescued_sessions
+from litecanary.analysis.checks.promoted import LATEST_CALLS, failing_since_promotion, is_still_failing
 from litecanary.analysis.checks.rates import RateCheck
 from litecanary.analysis.evidence.failure_runs import failure_limit
 from litecanary.analysis.evidence.losses import ERRORS
@@ -22,6 +17,15 @@ from litecanary.analysis.evidence.request_window import FailingSession
 from litecanary.analysis.sequential_tests import HIGHER, LOWER, level_evidence
 
 _LATEST, _LONGER_SPANS = 50, (75, 100, 200, 400)  # of the candidate's requests
+
+
+class Breach(NamedTuple):
+    """A share of failed requests that is over a limit of its own, whatever the comparison shows."""
+
+    reason: str
+    share: float
+    limit: float
+    calls: int  # of the candidate, that the rule looked at
 
 
 @dataclass
@@ -37,22 +41,9 @@ class ErrorsCheck(RateCheck):
     def block_reason(self, context: CheckContext) -> str | None:
         if context.excuses_errors:
             return None
-        if reason := recheck.finding(context, self._chance(context)):
+        if reason := self._comparison_reason(context):
             return reason
-        if reason := super().block_reason(context):
-            return reason
-        if sessions := self._rescued_sessions(context):
-            limit = failure_limit(context.policy)
-            return f"{sessions}, which is over {limit * 100:g}% of the alias's recent requests"
-        if session := _failing_session(context):
-            return (
-                f"one busy session failed {session.failures} of its last {session.requests} calls on the "
-                f"candidate, which alone is over the ceiling of {context.policy.checks.errors.ceiling:.0%}"
-            )
-        if context.evidence.is_promoted:
-            found = self._since_promotion(context)
-            return f"{found}; the ceiling is {context.policy.checks.errors.ceiling:.0%}" if found else None
-        return self._ceiling_reason(context) if context.stage.kind == "full" else None
+        return breach.reason if (breach := self._breach(context)) else None
 
     def may_be_outage(self, context: CheckContext) -> bool:
         """Whether an outage of both versions would explain a BLOCK at full traffic."""
@@ -69,26 +60,64 @@ class ErrorsCheck(RateCheck):
         return is_still_failing(context) and bool(self.block_reason(context))
 
     def statistics(self, context: CheckContext) -> dict[str, Any]:
-        """When later calls undo a promotion, the rollout's comparison would show nothing wrong."""
-        if not (found := self._since_promotion(context)):
+        """Those that explain the verdict: the comparison may show nothing wrong beside a breach."""
+        breach = None if context.excuses_errors else self._breach(context)
+        # After a promotion the comparison is out of date, whatever it says.
+        if not breach or (self._comparison_reason(context) and not context.evidence.is_promoted):
             return super().statistics(context)
-        rate, ceiling = found.failed / found.calls, context.policy.checks.errors.ceiling
-        counts = {"candidate": found.calls}
-        return {"scale": "level", "estimate": rate, "candidate": rate, "limit": ceiling, "counts": counts}
+        return {
+            "scale": "level",
+            "estimate": breach.share,
+            "candidate": breach.share,
+            "limit": breach.limit,
+            "counts": {"candidate": breach.calls},
+        }
 
     def _chance(self, context: CheckContext) -> float:
         """Of a false rollback, which each of this check's own rules may take."""
         return context.policy.false_rollback * self.share
 
-    def _rescued_sessions(self, context: CheckContext) -> FailingSessions | None:
-        return failing_sessions(context, self._chance(context))
+    def _comparison_reason(self, context: CheckContext) -> str | None:
+        return recheck.finding(context, self._chance(context)) or super().block_reason(context)
 
-    def _since_promotion(self, context: CheckContext) -> FailingCalls | None:
-        if context.excuses_errors or not context.evidence.is_promoted:
+    def _breach(self, context: CheckContext) -> Breach | None:
+        if breach := self._session_breach(context):
+            return breach
+        if context.evidence.is_promoted:
+            return self._breach_since_promotion(context)
+        return self._breach_at_full_traffic(context) if context.stage.kind == "full" else None
+
+    def _rescued_sessions(self, context: CheckContext) -> RescuedSessions | None:
+        return rescued_sessions(context, self._chance(context))
+
+    def _session_breach(self, context: CheckContext) -> Breach | None:
+        if sessions := self._rescued_sessions(context):
+            limit = failure_limit(context.policy)
+            share = sessions.share(context.outcomes.stats.seen, limit)
+            reason = (
+                f"{sessions}, which is {share:.1%} of the alias's recent requests, "
+                f"over the limit of {limit * 100:g}%"
+            )
+            return Breach(reason, share, limit, sessions.calls)
+        if session := _failing_session(context):
+            ceiling = context.policy.checks.errors.ceiling
+            reason = (
+                f"one busy session failed {session.failures} of its last {session.requests} calls on the "
+                f"candidate, which is {session.share:.1%} of the candidate's recent requests, "
+                f"over the ceiling of {ceiling:.0%}"
+            )
+            return Breach(reason, session.share, ceiling, session.requests)
+        return None
+
+    def _breach_since_promotion(self, context: CheckContext) -> Breach | None:
+        if not (found := failing_since_promotion(context, self._chance(context))):
             return None
-        return failing_since_promotion(context, self._chance(context))
+        ceiling = context.policy.checks.errors.ceiling
+        return Breach(
+            f"{found}; the ceiling is {ceiling:.0%}", found.failed / found.calls, ceiling, found.calls
+        )
 
-    def _ceiling_reason(self, context: CheckContext) -> str | None:
+    def _breach_at_full_traffic(self, context: CheckContext) -> Breach | None:
         view, ceiling = context.outcomes, context.policy.checks.errors.ceiling
         # At full traffic a failure that is known to be shared is no loss, so it is not allowed for again.
         shared = context.stage_shared_failures / max(context.stage_tally[0][1], 1)
@@ -98,13 +127,14 @@ class ErrorsCheck(RateCheck):
         moments = view.moments(ERRORS)[:, 1] @ (view.current & view.arrived)
         since, chance = view.stage_began, self._chance(context)
         if moments[1] > level * moments[0] and level_evidence(moments, HIGHER, level) >= -math.log(chance):
-            rate = moments[1] / moments[0]
+            rate, calls = float(moments[1] / moments[0]), round(moments[0])
         elif found := view.stats.recent.over(level, since, chance, view.stats.seen):
-            rate = found.candidate
+            rate, calls = found.candidate, found.observations
         else:
             return None
         allowance = f" beyond the baseline's {level - ceiling:.0%}" if level - ceiling >= 0.005 else ""
-        return f"{rate:.0%} of calls fail at full traffic, over the ceiling of {ceiling:.0%}{allowance}"
+        reason = f"{rate:.0%} of calls fail at full traffic, over the ceiling of {ceiling:.0%}{allowance}"
+        return Breach(reason, rate, float(level), calls)
 
 
 def _failing_session(context: CheckContext) -> FailingSession | None:

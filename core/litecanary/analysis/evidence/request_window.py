@@ -24,6 +24,8 @@ _FEWEST_FAILURES, _ENOUGH_REQUESTS = 16, 2 * SESSION_SPAN  # to know a session's
 
 
 class FailingSession(NamedTuple):
+    """One whose calls nearly all fail, whether or not the other version was then asked."""
+
     failures: int
     requests: int
     share: float  # its failures, of all the version's requests since the first of them
@@ -169,9 +171,8 @@ class RequestWindow(Struct):
             if len(failed) >= least and not self._outage(during := slice(failed[0], failed[-1] + 1), unit):
                 others = self.results[during][self.units[during] != unit]
                 fails_alone = bool(3 * np.count_nonzero(others) < len(others))
-                return FailingSession(
-                    len(failed), len(rows), len(failed) / arm[failed[0] :].sum(), fails_alone
-                )
+                share = len(failed) / int(arm[failed[0] :].sum())
+                return FailingSession(len(failed), len(rows), share, fails_alone)
         return None
 
     def _sessions(self, arm: np.ndarray, counted: np.ndarray, least: int) -> Iterator[tuple[int, np.ndarray]]:
