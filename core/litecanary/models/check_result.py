@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 UNMEASURED = "quality not measured"
+_WIDEST_SHOWN = 10.0  # an interval from a decrease to over +1,000% says nothing
 
 
 class Verdict(StrEnum):
@@ -73,7 +74,10 @@ class CheckResult(Struct, frozen=True, kw_only=True):
         text = self._scaled(self.estimate) + (" points" if self.scale == "difference" else "")
         if self.interval is None:
             return text
-        return f"{text} [{self._scaled(self.interval[0])}, {self._scaled(self.interval[1])}]"
+        low, high = self.interval
+        if self.scale == "relative" and low < 0 and high > _WIDEST_SHOWN:
+            return f"{text} [too little data]"
+        return f"{text} [{self._scaled(low)}, {self._scaled(high)}]"
 
     def limit_text(self) -> str:
         if self.limit is None:
