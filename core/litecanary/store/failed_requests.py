@@ -12,7 +12,7 @@ from litecanary.store.store import Store
 MAX_FAILURES = 10_000
 
 
-class BadRequest(Stored, kw_only=True):
+class BadRequest(Stored, kw_only=True, gc=False):
     request_id: str
     started: float
     version: str

@@ -10,6 +10,7 @@ import math
 import numpy as np
 from msgspec import Struct, field
 
+from litecanary.analysis.evidence.grouping import find
 from litecanary.analysis.evidence.request_window import OWN, SHARED, results_of
 from litecanary.config.metrics import SHARED_FAILURE
 from litecanary.config.policy import Policy
@@ -31,6 +32,12 @@ def _gains(*, failed: bool, shared: bool) -> list[float]:
 
 _ANSWERED = _gains(failed=False, shared=False)
 _FAILED = {OWN: _gains(failed=True, shared=False), SHARED: _gains(failed=True, shared=True)}
+
+
+def _added(gains: list[float], steps: list[float], times: int = 1) -> list[float]:
+    """A bet that has lost begins again at 0."""
+    totals = (gain + times * step for gain, step in zip(gains, steps, strict=True))
+    return [total if total > 0 else 0.0 for total in totals]
 
 
 def failure_limit(policy: Policy) -> float:
@@ -63,9 +70,7 @@ class FailureRun(Struct, array_like=True):
         return self.load * fading(now - self.failed_at, limit)
 
     def add_failure(self, result: int, now: int, limit: float) -> None:
-        gains = [
-            max(gain + step, 0) for gain, step in zip(self._current_gains(), _FAILED[result], strict=True)
-        ]
+        gains = _added(self._current_gains(), _FAILED[result])
         if (best := max(gains)) > MOST_EVIDENCE:
             gains = [gain * MOST_EVIDENCE / best for gain in gains]
         self.gains, self.calls, self.answered = gains, self.calls + self.answered + 1, 0
@@ -73,7 +78,7 @@ class FailureRun(Struct, array_like=True):
             self.load, self.failed_at, self.rescued = self.load_at(now, limit) + 1, now, self.rescued + 1
 
     def _current_gains(self) -> list[float]:
-        return [max(gain + self.answered * step, 0) for gain, step in zip(self.gains, _ANSWERED, strict=True)]
+        return _added(self.gains, _ANSWERED, self.answered) if self.answered else self.gains
 
 
 class FailureRuns(Struct):
@@ -85,8 +90,11 @@ class FailureRuns(Struct):
         runs = self.by_session
         if not (runs or SHARED_FAILURE in columns):
             return
-        rows = np.flatnonzero((columns["candidate"] != 0) & (units != 0))
-        calls = (rows + seen).tolist(), units[rows].tolist(), results_of(columns)[rows].tolist()
+        results, rows = results_of(columns), np.flatnonzero((columns["candidate"] != 0) & (units != 0))
+        # Nearly all calls are of sessions that have no run and start none, and the loop is slow.
+        followed = np.array(sorted({*runs, *units[results == OWN].tolist()}), units.dtype)
+        rows = rows[find(followed, units[rows])[1]]
+        calls = (rows + seen).tolist(), units[rows].tolist(), results[rows].tolist()
         for now, unit, result in zip(*calls, strict=True):
             run = runs.get(unit)
             if result == OWN:
