@@ -6,6 +6,7 @@ and escape its labels again. Here a reading becomes text at once, and readings s
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import starmap
 
 from prometheus_client.utils import floatToGoString
 
@@ -13,12 +14,10 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 Reading = tuple[str, str, float | None]  # a series' name, its written `labels`, and a value if there is one
 
-_number = lru_cache(maxsize=256)(floatToGoString)  # to a cache -0.0 is 0.0, so it is given only the latter
-
 
 def labels(**values: str) -> str:
     """Written out. Several of these may be joined with commas."""
-    return ",".join(map(_pair, values.items()))
+    return ",".join(starmap(_pair, values.items()))
 
 
 def exposition(kind: str, meanings: Mapping[str, str], readings: Iterable[Reading]) -> bytes:
@@ -31,11 +30,21 @@ def exposition(kind: str, meanings: Mapping[str, str], readings: Iterable[Readin
     texts = {name + suffix: text for name, text in families.items() for suffix in suffixes}
     for name, written, value in readings:
         if value is not None:
-            series = f"{name}{{{written}}}" if written else name
-            texts[name] += f"litecanary_{series} {_number(value + 0.0)}\n".encode()
+            number, text = _number(value), texts[name]
+            line = (
+                f"litecanary_{name}{{{written}}} {number}\n" if written else f"litecanary_{name} {number}\n"
+            )
+            text += line.encode()
     return b"".join(families.values())
 
 
-def _pair(item: tuple[str, str]) -> str:
-    name, value = item[0], item[1].replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+@lru_cache(maxsize=256)
+def _number(value: float) -> str:
+    """Under a million, Go writes a number as Python does."""
+    value += 0.0  # to the cache True is 1.0 and -0.0 is 0.0, so they must be written alike
+    return repr(value) if abs(value) < 1e6 else floatToGoString(value)  # type: ignore[no-untyped-call]
+
+
+def _pair(name: str, value: str) -> str:
+    value = value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
     return f'{name}="{value}"'
