@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from http import HTTPStatus
 
 import structlog
+from starlette.responses import PlainTextResponse, Response
 
 from litecanary.store import Store
 from litecanary_controller.election import Controller
@@ -14,7 +15,7 @@ from litecanary_controller.metrics.counters import Counters
 from litecanary_controller.metrics.exporter import Exporter
 from litecanary_controller.metrics.exposition import CONTENT_TYPE
 from litecanary_controller.web.api import api_routes
-from litecanary_controller.web.app import Response, metrics_route, page_routes, probe_route
+from litecanary_controller.web.app import metrics_route, page_routes, probe_route
 from litecanary_controller.web.page.views import page_views
 from litecanary_controller.web.server import listening
 from litecanary_controller.webhooks.sender import Webhook, WebhookSender
@@ -31,7 +32,7 @@ def serve(
     exporter = Exporter(store, controller, counters, senders)
     routes = [
         probe_route("/healthz", lambda: _health(controller)),
-        metrics_route(store, lambda query: Response(exporter.scrape(), CONTENT_TYPE), private_metrics),
+        metrics_route(store, lambda query: _metrics(exporter), private_metrics),
         *page_routes(store, page_views),
         *api_routes(store),
     ]
@@ -43,10 +44,14 @@ def serve(
         controller.run()
 
 
+def _metrics(exporter: Exporter) -> Response:
+    return Response(exporter.scrape(), headers={"Content-Type": CONTENT_TYPE})
+
+
 def _health(controller: Controller) -> Response:
     if not controller.healthy:
-        return Response(b"not in touch with Redis\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
-    return Response(b"leading\n" if controller.leading else b"standing by\n")
+        return PlainTextResponse("not in touch with Redis\n", HTTPStatus.SERVICE_UNAVAILABLE)
+    return PlainTextResponse("leading\n" if controller.leading else "standing by\n")
 
 
 def _configure_logs() -> None:

@@ -24,7 +24,7 @@ def test_a_finished_rollout_outlasts_the_next(harness):
     assert read_timeline(harness.store, "support", first.id) == plot and len(plot.points) > 1
     shown = page({"alias": "support", "rollout": first.id}).body.decode()
     assert "BLOCK" in shown and "<polyline" in shown and "support-v3" not in shown
-    assert page({"alias": "support", "rollout": "invented"}).status == 404
+    assert page({"alias": "support", "rollout": "invented"}).status_code == 404
 
 
 def test_so_does_one_that_ended_with_no_controller(real_harness):

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from http import HTTPStatus
-from typing import NamedTuple
 
 import structlog
-from starlette import responses
 from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from litecanary.errors import Forbidden, StoreError, Unauthenticated
@@ -21,32 +20,20 @@ LOGIN = {"WWW-Authenticate": 'Basic realm="litecanary: any user name, and a toke
 log = structlog.get_logger()
 
 
-class Response(NamedTuple):
-    body: bytes
-    content_type: str = "text/plain; charset=utf-8"
-    status: HTTPStatus = HTTPStatus.OK
-
-
 View = Callable[[Mapping[str, str]], Response]  # given the query
 
 
-def html(text: str, status: HTTPStatus = HTTPStatus.OK) -> Response:
-    return Response(text.encode(), "text/html; charset=utf-8", status)
-
-
 def redis_unavailable(error: StoreError) -> Response:
-    return html(render("error.html", cause=str(error), is_outage=True), HTTPStatus.SERVICE_UNAVAILABLE)
+    return HTMLResponse(
+        render("error.html", cause=str(error), is_outage=True), HTTPStatus.SERVICE_UNAVAILABLE
+    )
 
 
 def probe_route(path: str, probe: Callable[[], Response]) -> Route:
-    async def endpoint(request: Request) -> responses.Response:  # waits for no thread, however busy they are
-        return _sent(probe())
+    async def endpoint(request: Request) -> Response:  # waits for no thread, however busy they are
+        return probe()
 
     return Route(path, endpoint)
-
-
-def view_route(path: str, view: View) -> Route:
-    return _route(path, lambda request: view)
 
 
 def metrics_route(store: Store, view: View, private: bool) -> Route:
@@ -75,30 +62,25 @@ def page_routes(store: Store, views_of: Callable[[Store], Mapping[str, View]]) -
 
     def route(path: str) -> Route:
         if path.endswith((".css", ".js", ".svg")):
-            return view_route(path, views_of(store)[path])
+            static = views_of(store)[path]
+            return _route(path, lambda request: static)
         return _route(path, partial(view_for, path))
 
     return [route(path) for path in views_of(store)]
 
 
 def _route(path: str, view_for: Callable[[Request], View]) -> Route:
-    def endpoint(request: Request) -> responses.Response:
+    def endpoint(request: Request) -> Response:
         try:
-            return _sent(
-                view_for(request)({name: text for name, text in request.query_params.items() if text})
-            )
+            return view_for(request)({name: text for name, text in request.query_params.items() if text})
         except Unauthenticated as error:
-            return responses.PlainTextResponse(f"{error}\n", HTTPStatus.UNAUTHORIZED, LOGIN)
+            return PlainTextResponse(f"{error}\n", HTTPStatus.UNAUTHORIZED, LOGIN)
         except Forbidden as error:
-            return responses.PlainTextResponse(f"{error}\n", HTTPStatus.FORBIDDEN)
+            return PlainTextResponse(f"{error}\n", HTTPStatus.FORBIDDEN)
         except StoreError as error:
-            return responses.PlainTextResponse(f"{error}\n", HTTPStatus.SERVICE_UNAVAILABLE)
+            return PlainTextResponse(f"{error}\n", HTTPStatus.SERVICE_UNAVAILABLE)
         except Exception:
             log.exception("could not answer a request", path=path)
-            return responses.PlainTextResponse("see the controller's log\n", HTTPStatus.INTERNAL_SERVER_ERROR)
+            return PlainTextResponse("see the controller's log\n", HTTPStatus.INTERNAL_SERVER_ERROR)
 
     return Route(path, endpoint)
-
-
-def _sent(response: Response) -> responses.Response:
-    return responses.Response(response.body, response.status, {"Content-Type": response.content_type})

@@ -5,6 +5,8 @@ from functools import partial
 from http import HTTPStatus
 from itertools import islice
 
+from starlette.responses import HTMLResponse, Response
+
 from litecanary.errors import InputError, NotFound, StoreError
 from litecanary.reporting.history import episodes
 from litecanary.reporting.stages import condition
@@ -12,11 +14,11 @@ from litecanary.services.reports import rollout_report
 from litecanary.services.status import each_status, overview
 from litecanary.store import Store
 from litecanary.store.rollouts import read_timeline
-from litecanary_controller.web.app import Response, View, html, redis_unavailable
+from litecanary_controller.web.app import View, redis_unavailable
 from litecanary_controller.web.page.rendering import STATIC_FOLDER, alias_row, render
 
 HISTORY_ENTRIES = 100
-STATIC = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
+STATIC = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml; charset=utf-8"}
 
 
 def page_views(store: Store) -> dict[str, View]:
@@ -24,20 +26,20 @@ def page_views(store: Store) -> dict[str, View]:
 
 
 def _static(name: str, query: Mapping[str, str]) -> Response:
-    return Response((STATIC_FOLDER / name).read_bytes(), f"{STATIC[name]}; charset=utf-8")
+    return Response((STATIC_FOLDER / name).read_bytes(), media_type=STATIC[name])
 
 
 def _page(store: Store, query: Mapping[str, str]) -> Response:
     alias, rollout = query.get("alias"), query.get("rollout")
     try:
         if alias is None:
-            return html(_aliases(store))
-        return html(_rollout(store, alias, rollout) if rollout else _alias(store, alias))
+            return HTMLResponse(_aliases(store))
+        return HTMLResponse(_rollout(store, alias, rollout) if rollout else _alias(store, alias))
     except StoreError as error:
         return redis_unavailable(error)
     except InputError as error:
         page = render("error.html", cause=str(error), is_outage=False, is_unknown=isinstance(error, NotFound))
-        return html(page, HTTPStatus.NOT_FOUND)
+        return HTMLResponse(page, HTTPStatus.NOT_FOUND)
 
 
 def _aliases(store: Store) -> str:
