@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from litecanary.analysis.enforcement import enforced_checks, is_labelled
+from litecanary.common.wording import no_price
 from litecanary.config.policy import Policy
 from litecanary.models.check_result import UNMEASURED
 from litecanary.models.rollout import Admission
@@ -53,10 +54,7 @@ def _price_warning(policy: Policy, baseline: ModelEntry, candidate: ModelEntry) 
         return None
     if (baseline.output_price is None) != (candidate.output_price is None):
         unpriced = "baseline" if baseline.output_price is None else "candidate"
-        return (
-            f"the {unpriced} has no price, so the cost check cannot pass: "
-            "set input_cost_per_token and output_cost_per_token on its LiteLLM entry"
-        )
+        return f"the cost check cannot pass, since {no_price(unpriced)}"
     prices = {
         "input": (baseline.input_price, candidate.input_price),
         "output": (baseline.output_price, candidate.output_price),

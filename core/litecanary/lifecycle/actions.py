@@ -4,10 +4,10 @@ The controller and, when none runs, the CLI both apply these. Each changes the s
 before it has changed anything.
 """
 
-import shlex
 from typing import NamedTuple
 
 from litecanary.common.hashing import digest
+from litecanary.common.wording import pin_advice
 from litecanary.errors import Conflict
 from litecanary.lifecycle import exclusions
 from litecanary.models.alias import AliasState, PendingEvaluation
@@ -37,8 +37,7 @@ def rollback(state: AliasState, command: Command, fleet: Fleet) -> Effect:
     if rollout.phase is Phase.PROMOTED and fleet.is_gone(rollout.baseline):
         raise Conflict(
             f"cannot go back to {rollout.baseline.name}: its LiteLLM entry has changed or gone. "
-            f"{state.alias} still serves {state.baseline.name}: choose a version with "
-            f"`litecanary pin {shlex.quote(state.alias)} VERSION --reason ...`"
+            f"{state.alias} still serves {state.baseline.name}. {pin_advice(state.alias)}"
         )
     return _end_by_hand(state, Phase.ROLLED_BACK, command)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from shlex import quote
 
+from litecanary.common.wording import pin_advice
 from litecanary.models.alias import AliasState
 from litecanary.models.health import RECENT, CallResult, Outage
 from litecanary.models.history import Event, Transition
@@ -52,7 +53,7 @@ def outage_warning(state: AliasState) -> str | None:
         live and Stage.of(live.weight).kind == "full"
     ):
         return None
-    alias, reason = quote(state.alias), "--reason 'the baseline is down'"
+    alias, reason = quote(state.alias), "the baseline is down"
     if state.rollout and state.window and not state.window.has_failed:
         previous = state.rollout.baseline.name
         advice = (
@@ -60,16 +61,14 @@ def outage_warning(state: AliasState) -> str | None:
             f"To go back now: `litecanary rollback {alias}`"
         )
     elif live is None:
-        advice = f"To move all traffic to another version: `litecanary pin {alias} VERSION {reason}`"
+        advice = pin_advice(state.alias, reason=reason)
     elif 2 * len(_failures(state, live.candidate.name)) > len(
         state.health.calls.get(live.candidate.name, [])
     ):
-        advice = (
-            f"{live.candidate.name} is failing too. "
-            f"To move all traffic to a third version: `litecanary pin {alias} VERSION {reason}`"
-        )
+        advice = f"{live.candidate.name} is failing too. {pin_advice(state.alias, 'a third version', reason)}"
     else:
-        advice = f"To move all traffic to {live.candidate.name}: `litecanary promote {alias} {reason}`"
+        promote = f"litecanary promote {alias} --reason {quote(reason)}"
+        advice = f"To move all traffic to {live.candidate.name}: `{promote}`"
     return (
         f"the baseline {name} is down: {len(failures)} of its last {RECENT} calls failed "
         f"({commonest(failures)}). {advice}"

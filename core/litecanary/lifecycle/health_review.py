@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from shlex import quote
 
+from litecanary.common.wording import pin_advice
 from litecanary.lifecycle import drift
 from litecanary.lifecycle.health import NOTICE_SECONDS, commonest
 from litecanary.lifecycle.health import review as review_outage
@@ -109,7 +110,6 @@ def _model_warning(state: AliasState, change: ModelChange) -> str:
 
 
 def _way_out(state: AliasState) -> str:
-    alias = quote(state.alias)
     if state.window and state.rollout and not state.window.has_failed and state.window.use != NOTHING:
-        return f"To go back to {state.rollout.baseline.name}: `litecanary rollback {alias}`"
-    return f"To move all traffic to another version: `litecanary pin {alias} VERSION --reason ...`"
+        return f"To go back to {state.rollout.baseline.name}: `litecanary rollback {quote(state.alias)}`"
+    return pin_advice(state.alias)

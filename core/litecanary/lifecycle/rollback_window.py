@@ -1,9 +1,9 @@
 """After a promotion: what the previous version is used for, and whether the alias can go back to it."""
 
 from collections.abc import Iterable
-from shlex import quote
 
 from litecanary.common.durations import format_duration
+from litecanary.common.wording import pin_advice
 from litecanary.lifecycle import actions, probe
 from litecanary.lifecycle.health import latest_failures
 from litecanary.models.alias import AliasState
@@ -89,7 +89,7 @@ def blocked_warning(state: AliasState) -> str | None:
     return (
         f"{rollout.candidate.name} should be rolled back, but is still served: there is no going back to "
         f"{rollout.baseline.name}, because {window.obstacle}. The rollback follows once that is fixed. "
-        f"To choose another version: `litecanary pin {quote(state.alias)} VERSION --reason ...`. "
+        f"{pin_advice(state.alias)}. "
         f"{window.verdict.replace('Rolled back', 'This was found', 1)}"
     )
 

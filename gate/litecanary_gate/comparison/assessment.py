@@ -18,6 +18,7 @@ from litecanary.analysis.checks.behaviour import SHARE
 from litecanary.analysis.enforcement import slice_check_name
 from litecanary.analysis.evidence.traits import UNSEEN, LengthRange, new_traits, trait_losses
 from litecanary.analysis.paired_differences import PairedTest
+from litecanary.common.wording import no_price
 from litecanary.config.metrics import BILL_CHECKS, METRICS, RATES, Metric
 from litecanary.config.policy import JUDGE_SIGNAL, Mode, Policy
 from litecanary.lifecycle.trades import TRADED
@@ -186,11 +187,7 @@ class Assessment:
         if is_priced.all() or not self.pairs.answered.any():
             return MeanRatio(metric.name, test, *self.pairs.measured(metric.column), limit, "$")
         if is_priced.any():
-            return Unprovable(
-                metric.name,
-                f"the {'candidate' if is_priced[0] else 'baseline'} has no price: set input_cost_per_token "
-                "and output_cost_per_token in its LiteLLM entry, or turn the cost check off",
-            )
+            return Unprovable(metric.name, no_price("candidate" if is_priced[0] else "baseline"))
         if "tokens" in self.pairs.columns and len((tokens := self.pairs.measured("tokens"))[0]):
             return MeanRatio(metric.name, test, *tokens, limit, "tokens")
         return Unprovable(metric.name, LIVE_ONLY)

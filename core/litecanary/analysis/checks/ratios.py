@@ -25,6 +25,7 @@ from litecanary.analysis.evidence.losses import (
 )
 from litecanary.analysis.sample_size import Need, latency_variance
 from litecanary.analysis.sequential_tests import HIGHER, LOWER, TINY, Bets
+from litecanary.common.wording import no_price
 from litecanary.config import policy
 
 # Gaps from the null, as shares of it.
@@ -234,12 +235,7 @@ class CostCheck(RatioCheck):
         )
 
     def data_problem(self, context: CheckContext) -> str | None:
-        if version := self._unpriced(context):
-            return (
-                f"the {version} has no price: set input_cost_per_token and output_cost_per_token "
-                "in its LiteLLM entry, or turn the cost check off"
-            )
-        return None
+        return no_price(role) if (role := self._unpriced(context)) else None
 
     def inconclusive_reason(self, context: CheckContext) -> str | None:
         if not context.outcomes.information(COST):
