@@ -7,31 +7,29 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TypeVar
 
-import numpy as np
-
 from litecanary.analysis.canary import Canary
 from litecanary.analysis.observations import Feedback, Outcomes, Pairs
 from litecanary.config.policy import JUDGE_SIGNAL
 from litecanary.grading.trust import JudgeTrust
-from litecanary.lifecycle import health
-from litecanary.models.answers import DEFECTS, MALFORMED
 from litecanary.models.events import CallRow, FeedbackRow, PairRow
-from litecanary.models.health import RECENT, CallResult
 from litecanary.models.history import Event
-from litecanary.models.left_out import LeftOut
 from litecanary.models.rollout import Agreement
 from litecanary.store.failed_requests import BadRequest
 from litecanary.store.feedback_dedup import Labels, label_of
 from litecanary_controller.ingest.batches import Delivery
 from litecanary_controller.ingest.columns import Floats, Vote, feedback_of, pairs_of
-from litecanary_controller.ingest.health import note_health, note_previous_version
-from litecanary_controller.ingest.outcomes import OutcomeColumns, OutcomeKind
+from litecanary_controller.ingest.outcomes import OutcomeColumns
+from litecanary_controller.ingest.served import (
+    call_result,
+    note_candidate,
+    note_defects,
+    note_failures,
+    note_served,
+)
 from litecanary_controller.metrics import totals
-from litecanary_controller.reconcile.alias_runtime import CONTROLLER, EXAMPLES, AliasRuntime
+from litecanary_controller.reconcile.alias_runtime import CONTROLLER, AliasRuntime
 
 GOOD_SCORE = 0.5  # a lower score is a bad rating
-MAX_CAUSES = 32
-MAX_VERSIONS = 100  # in an alias's totals
 
 Row = TypeVar("Row", Vote, PairRow, CallRow)
 
@@ -68,8 +66,8 @@ class Ingestor:
         for runtime, canary, pairs in self._grouped(delivery.pairs):
             if canary:
                 with runtime.isolate_faults(now):
-                    _note_failures(runtime, (_result(pair) for pair in pairs if pair.failure))
-                    _note_defects(runtime, (row.defect for row in pairs))
+                    note_failures(runtime, (call_result(pair) for pair in pairs if pair.failure))
+                    note_defects(runtime, (row.defect for row in pairs))
                 self._observe(runtime, canary, pairs_of(pairs), now)
         for runtime, canary, calls in self._grouped(delivery.calls):
             with runtime.isolate_faults(now):
@@ -107,9 +105,9 @@ class Ingestor:
             if runtime := self._runtimes.get(served.kinds[0].alias):
                 canary = _receiver(runtime, served.kinds[0].rollout)
                 with runtime.isolate_faults(now):
-                    _note_served(runtime, served, now)
+                    note_served(runtime, served, now)
                     if canary:
-                        _note_candidate(runtime, served)
+                        note_candidate(runtime, served)
                         self._observe(runtime, canary, served.outcomes(), now)
 
     def _votes(self, rows: list[FeedbackRow]) -> list[Vote]:
@@ -205,52 +203,6 @@ def _receiver(runtime: AliasRuntime, rollout: str) -> Canary | None:
     return runtime.canary if live and live.id == rollout else None
 
 
-def _note_served(runtime: AliasRuntime, served: OutcomeColumns, now: float) -> None:
-    state = runtime.state
-    versions: defaultdict[str, int] = defaultdict(int)
-    left_out: defaultdict[str, int] = defaultdict(int)
-    for kind, count in served.tally():
-        versions[kind.version] += count
-        left_out[kind.left_out] += count
-    state.traffic.add(now, requests=len(served) - left_out.get(LeftOut.EXCLUDED, 0))
-    if state.rollout:
-        state.rollout.count_served(versions, now)
-    for version, count in versions.items():
-        state.served[version] = state.served.pop(version, 0) + count
-        newest = served.is_version(version).nonzero()[0][-RECENT:]
-        health.note_calls(state, version, map(_result, served.kinds_of(newest)))
-    while len(state.served) > MAX_VERSIONS:
-        del state.served[next(iter(state.served))]
-    for cause, count in left_out.items():
-        if cause and (cause in state.left_out or len(state.left_out) < MAX_CAUSES):
-            state.left_out[cause] = state.left_out.get(cause, 0) + count
-    if len(bad := (served["failed"] | served["refused"] | (served[MALFORMED] == 1)).nonzero()[0]):
-        runtime.failures += served.listed(bad)
-    note_health(state, served, now)
-    note_previous_version(state, served, now)
-    runtime.review_health(now)
-
-
-def _note_candidate(runtime: AliasRuntime, served: OutcomeColumns) -> None:
-    """What a reason, or `litecanary failures`, may say of its answers."""
-    if not len(own := served["candidate"].nonzero()[0]):
-        return
-    _note_failures(runtime, map(_result, served.kinds_of(own[served["failed"][own]][-RECENT:])))
-    _note_defects(runtime, (kind.defect for kind in served.kinds_of(own[served[MALFORMED][own] == 1])))
-    described = own[served["traits"][own] >= 0][-EXAMPLES:]
-    traits, characters = served["traits"][described].astype(np.int64), served["characters"][described]
-    runtime.latest_answers += zip(served.listed(described), traits.tolist(), characters.tolist(), strict=True)
-
-
-def _result(row: OutcomeKind | PairRow) -> CallResult:
-    return CallResult(row.failure, row.status_code)
-
-
-def _note_failures(runtime: AliasRuntime, failures: Iterable[CallResult]) -> None:
-    if live := runtime.state.measured:
-        live.recent_failures = [*live.recent_failures, *failures][-RECENT:]
-
-
 def _agree(score: float, other: float) -> bool:
     return (score >= GOOD_SCORE) == (other >= GOOD_SCORE)
 
@@ -258,10 +210,3 @@ def _agree(score: float, other: float) -> bool:
 def _beside_person(signal: str, score: float, other: float) -> JudgeTrust:
     persons = other if signal == JUDGE_SIGNAL else score
     return JudgeTrust.of_label(persons >= GOOD_SCORE, _agree(score, other))
-
-
-def _note_defects(runtime: AliasRuntime, defects: Iterable[str]) -> None:
-    if live := runtime.state.measured:
-        for defect in defects:
-            if defect in DEFECTS:
-                live.defects[defect] = live.defects.get(defect, 0) + 1

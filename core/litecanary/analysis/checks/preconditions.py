@@ -6,7 +6,7 @@ import numpy as np
 
 from litecanary.analysis.checks.base import CheckContext
 from litecanary.analysis.checks.busy_sessions import suspect_sessions
-from litecanary.analysis.checks.errors import may_be_over_ceiling, unshared_failure_rate
+from litecanary.analysis.checks.error_ceiling import may_be_over_ceiling, unshared_failure_rate
 from litecanary.analysis.checks.recheck import missing_comparison
 from litecanary.analysis.checks.sample_ratio import FIRST_ANSWER, mismatch
 from litecanary.analysis.evidence.activity import SHORTEST_PAUSE
