@@ -148,7 +148,7 @@ def _setup(client: BaseClient, alias: str, versions: list[str], policy: str) -> 
     stated = overlay(client.call(plan_inputs, alias).policy, changes)
     rules, baseline = Policy.parse(stated), client.call(publishing.subject, alias)
     named = (client.call(publishing.subject, alias, name) for name in versions)
-    # `eval` is given the baseline too, and so may this be.
+    # The baseline may be listed among the versions, as it is for `eval`.
     candidates = list({one.hash: one for one in named if one.hash != baseline.hash}.values())
     if not candidates:
         raise InputError(f"{versions[0]} is the same as the baseline, {baseline.name}: nothing to compare")

@@ -125,7 +125,7 @@ def gate(
             author=author,
         )
         warn(kept)
-    # More examples cannot fix a broken run, so it never goes green.
+    # More examples cannot fix a broken run, so it never exits with 0.
     tolerated = fail_on is FailOn.BLOCK and report.verdict is Verdict.INCONCLUSIVE and report.complete
     raise typer.Exit(0 if tolerated else EXIT_CODES[report.verdict])
 

@@ -47,12 +47,12 @@ def failures(
         for bad in open_client().call(tracing.failures, alias, version)
     )
     if as_csv:
-        csv.writer(sys.stdout).writerows([FAILURE_FIELDS, *(map(_inert, row) for row in rows)])
+        csv.writer(sys.stdout).writerows([FAILURE_FIELDS, *(map(_escape_formula, row) for row in rows)])
     else:
         for row in rows:
             print(msgspec.json.encode(dict(zip(FAILURE_FIELDS, row, strict=True))).decode())
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -111,13 +111,13 @@ class Application:
         while not done.wait(max(0, next_at - time.monotonic())):
             next_at = time.monotonic() + pace
             try:
-                self._visit()
+                self._ask_and_rate()
             except (openai.APIError, json.JSONDecodeError) as error:
                 with self._lock:
                     self.errors, self.last_error = self.errors + 1, str(error)[:200]
                 done.wait(0.5)
 
-    def _visit(self) -> None:
+    def _ask_and_rate(self) -> None:
         answer = self.ask()
         with self._lock:
             self.answers[answer.version or self.alias] += 1

@@ -114,7 +114,9 @@ class Ingestor:
         """The scores that are new or changed. Compares the judge with users where both scored a request."""
         labels = [label_of(row, row.name) for row in rows]
         others = {
-            index: label_of(row, other) for index, row in enumerate(rows) if (other := self._rival(row))
+            index: label_of(row, other)
+            for index, row in enumerate(rows)
+            if (other := self._counterpart_signal(row))
         }
         known = self._labels.scores([*labels, *others.values()])
         fresh = []
@@ -128,7 +130,7 @@ class Ingestor:
                 self._compare(row, previous, known[others[index]])
         return fresh
 
-    def _rival(self, row: FeedbackRow) -> str | None:
+    def _counterpart_signal(self, row: FeedbackRow) -> str | None:
         runtime = self._runtimes.get(row.alias)
         live = runtime.state.live if runtime else None
         if live and live.judge and live.id == row.rollout:
@@ -138,9 +140,9 @@ class Ingestor:
     def _compare(self, row: FeedbackRow, previous: float | None, other_score: float) -> None:
         runtime = self._runtimes[row.alias]
         if runtime.canary:
-            results = _beside_person(row.name, row.score, other_score)
+            results = _judge_against_user(row.name, row.score, other_score)
             if previous is not None:
-                results -= _beside_person(row.name, previous, other_score)
+                results -= _judge_against_user(row.name, previous, other_score)
             runtime.canary.observe_judge(results)
         if live := runtime.state.live:
             arm = live.candidate if row.candidate else live.baseline
@@ -207,6 +209,6 @@ def _agree(score: float, other: float) -> bool:
     return (score >= GOOD_SCORE) == (other >= GOOD_SCORE)
 
 
-def _beside_person(signal: str, score: float, other: float) -> JudgeTrust:
+def _judge_against_user(signal: str, score: float, other: float) -> JudgeTrust:
     persons = other if signal == JUDGE_SIGNAL else score
     return JudgeTrust.of_label(persons >= GOOD_SCORE, _agree(score, other))

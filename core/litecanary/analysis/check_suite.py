@@ -82,10 +82,10 @@ class CheckSuite:
 
     def changes_in(self, context: CheckContext) -> list[Shares]:
         changes = check.changes(context) if (check := self.behaviour(context)) else []
-        # Labels that are on their way would decide in its place.
+        # If labels come, quality decides and this check does not, so it waits for them.
         return [] if changes and context.stage.kind == "split" and labels_in_transit(context) else changes
 
-    def over_the_bill(self, context: CheckContext) -> Check | None:
+    def blocking_bill_check(self, context: CheckContext) -> Check | None:
         if context.stage.kind != "split" or context.is_cleared:
             return None
         checks = (check for check in self.checks if isinstance(check, BillCheck))

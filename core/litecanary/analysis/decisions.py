@@ -24,9 +24,9 @@ from litecanary.models.rollout import UNTRUSTED_JUDGE
 
 def evaluate(suite: CheckSuite, may_promote: bool) -> None:
     state, schedule = suite.state, suite.state.schedule
-    state.evidence.pull_back(state.now)
+    state.evidence.clamp_times(state.now)
     if state.in_outage and schedule.unevaluated and state.phase is Phase.RUNNING:
-        state.discount(state.now - schedule.evaluated_at)
+        state.exclude_time(state.now - schedule.evaluated_at)
     if state.current_stage.kind == "full" and not state.served_batch:
         _time_from_batch(suite)
     if state.recheck and state.recheck.is_running:
@@ -54,7 +54,7 @@ def evaluate(suite: CheckSuite, may_promote: bool) -> None:
 def review_promotion(suite: CheckSuite, ends_at: float) -> None:
     """The same tests go on, and they may be read at any time, so the error rate covers this time too."""
     state = suite.state
-    state.evidence.pull_back(state.now)
+    state.evidence.clamp_times(state.now)
     due = state.failures.note(state.now, is_failing=suite.is_failing())
     suite.forget_results()
     context = suite.context()
@@ -97,7 +97,7 @@ def _run(suite: CheckSuite, context: CheckContext, may_promote: bool) -> float:
     if fault := mismatch(context, certain=True):
         state.hold(policy, f"Held because the split is wrong: {fault}")
         return math.inf
-    if check := suite.over_the_bill(context):
+    if check := suite.blocking_bill_check(context):
         cause = explain.costs_more(context, check, suite.results(), state.requests[1])
         state.hold(policy, cause)
         state.held_by = check.name

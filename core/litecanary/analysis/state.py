@@ -110,7 +110,7 @@ class CanaryState(Struct, kw_only=True):
         is_marked = any(stage in policy.approval_before and stage not in self.approved for stage in following)
         return is_marked and not self.is_limited
 
-    def discount(self, seconds: float) -> None:
+    def exclude_time(self, seconds: float) -> None:
         self.entered += seconds
         self.deadline += seconds
 

@@ -53,7 +53,7 @@ def pause(state: AliasState, command: Command) -> Effect:
     rollout = live_rollout(state)
     if rollout.phase is not Phase.RUNNING:
         return Effect(f"{state.alias}: already {rollout.phase}; nothing changed")
-    rollout.phase, rollout.reason = Phase.PAUSED, _with_caveat(credit("paused", command), rollout)
+    rollout.phase, rollout.reason = Phase.PAUSED, _noting_unmeasured(done_by("paused", command), rollout)
     rollout.deadline, rollout.time_left, rollout.awaits_approval = None, None, False
     return effect_of(state, Event.PAUSED, command)
 
@@ -74,7 +74,7 @@ def pin(
     if arm.version == baseline.version:
         return Effect(f"{state.alias} already serves {arm.name}", ended)
     begin(state, command, baseline, arm, admission).pinned = True
-    end(state, Phase.PROMOTED, credit("pinned", command), command.at)
+    end(state, Phase.PROMOTED, done_by("pinned", command), command.at)
     pinned = effect_of(state, Event.PINNED, command)
     return Effect(pinned.message, ended + pinned.transitions)
 
@@ -148,7 +148,7 @@ def live_rollout(state: AliasState) -> Rollout:
     raise Conflict(f"{state.alias} has no live rollout{hint}")
 
 
-def credit(verb: str, command: Command) -> str:
+def done_by(verb: str, command: Command) -> str:
     return f"{verb} by {who(command.by)}" + (f": {command.reason}" if command.reason else "")
 
 
@@ -160,7 +160,9 @@ def effect_of(state: AliasState, event: Event, command: Command) -> Effect:
 def _end_by_hand(state: AliasState, phase: Phase, command: Command) -> Effect:
     assert state.rollout
     state.rollout.forced |= phase is Phase.PROMOTED
-    end(state, phase, _with_caveat(credit(phase.replace("_", " "), command), state.rollout), command.at)
+    end(
+        state, phase, _noting_unmeasured(done_by(phase.replace("_", " "), command), state.rollout), command.at
+    )
     effect = effect_of(state, Event.entering(phase), command)
     kept = ["the holdback"] if phase is Phase.PROMOTED and state.rollout.policy_json.get("holdback") else []
     kept += ["that of excluded callers"] if exclusions.holds_back(state) else []
@@ -168,5 +170,5 @@ def _end_by_hand(state: AliasState, phase: Phase, command: Command) -> Effect:
     return effect._replace(message=f"{effect.message}; {state.baseline.name} takes all traffic{but}")
 
 
-def _with_caveat(reason: str, rollout: Rollout) -> str:
+def _noting_unmeasured(reason: str, rollout: Rollout) -> str:
     return f"{reason} ({UNMEASURED})" if UNMEASURED in rollout.reason else reason

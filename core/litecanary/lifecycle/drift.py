@@ -117,7 +117,7 @@ def _alike(series: Series, departure: Departure, now: float, days: int) -> list[
     ]
 
 
-def start_afresh(series: Series) -> Series:
+def reset_to_latest(series: Series) -> Series:
     """A record that holds only the latest calls."""
     fresh = Series(latest=series.latest, usual=sum(series.latest, Counts()))
     fresh.scales[0].this_week = sum(map(Extremes.of, series.latest), Extremes())

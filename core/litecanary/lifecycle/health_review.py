@@ -70,7 +70,7 @@ def _review_check(state: AliasState, check: str, now: float) -> Iterator[Notice]
         if departure.is_reported:
             yield Event.HEALTH_RESTORED, f"{state.baseline.name} is back within its usual range of {check}"
     elif (state.health.heard_at or 0) - departure.since > drift.DAY:
-        state.health.series[check] = drift.start_afresh(series)
+        state.health.series[check] = drift.reset_to_latest(series)
     elif not departure.is_reported and drift.is_credible(departure, check) and not departure.calm_calls:
         # With no record to go by, rejected requests may be what its callers always send.
         is_telling = series.usual.size or any(call.is_providers_fault for call in _failures(state))
@@ -98,18 +98,18 @@ def _warning(state: AliasState, check: str, series: Series, departure: Departure
     listing = "" if check == BEHAVIOUR else f"`litecanary failures {quote(state.alias)}` lists them. "
     return (
         f"{name} is outside its usual range of {check}: {departure.share:.1%} of its "
-        f"{MEASURE_WORDS[departure.measure]}{kinds}{usual}. It is still served. {listing}{_way_out(state)}"
+        f"{MEASURE_WORDS[departure.measure]}{kinds}{usual}. It is still served. {listing}{_advice(state)}"
     )
 
 
 def _model_warning(state: AliasState, change: ModelChange) -> str:
     return (
         f"the provider now names {change.after} behind {state.baseline.name}, where it named "
-        f"{change.before}, and the LiteLLM entry has not changed. It is still served. {_way_out(state)}"
+        f"{change.before}, and the LiteLLM entry has not changed. It is still served. {_advice(state)}"
     )
 
 
-def _way_out(state: AliasState) -> str:
+def _advice(state: AliasState) -> str:
     if state.window and state.rollout and not state.window.has_failed and state.window.use != NOTHING:
         return f"To go back to {state.rollout.baseline.name}: `litecanary rollback {quote(state.alias)}`"
     return pin_advice(state.alias)

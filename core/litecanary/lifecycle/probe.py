@@ -46,7 +46,7 @@ def is_previous_sound(probe: Probe) -> bool | None:
 
 def _is_credibly_worse(new: Tally, old: Tally, chance: float) -> bool:
     """A likelihood ratio, which may be read at any time."""
-    # Over a half while the previous version's calls are slow to end, or if some worker sends it none.
+    # The new version has over half of the calls if the other's are slow, or a worker sends it none.
     share = max(new.calls / (new.calls + old.calls), 0.5)
     failures = new.failed + old.failed
     logs = (new.failed * log(odds) - failures * log(odds * share + 1 - share) for odds in ODDS)

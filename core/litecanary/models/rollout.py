@@ -107,7 +107,7 @@ class Rollout(Struct, kw_only=True):
         return is_going and self.weight < 1 and self.stage == len(self.policy.stages) - 1
 
     @property
-    def is_starved(self) -> bool:
+    def is_stopped_by_cap(self) -> bool:
         """Whether the cap has stopped the judge or the shadow stage while it still needs their evidence."""
         if not self.spending.capped:
             return False

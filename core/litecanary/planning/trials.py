@@ -80,7 +80,7 @@ class Trials:
         if BEHAVIOUR in wanted:
             arm = replace(arm, several_calls=USUAL_SEVERAL_CALLS)
         from_users = tuple(name for name in {"quality", *signals} if name != JUDGE_SIGNAL)
-        # Labels that are too few to be waited for must stay so.
+        # Thinning must not make rare labels common enough for promotion to wait for them.
         share = labelled * (thinning if "quality" in signals or len(from_users) > 1 else 1)
         workload = Workload(arm, arm, rate, share, from_users, judged * thinning)
         most = min(GIVE_UP_AFTER * needed / thinning, LONGEST_ROLLOUT) + rate * stage_time * len(

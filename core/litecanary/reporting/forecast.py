@@ -48,7 +48,7 @@ def forecast(rollout: Rollout, now: float, *, controlled: bool = True) -> Foreca
 def _why_none(rollout: Rollout, now: float) -> str | None:
     if rollout.awaits_approval:
         return "it waits for a person's approval"
-    if rollout.is_starved:
+    if rollout.is_stopped_by_cap:
         return "the cap on the judge and shadow is reached"
     if rollout.obstacle:
         causes = {OUTAGE: "both versions are failing", OVER_CEILING: "its errors are over the ceiling"}

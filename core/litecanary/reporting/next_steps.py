@@ -120,7 +120,7 @@ def _next_stage(rollout: Rollout) -> float:
 
 
 def _ways_to_continue(alias: str, rollout: Rollout) -> list[NextStep]:
-    if rollout.is_starved:
+    if rollout.is_stopped_by_cap:
         return [_force(alias)]
     resume = command("resume", alias)
     if rollout.phase is Phase.PAUSED:

@@ -58,7 +58,7 @@ def rollout_condition(rollout: Rollout) -> Condition:
         return Condition.AWAITING_APPROVAL
     if rollout.phase is Phase.RUNNING and rollout.obstacle:
         return Condition.FAILING
-    if rollout.phase is Phase.RUNNING and rollout.is_starved:
+    if rollout.phase is Phase.RUNNING and rollout.is_stopped_by_cap:
         return Condition.CAPPED
     if rollout.phase is Phase.PROMOTED and rollout.pinned:
         return Condition.PINNED

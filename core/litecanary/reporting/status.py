@@ -108,7 +108,7 @@ def explanation(rollout: Rollout) -> str:
 
 
 def _preface(rollout: Rollout) -> str:
-    if rollout.phase.live and rollout.is_starved:
+    if rollout.phase.live and rollout.is_stopped_by_cap:
         return (
             "The judge and the shadow stage have reached their cap, so no more of their evidence will come."
         )

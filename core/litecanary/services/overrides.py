@@ -43,12 +43,14 @@ def _rollback(store: Store, state: AliasState, command: Command, fleet: Fleet) -
     actions.require_known(state)
     if state.rollout is None:
         lack = f"no rollout of {state.alias} is on record, so there is nothing to roll back"
-        raise Conflict(f"{lack}. {_way_back(store, state, fleet)}")
+        raise Conflict(f"{lack}. {_how_to_go_back(store, state, fleet)}")
     effect = actions.rollback(state, command, fleet)
-    return effect if effect.transitions else Effect(f"{effect.message}. {_way_back(store, state, fleet)}")
+    return (
+        effect if effect.transitions else Effect(f"{effect.message}. {_how_to_go_back(store, state, fleet)}")
+    )
 
 
-def _way_back(store: Store, state: AliasState, fleet: Fleet) -> str:
+def _how_to_go_back(store: Store, state: AliasState, fleet: Fleet) -> str:
     serving = f"{state.alias} serves {state.serving.name}"
     if not state.differs_from_config:
         return f"{serving}, as the LiteLLM config has it"
@@ -84,7 +86,7 @@ def _pin(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Eff
     known = [state.baseline, state.live.candidate if state.live else None, _replaced(store, state)]
     earlier = next((arm for arm in known if arm and is_named(arm.version, name, registered)), None)
     wanted = earlier or ResolvedVersion(registered or Version.plain(name))
-    group = max(fleet.by_config(), key=lambda group: _fitness(group, state, wanted), default=fleet)
+    group = max(fleet.by_config(), key=lambda group: _match_rank(group, state, wanted), default=fleet)
     if not state.revision:
         group.entry(state.alias)  # refuses a mistyped alias
     version = earlier.version if earlier else version_named(registered, state, name, group)
@@ -112,7 +114,7 @@ def _pin(store: Store, state: AliasState, command: Command, fleet: Fleet) -> Eff
     )
 
 
-def _fitness(group: Fleet, state: AliasState, wanted: ResolvedVersion) -> tuple[bool, ...]:
+def _match_rank(group: Fleet, state: AliasState, wanted: ResolvedVersion) -> tuple[bool, ...]:
     """How likely these workers are the ones that the person means. Between equals, the larger group wins."""
     entry = group.any_entry(wanted.version.model)
     return (

@@ -70,7 +70,7 @@ class Judging:
         conversation, expected = request.conversation(), Expectations.of(request.content())
         one, other = (answer.shown() for answer in answers)
         (forward, note), (backward, _) = [
-            await self.client.consult(
+            await self.client.ask(
                 connection, self.client.settings.pair_messages(conversation, *order, expected=expected)
             )
             for order in ((one, other), (other, one))

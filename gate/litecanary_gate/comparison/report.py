@@ -124,7 +124,7 @@ def sealed_record(folder: Folder, found: CandidateReport, author: str) -> bytes:
         judge=setup.judge if found.labels["judge"] else None,
         policy=folder.policy.model_dump(mode="json"),
         author=author,
-        # Not now: reading old answers again does not make them recent.
+        # The answers' time, since reading old answers again does not make them recent.
         created_at=max((answer.at for answer in folder.answers[found.version.name].values()), default=0.0),
         checks=found.checks,
         verdict=found.verdict,

@@ -72,7 +72,7 @@ class Replay:
         await self._begin()
         self._candidates = [CandidatePairs(self.folder, version) for version in self.setup.candidates]
         self._assess(self._candidates)
-        # A further round does what has come to be wanted of earlier pairs, such as the judge's tests.
+        # Earlier pairs may turn out to need more calls, such as tests of the judge, so this repeats.
         while self._open and not self._stop:
             calls, jobs = self._budget.calls, iter(enumerate(self._clusters))
             await asyncio.gather(*(self._work(jobs) for _ in range(self.concurrency)))
@@ -88,7 +88,7 @@ class Replay:
             await connection.check_alias(self.setup.alias)
             if self.judge:
                 guardrails_of = [self.setup.alias, *(one.name for one in versions)]
-                client = await JudgeClient.meet(connection, self.judge, guardrails_of)
+                client = await JudgeClient.after_trial_call(connection, self.judge, guardrails_of)
         notes = self.requests.notes()
         if surplus := len(given) - sum(map(len, self._clusters)):
             notes.append(f"Left out: {surplus:,} from conversations of more than {MAX_PER_CLUSTER} requests.")

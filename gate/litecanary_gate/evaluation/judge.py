@@ -46,7 +46,7 @@ class JudgeClient:
     guardrails_of: Sequence[str] = ()  # an alias and its versions, where the text is their users'
 
     @classmethod
-    async def meet(
+    async def after_trial_call(
         cls, connection: HttpConnection, settings: JudgeSettings, guardrails_of: Sequence[str] = ()
     ) -> Self:
         """One trial call, so that a judge which does not work is found before the answers are paid for."""
@@ -64,7 +64,7 @@ class JudgeClient:
         messages = self.settings.messages(
             example.messages, answer, example.expected or None, expected=_offered(example)
         )
-        said, note = await self.consult(connection, messages)
+        said, note = await self.ask(connection, messages)
         return Grade(read_score(said), note)
 
     async def compare(
@@ -75,7 +75,7 @@ class JudgeClient:
             return [Grade(0.5, "the answers are the same")] * 2
         reference = example.expected or None
         (forward, note), (backward, other_note) = [
-            await self.consult(
+            await self.ask(
                 connection,
                 self.settings.pair_messages(example.messages, *order, reference, expected=_offered(example)),
             )
@@ -93,9 +93,7 @@ class JudgeClient:
         grades = [await self.score(connection, example, answer) for answer in (own, bad)]
         return JudgeTrust.of_scores(grades[0].score, grades[1].score)
 
-    async def consult(
-        self, connection: HttpConnection, messages: list[dict[str, str]]
-    ) -> tuple[str | None, str]:
+    async def ask(self, connection: HttpConnection, messages: list[dict[str, str]]) -> tuple[str | None, str]:
         reply = await _ask(connection, self.settings, messages, self.guardrails_of)
         if reply.version_hash not in (None, self.version_hash):
             raise InputError(

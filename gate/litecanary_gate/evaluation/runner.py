@@ -89,7 +89,7 @@ class Evaluation:
         return self._files
 
     async def _open_files(self, connection: HttpConnection) -> None:
-        self._judge = await JudgeClient.meet(connection, self.judge) if self.judge else None
+        self._judge = await JudgeClient.after_trial_call(connection, self.judge) if self.judge else None
         trials = {name: await self._trial(connection, name) for name in self.versions}
         hashes = [trial.version_hash for trial in trials.values() if trial.version_hash]
         self._files = []

@@ -16,7 +16,7 @@ def unshared_failure_rate(context: CheckContext) -> float:
         _, baseline, candidate = pairs.means(ERRORS)
         return max(pairs.extra_failures, candidate - baseline)
     stage, baseline = context.stage_tally, _baseline_rate(context)
-    # At full traffic nothing else stands before promotion, and one span alone is soon under by chance.
+    # One short span soon falls under the ceiling by chance, and at full traffic that would promote.
     longer = [span for span in _LONGER_SPANS if span < stage[0][1] and context.stage.kind == "full"]
     latest = map(context.evidence.requests.latest, (_LATEST, *longer))
     periods = (stage[0][1], stage[1][1], context.stage_shared_failures), *latest

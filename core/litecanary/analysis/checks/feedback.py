@@ -162,7 +162,7 @@ class SignalCheck(Check):
             requests, failures = outcomes.tally(overdue & (outcomes.buckets.start > latest))
             if (unlabelled := requests[arm] - failures[arm]) > SILENCE * answers[arm] / labels[arm]:
                 return f"labels have stopped: none for {unlabelled:,.0f} answers of the {name}"
-        return self._one_sided(context)
+        return self._uneven_labels(context)
 
     def need(self, context: CheckContext, elapsed: float) -> Need:
         if self.only_complaints(context):
@@ -174,7 +174,7 @@ class SignalCheck(Check):
             return replace(need, rate=context.outcomes.stats.seen / elapsed, sample_rate=judge.sample_rate)
         return need
 
-    def _one_sided(self, context: CheckContext) -> str | None:
+    def _uneven_labels(self, context: CheckContext) -> str | None:
         # By sessions, or one busy session without labels would make its version look neglected.
         view, outcomes, weight = context.read(self.name), context.outcomes, context.stage.weight
         labels = (view.moments(SCORE)[0] @ view.current).tolist()

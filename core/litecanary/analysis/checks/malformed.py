@@ -26,7 +26,7 @@ class MalformedCheck(RateCheck):
                     f"{candidate:.1%} of the candidate's answers are malformed as {one.loss}, "
                     f"against {baseline:.1%}, which is {reason}"
                 )
-        found = context.evidence.requests.rescued_session()
+        found = context.evidence.requests.session_with_own_defects()
         return f"{found}, and the baseline answered those requests well" if found else None
 
     def inconclusive_reason(self, context: CheckContext) -> str | None:

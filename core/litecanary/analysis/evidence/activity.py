@@ -20,5 +20,5 @@ class Activity(Struct):
             self.resumed_at = float(started.max(where=started - before > pause, initial=self.resumed_at))
         self.newest = max(self.newest, latest)
 
-    def pull_back(self, now: float) -> None:
+    def clamp_times(self, now: float) -> None:
         self.newest, self.resumed_at = min(self.newest, now), min(self.resumed_at, now)

@@ -172,7 +172,7 @@ class Buckets(Struct):
         end = np.append(self.start[1:], math.inf)
         self.lost[(self.start < until) & (end > since)] = 1
 
-    def pull_back(self, now: float) -> None:
+    def clamp_times(self, now: float) -> None:
         """A worker whose clock is ahead must not put buckets in the future."""
         if self.newest.max() > now:
             times = self.about[: _NEWEST + 1, : self.used]

@@ -118,11 +118,11 @@ class Evidence(Struct):
         self.forget_recent()
         self.split_again = float(self.streams[OUTCOMES].buckets.epoch.max())
 
-    def pull_back(self, now: float) -> None:
+    def clamp_times(self, now: float) -> None:
         """A worker whose clock is ahead must not put evidence in the future."""
-        self.activity.pull_back(now)
+        self.activity.clamp_times(now)
         for stats in self.streams.values():
-            stats.buckets.pull_back(now)
+            stats.buckets.clamp_times(now)
 
     def _comparable(self, stream: str, rows: Rows) -> Rows:
         """A day of labels with no baseline beside them would crowd out the sessions that late ones revise."""

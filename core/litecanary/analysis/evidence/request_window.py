@@ -15,7 +15,7 @@ LENGTH = 1024
 ANSWERED, UNEXPLAINED, OWN, SHARED = range(4)
 SESSION_SPAN = 96  # a session is judged on this many of its latest requests
 UNEXPLAINED_FAILURES, BASELINE_FAILURES = 80, 20
-# A session keeps getting malformed answers at so many of so many. For OWN ones the chance is under 1e-8.
+# (Malformed answers, of the latest requests) that flag a session. For OWN ones the chance is under 1e-8.
 DEFECT_RUNS = (24, 32), (56, SESSION_SPAN)
 DEFECT_GAP = 0.5  # by which its share must exceed the baseline's, where the baseline was not asked
 USUAL_SESSIONS = 3  # if so many keep getting malformed answers from the baseline, that is part of the traffic
@@ -123,7 +123,7 @@ class RequestWindow(Struct):
             known[unit] = max(known.get(unit, seen), seen)
         return dict(sorted(known.items(), key=lambda item: item[1])[-_KNOWN_SESSIONS:])
 
-    def rescued_session(self) -> MalformedSession | None:
+    def session_with_own_defects(self) -> MalformedSession | None:
         """A session that keeps getting malformed answers from the candidate, and then good ones."""
         return next(self._malformed(self.defects == OWN), None)
 

@@ -104,7 +104,7 @@ class StreamStats(Struct):
             buckets.shared_failures += np.bincount(bucket[shared], minlength=BUCKETS)
             # In a split the baseline has its part of such failures. At full traffic nothing offsets them.
             losses[0, shared & (buckets.weight[bucket] == 1)] = 0
-        # Rows from a stretch that was lost are late through no fault of their own.
+        # Rows from a lost stretch are late because of the gap, so they count as on time.
         self.arrival_delay.add((rows.missed - started) * (1 - buckets.lost[bucket]), arm, bad)
         unit = rows.unit if rows.unit is not None and np.count_nonzero(rows.unit) else None
         self.recent.add(started, arm, unit, losses)

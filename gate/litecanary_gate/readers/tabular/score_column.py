@@ -120,7 +120,7 @@ def _likely(table: Table, free: list[int]) -> list[int]:
     if len(named) == 1:
         if keys[named[0]] == "score":
             return named
-        # A count of tokens is no rival to `correct`, but `relevance` is.
+        # Beside `correct`, `relevance` may be the scores too, but a count of tokens is too large.
         reach = max([10, *_first_scores(table, named[0])])
         rivals = [i for i in free if holds_scores(table, i) and max(_first_scores(table, i)) <= reach]
         return sorted({*named, *rivals})

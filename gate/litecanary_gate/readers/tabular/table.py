@@ -160,7 +160,7 @@ def _header_among(sample: list[tuple[int, list[str]]], known: Collection[str]) -
     usual = median_high(_extent(record) for _, record in sample)
     line, header = next(found for found in sample if _extent(found[1]) >= usual)
     named_line, named = max(sample, key=lambda found: _names_known(found[1], known))
-    # One such name below that row is more likely a word in the data.
+    # A single known column name in a later row is more likely a word in the data.
     if _names_known(named, known) > max(_names_known(header, known), named_line > line):
         return named_line, named
     return line, header
@@ -179,7 +179,7 @@ def _fitted(records: Iterable[tuple[int, list[str]]], header: list[str]) -> Iter
     """The records at the header's width, less comments and the headers of files that were joined."""
     width = len(header)
     for line, record in records:
-        # A question may open like a comment, but its row has separators.
+        # A question may begin with "# " too, but its row has several cells.
         if record == header or (len(record) == 1 < width and record[0].startswith(("# ", "```"))):
             continue
         if len(record) != width:
