@@ -257,3 +257,18 @@ def test_an_unreadable_state_is_not_called_lost(harness):
 
     assert page_of(harness).texts("span[@class='badge']") == ["unreadable"]
     assert "cannot be read" in page_of(harness, alias="support").texts("div[@id='banner']")[0]
+
+
+def test_a_busy_sessions_failures_are_shown_beside_their_limit(harness):
+    harness.start(min_stage_time="1h", max_duration="1d")
+    route = harness.worker.routes()["support"]
+    rows = harness.worker.outcomes(2000, route, started=harness.now())
+    for row in rows[::20]:
+        row.unit, row.candidate, row.version = 1, True, route.candidate.name
+        row.failure, row.flags = "timeout", {"shared_failure": False}
+    harness.worker.emit(outcomes=rows)
+    harness.step()
+
+    for text in shown(harness):
+        assert re.search(r"5\.0%\s+limit 1\.0%", text)
+        assert "which is 5.0% of the alias's recent requests, over the limit of 1%" in text
