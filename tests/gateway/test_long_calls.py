@@ -303,6 +303,27 @@ def test_keep_alives_reach_the_caller_once_long_waits_are_known(worker, run):
     assert run(first_chunk()) == ({"type": "ping"}, pytest.approx(20))
 
 
+def test_an_answer_is_handed_on_in_the_next_turn_of_the_loop(worker, run):
+    """LiteLLM's logging of the call starts a few turns later, and must not come before the response."""
+    Attempt, Rescue, Limits = worker.parts
+    turns = []
+
+    async def answer():
+        loop = asyncio.get_running_loop()
+        loop.call_soon(loop.call_soon, turns.append, "the turn after next")
+        return completion("new", {"content": "Yes."}, 1, 1)
+
+    async def dispatch(data):
+        return answer()
+
+    async def serve():
+        attempt = Attempt(Request(Api.CHAT, {"messages": []}), CANDIDATE)
+        await Rescue(attempt, BASELINE, None, worker.history, "r", Limits()).run(dispatch)
+        return list(turns)
+
+    assert run(serve()) == []
+
+
 def test_one_freak_wait_is_forgotten():
     timeout = AdaptiveTimeout()
     timeout.observe(500, is_candidate=False)

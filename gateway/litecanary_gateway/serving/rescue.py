@@ -172,16 +172,18 @@ class Rescue:
     def _start(
         self, attempt: Attempt, dispatch: Dispatch, reasoning_seconds: float = 0.0
     ) -> asyncio.Task[Any]:
-        # Without them, a client or a load balancer would drop a connection that a direct call keeps open.
-        pings = PING_SECONDS if self._timeout.longest > PING_SECONDS else inf
-        self._calls[attempt] = call = asyncio.create_task(attempt.open(dispatch, reasoning_seconds, pings))
-        call.add_done_callback(self._on_done)
+        self._calls[attempt] = call = asyncio.create_task(self._call(attempt, dispatch, reasoning_seconds))
+        call.add_done_callback(_retrieve_error)
         return call
 
-    def _on_done(self, call: asyncio.Task[Any]) -> None:
-        self._changed.set()
-        if not call.cancelled():
-            call.exception()  # or asyncio logs the error of a call that nobody needed
+    async def _call(self, attempt: Attempt, dispatch: Dispatch, reasoning_seconds: float) -> Any:
+        # Without them, a client or a load balancer would drop a connection that a direct call keeps open.
+        pings = PING_SECONDS if self._timeout.longest > PING_SECONDS else inf
+        try:
+            return await attempt.open(dispatch, reasoning_seconds, pings)
+        finally:
+            # A done callback comes a turn of the loop later, and LiteLLM's logging would delay the response.
+            self._changed.set()
 
     async def _wait(self) -> None:
         """Nearly every call ends before anything can be due, and so never polls."""
@@ -231,6 +233,12 @@ class Rescue:
             self.on_decided()
         if not (call.cancel() or call.cancelled() or call.exception()):
             await discard(call.result())
+
+
+def _retrieve_error(call: asyncio.Task[Any]) -> None:
+    """Or asyncio logs the error of a call that nobody needed."""
+    if not call.cancelled():
+        call.exception()
 
 
 def _did_not_act(attempt: Attempt) -> bool:
