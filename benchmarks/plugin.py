@@ -1,58 +1,57 @@
 """The CPU that the plugin adds to a request, beside stock LiteLLM's.
 
-The real proxy runs in this process. The plugin is timed alone, on a recorded answer, straight after a stock
-request: so the processor's caches are as cold as they are in production.
+The real proxy runs in this process, and the plugin is put in and taken out between requests. So the figure
+includes what the plugin makes LiteLLM do, and any of LiteLLM's logging that it lets run before the response.
 """
 
 import asyncio
 import json
 import os
+import random
 import subprocess
 import sys
 import threading
 import time
 from collections import defaultdict
-from copy import copy
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 import yaml
 
 from benchmarks.rows import Row
-from litecanary_cli.demo.provider import scripted_provider
 from litecanary_cli.local.litellm import OFFLINE
-from tests.support.gateway_stack import ADMIN_KEY, Stack, deployment
+from tests.support.gateway_stack import ADMIN_KEY, Stack, deployment, faulty_provider
 from tests.support.manual_controller import Control
 from tests.support.servers import redis_server
 
-BLOCK, BLOCKS = 25, int(os.environ.get("BLOCKS", "6"))
+ROUNDS = int(os.environ.get("ROUNDS", "300"))
 MODELS = {"support": "old", "support-v2": "new"}
+ARMS = {"support": "baseline", "support-v2": "candidate"}
 TURNS = [{"role": role, "content": "Some words of a long talk. " * 40} for role in ("user", "assistant")]
-QUESTION = {"role": "user", "content": "Where is my order?"}
-FIELDS = {"order": {"type": "integer"}, "status": {"enum": ["sent", "late"]}, "note": {"type": "string"}}
-SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False}
-FORMAT = {"type": "json_schema", "json_schema": {"name": "order", "schema": SCHEMA, "strict": True}}
+FIELDS = {"city": {"type": "string"}, "status": {"enum": ["sent", "late"]}, "note": {"type": "string"}}
+SCHEMA = {"type": "object", "properties": FIELDS, "required": ["city"], "additionalProperties": False}
+FORMAT = {"type": "json_schema", "json_schema": {"name": "order", "schema": SCHEMA}}
 TOOLS = [
-    {
-        "type": "function",
-        "function": {"name": f"tool_{n}", "description": "Does a job. " * 9, "parameters": SCHEMA},
-    }
-    for n in range(20)
+    {"type": "function", "function": {"name": name, "description": "Does a job. " * 9, "parameters": SCHEMA}}
+    for name in ("weather", *(f"tool_{number}" for number in range(19)))
 ]
-CHUNK = b'{"id":"chatcmpl-0123456789","object":"chat.completion","choices":[]}'
 SHORT, LONG = (" ".join(f"word{number}" for number in range(words)) for words in (30, 300))
-ORDER = json.dumps({"order": 7, "status": "sent", "note": SHORT})
 # What the request has besides one question, and what the provider answers.
 CASES = {
-    "plain": ({}, {"answer": SHORT}),
-    "streamed": ({"stream": True}, {"answer": SHORT}),
-    "41 turns": ({"messages": [*TURNS * 20, QUESTION]}, {"answer": LONG}),
-    "with a schema": ({"response_format": FORMAT}, {"answer": ORDER}),
-    "with 20 tools": ({"tools": TOOLS}, {"answer": ORDER}),
+    "plain": ({}, SHORT),
+    "streamed": ({"stream": True}, SHORT),
+    "41 turns": ({"messages": TURNS * 20}, LONG),
+    "with a schema": (
+        {"response_format": FORMAT},
+        json.dumps({"city": "Oslo", "status": "sent", "note": SHORT}),
+    ),
+    "with 20 tools": ({"tools": TOOLS}, "<tool>"),
 }
+
+_orders = count()
 
 
 class Cpu(NamedTuple):
@@ -60,22 +59,29 @@ class Cpu(NamedTuple):
     in_all: float
 
 
+def body_of(asked):
+    question = {"role": "user", "content": f"Where is order {next(_orders)}?"}
+    return json.dumps(
+        {**asked, "model": "support", "messages": [*asked.get("messages", ()), question]}
+    ).encode()
+
+
 async def post(app, body):
-    """Returns the event loop's CPU clock at the moment when the last of the response was sent."""
+    """Returns the version that answered, if any is named, and the loop's CPU clock at the last byte."""
     headers = [(b"content-type", b"application/json"), (b"authorization", f"Bearer {ADMIN_KEY}".encode())]
     scope = {"type": "http", "method": "POST", "path": "/v1/chat/completions", "headers": headers}
     scope |= {"query_string": b"", "scheme": "http", "server": ("127.0.0.1", 80), "client": ("127.0.0.1", 1)}
-    incoming = asyncio.Queue()
+    incoming, sent = asyncio.Queue(), []
     incoming.put_nowait({"type": "http.request", "body": body})
-    sent = []
 
     async def send(message):
-        assert message.get("status", 200) == 200, message
-        if message["type"] == "http.response.body" and not message.get("more_body"):
-            sent.append(time.thread_time())
+        if not message.get("more_body"):
+            sent.append((message, time.thread_time()))
 
     await app(scope, incoming.get, send)
-    return sent[0]
+    (start, _), (_, ended) = sent
+    assert start["status"] == 200, sent
+    return dict(start["headers"]).get(b"x-litecanary-version", b"").decode(), ended
 
 
 def threads_cpu():
@@ -88,22 +94,22 @@ class Switch:
 
     def __init__(self):
         import litellm
+        from litellm.integrations.custom_logger import CustomLogger
         from litellm.proxy import common_request_processing, proxy_server
 
-        self.app, self.routing, self.litellm = proxy_server.app, common_request_processing, litellm
+        self.app, self.litellm = proxy_server.app, litellm
         self.app.middleware_stack = self.app.build_middleware_stack()
         self.seams = [
             (self.app, "middleware_stack"),
-            (self.routing, "route_request"),
+            (common_request_processing, "route_request"),
             (litellm.CustomStreamWrapper, "chunk_creator"),
+            (litellm.Router, "async_function_with_fallbacks"),
         ]
-        self.stock = [getattr(*seam) for seam in self.seams]
-        self.routing.route_request = self._route
-        import litecanary_gateway
+        stock = [getattr(*seam) for seam in self.seams]
+        from litecanary_gateway import plugin
 
-        self.hooks = litecanary_gateway.plugin
-        self.attached = [getattr(*seam) for seam in self.seams]
-        self.recorded = self.replay = None
+        self.callbacks = {"plugin": plugin, "empty callback": CustomLogger()}
+        self.values = defaultdict(lambda: stock, plugin=[getattr(*seam) for seam in self.seams])
         self.batches = 0.0  # CPU seconds
         self._time_batches()
 
@@ -120,123 +126,65 @@ class Switch:
 
         DeferredWork.run = timed
 
-    async def cpu_of(self, work):
-        """The event loop's CPU, until the logging that follows a request is done too. Without batches."""
-        started, batches = time.thread_time(), self.batches
-        sent = await work
-        await asyncio.sleep(0.002)
-        return Cpu(sent - started, time.thread_time() - started - (self.batches - batches))
-
-    def turn(self, *, on):
-        for seam, value in zip(self.seams, self.attached if on else self.stock, strict=True):
+    def turn_to(self, mode):
+        for seam, value in zip(self.seams, self.values[mode], strict=True):
             setattr(*seam, value)
         for name in ("callbacks", "success_callback", "_async_success_callback", "input_callback"):
             listed = getattr(self.litellm, name)
-            listed[:] = [callback for callback in listed if callback is not self.hooks]
-        if on:
-            self.litellm.callbacks.append(self.hooks)
+            listed[:] = [callback for callback in listed if callback not in self.callbacks.values()]
+        if mode in self.callbacks:
+            self.litellm.callbacks.append(self.callbacks[mode])
 
-    async def _route(self, **arguments):
-        return self.replay(arguments["data"]) if self.replay else await self.stock[1](**arguments)
-
-    async def record(self, body):
-        """Keeps what LiteLLM hands to its router for this request, and what it gets back."""
-        self.turn(on=False)
-        self.routing.route_request = self._recording
-        await post(self.app, body)
-
-    async def _recording(self, **arguments):
-        data = dict(arguments["data"])
-        response = await (await self.stock[1](**arguments))
-        if data.get("tools"):  # the scripted provider calls none, so its answer is made into a call
-            (choice,) = response.choices
-            function = {"name": "tool_9", "arguments": choice.message.content}
-            choice.message = self.litellm.Message(
-                tool_calls=[{"id": f"call_{'0' * 24}", "function": function}]
-            )
-        chunks = None
-        if data.get("stream"):
-            chunks = [(chunk, chunk.choices[0].finish_reason) async for chunk in response]
-        self.recorded = SimpleNamespace(arguments=arguments, data=data, response=response, chunks=chunks)
-        return self._replayed(None)
-
-    async def _replayed(self, attempt):
-        async def stream():
-            for chunk, reason in self.recorded.chunks:
-                if attempt:
-                    attempt.tap(chunk, reason)
-                yield chunk
-
-        return stream() if self.recorded.chunks else self.recorded.response
-
-    async def alone(self, body, *, on):
-        """The CPU of a request in which everything of LiteLLM's is a recording."""
-        from litecanary_gateway.litellm_adapter import internals, middleware
-
-        recorded = self.recorded
-        data = {**recorded.data, "litellm_logging_obj": copy(recorded.data["litellm_logging_obj"])}
-
-        async def replay(data):
-            if not on:
-                return await self._replayed(None)
-            await self.hooks.async_pre_call_deployment_hook(data, None)
-            return await self._replayed(getattr(data["litellm_logging_obj"], internals.ATTEMPT))
-
-        async def app(scope, receive, send):
-            await receive()
-            route = self.attached[1] if on else self._route
-            response = await (await route(**{**recorded.arguments, "data": data}))
-            await asyncio.sleep(0)
-            await send({"type": "http.response.start", "headers": []})
-            if recorded.chunks:
-                async for _ in response:
-                    await send({"type": "http.response.body", "body": CHUNK, "more_body": True})
-            await send({"type": "http.response.body", "body": b"" if recorded.chunks else CHUNK})
-
-        self.replay = replay
-        try:
-            return await self.cpu_of(post(middleware.with_http_context(app, int) if on else app, body))
-        finally:
-            self.replay = None
+    async def serve(self, body):
+        """The version, and the event loop's CPU until the logging is done too. Without batches."""
+        started, batches = time.thread_time(), self.batches
+        version, sent = await post(self.app, body)
+        await asyncio.sleep(0.002)
+        return version, Cpu(sent - started, time.thread_time() - started - (self.batches - batches))
 
 
 async def measure(switch, stack, control, name):
-    asked, script = CASES[name]
-    stack.provider.script(dict.fromkeys(MODELS.values(), script))
-    body = json.dumps({"model": "support", "messages": [QUESTION], **asked}).encode()
-    await switch.record(body)
-    switch.turn(on=False)
-    seconds, switch.batches = defaultdict(list), 0.0
-    # In blocks, so that the plugin's batches fill as they do in a busy worker.
-    for on in ([True] * BLOCK + [False] * BLOCK) * BLOCKS:
+    asked, answer = CASES[name]
+    stack.provider.script({model: {"answer": answer} for model in MODELS.values()})
+    added, stock, switch.batches = defaultdict(list), [], 0.0
+    for _ in range(ROUNDS):
         control.beat()
-        seconds["stock"].append(await switch.cpu_of(post(switch.app, body)))
-        seconds["plugin" if on else "idle"].append(await switch.alone(body, on=on))
+        served = []
+        for mode in random.sample(["stock", "empty callback", "plugin", "plugin"], 4):
+            switch.turn_to(mode)
+            version, cpu = await switch.serve(body_of(asked))
+            served.append((ARMS.get(version, mode), cpu))
+        stock.append(dict(served)["stock"])
+        for kind, cpu in served:  # within a round, since the machine's speed drifts
+            added[kind].append(np.subtract(cpu, stock[-1]))
     await asyncio.sleep(0.4)
+    stack.provider_requests()
     outcomes = control.rest()
-    assert len(outcomes) == BLOCK * BLOCKS
+    assert len(outcomes) == 2 * ROUNDS
     assert all(row.rollout and not row.failure and not row.defect for row in outcomes)
     assert all(row.traits is not None and row.billed_cost for row in outcomes)
 
-    stock, plugin, idle = (np.median(seconds[kind], axis=0) for kind in ("stock", "plugin", "idle"))
-    whole, (before, in_all) = Cpu(*stock).in_all, plugin - idle
-    in_all += switch.batches / len(outcomes)
-    measured = (
-        f"{before * 1e6:.0f} µs ({before / whole:.1%}) before the response, "
-        f"{in_all * 1e6:.0f} µs ({in_all / whole:.1%}) in all"
-    )
-    is_met = bool(before <= 0.01 * whole and in_all <= 0.02 * whole)
-    return Row(f"Plugin's CPU, {name}", measured, f"stock {whole * 1000:.1f} ms", "≤ 1%; ≤ 2%", is_met)
+    whole = Cpu(*np.median(stock, axis=0)).in_all
+    empty = Cpu(*np.median(added["empty callback"], axis=0)).in_all
+    for arm in ARMS.values():
+        before, in_all = np.median(added[arm], axis=0)
+        in_all += switch.batches / len(outcomes)
+        yield Row(
+            f"Plugin's CPU, {name}, {arm}",
+            f"{before * 1e6:.0f} µs ({before / whole:.1%}); {in_all * 1e6:.0f} µs ({in_all / whole:.1%})",
+            f"stock {whole * 1000:.1f} ms; an empty callback adds {empty / whole:.1%}",
+            "≤ 1%; ≤ 2%",
+            bool(before <= 0.01 * whole and in_all <= 0.02 * whole),
+        )
 
 
 async def measure_threads(switch, control, name, asked):
     """They send in batches, so their work is measured beside a busy worker and not for each request."""
-    body = json.dumps({"model": "support", "messages": [QUESTION], **asked}).encode()
     control.beat()
-    switch.turn(on=True)
+    switch.turn_to("plugin")
     threads, started = threads_cpu(), time.monotonic()
     while (seconds := time.monotonic() - started) < 10:
-        await post(switch.app, body)
+        await post(switch.app, body_of(asked))
     share = (threads_cpu() - threads) / seconds
     await asyncio.sleep(0.4)
     control.rest()
@@ -250,17 +198,18 @@ async def in_this_process(stack):
         switch, control = Switch(), Control(stack)
         while not stack.workers():
             await asyncio.sleep(0.1)
-        control.start(weight=0.25, answer_checks={"malformed": "enforce", "behaviour": "enforce"})
+        control.start(weight=0.5, answer_checks={"malformed": "enforce", "behaviour": "enforce"})
         for name, asked in (("single questions", {}), ("agents", {"tools": TOOLS[:1]})):
             print("ROW", json.dumps(await measure_threads(switch, control, name, asked)), flush=True)
         for name in CASES:
-            print("ROW", json.dumps(await measure(switch, stack, control, name)), flush=True)
+            async for row in measure(switch, stack, control, name):
+                print("ROW", json.dumps(row), flush=True)
 
 
 def run(folder):
     import uvloop  # as the proxy does
 
-    with redis_server(folder) as redis, scripted_provider() as provider:
+    with redis_server(folder) as redis, faulty_provider(folder) as provider:
         stack = Stack(folder, provider, redis.url, workers=1)
         models = [
             deployment(name, provider.api_base, model=f"openai/{model}") for name, model in MODELS.items()
