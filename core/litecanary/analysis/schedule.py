@@ -22,7 +22,8 @@ class Schedule(Struct):
     def note(self, rows: int, candidates: int, *, urgent: bool) -> None:
         self.unevaluated += rows
         self.candidate_rows += candidates
-        if urgent or self.candidate_rows > self.enough or self.unevaluated >= MOST_UNEVALUATED:
+        has_grown = self.candidate_rows > self.enough or self.unevaluated >= MOST_UNEVALUATED
+        if urgent or self.close_call or has_grown:
             self.hurry()
         else:
             self.due = min(self.due, self.evaluated_at + LONGEST_WAIT)
@@ -36,4 +37,4 @@ class Schedule(Struct):
 
     def done(self, now: float, due: float, *, close_call: bool) -> None:
         self.due, self.evaluated_at, self.unevaluated, self.close_call = due, now, 0, close_call
-        self.enough = self.candidate_rows + (0 if close_call else self.candidate_rows // GROWTH)
+        self.enough = self.candidate_rows + self.candidate_rows // GROWTH

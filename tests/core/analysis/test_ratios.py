@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from litecanary import Outcomes
+from litecanary import Canary, Outcomes, Policy
 from tests.support.canary_traffic import Drive
 
 
@@ -55,6 +55,19 @@ def test_a_sudden_break_is_near_a_rollback_before_it_is_proved():
 
     assert "a sudden break" in drive.canary.reason
     assert (near[0], near[-2], near[-1]) == (False, True, False)
+
+
+def test_near_a_rollback_a_baselines_answer_is_evaluated_at_once():
+    canary = Canary(Policy.parse({"stages": [50, 100]}), 0)
+    canary.observe(Outcomes(np.zeros(12), np.arange(12) < 8, np.arange(12) < 8))
+    canary.decide(0.1)
+    assert canary.is_near_rollback
+
+    for _ in range(20):
+        canary.observe(Outcomes([0.1], [False], [False]))
+        canary.decide(0.1)
+
+    assert canary.phase == "rolled_back"
 
 
 def test_a_candidate_whose_failures_only_arrive_later_has_not_broken():
