@@ -39,7 +39,11 @@ class PresentHealth(Struct, frozen=True):
 
     def line(self, now: float) -> str:
         if not self.checks or self.heard_at is None:
-            lack = "no recent calls" if self.heard_at is None else "it has no calls of its own at present"
+            lack = (
+                "no calls yet as the baseline"
+                if self.heard_at is None
+                else "it has no calls of its own at present"
+            )
             return f"health of {self.version}: {lack}"
         silence = now - self.heard_at
         age = f", {format_duration(silence)} ago" if silence > STALE_SECONDS else ""
