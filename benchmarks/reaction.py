@@ -10,15 +10,19 @@ import numpy as np
 
 from benchmarks.rows import Row
 from benchmarks.workload import controller_process, outcomes, scratch_redis, start
+from litecanary import Canary, Policy
 from litecanary.common.serialization import decode
 from litecanary.models.events import Batch
 from litecanary.store import command_queue, connect, keys
+from litecanary_controller.ingest.outcomes import OutcomeColumns
 from tests.support.controller_harness import FakeWorker, entry
 from tests.support.gateway_stack import gateway_stack
 from tests.support.servers import eventually
 
 TRIALS = int(os.environ.get("TRIALS", "200"))
 BREAKS_FAST = {"stages": [50, 100], "sticky": "none"}
+BAD_CANDIDATES = {"failures": {"error_rate": 1}, "refusals in words": {"answer": "I can't help with that."}}
+QUESTION = {"model": "support", "messages": [{"role": "user", "content": "Hi"}]}
 
 
 def switched(store, alias, revision):
@@ -48,23 +52,27 @@ def after_a_command(store):
 
 
 def after_the_decisive_outcome(store, stack):
-    """From the end of the first failed call in the batch that decided, or else of its first call."""
     revision = started(store)
     with ThreadPoolExecutor(1) as watcher:
         done = watcher.submit(time_of, lambda: switched(store, "support", revision))
         while not done.done():
-            stack.openai.chat.completions.create(
-                model="support", messages=[{"role": "user", "content": "Hi"}]
-            )
+            # A new connection each time spreads the requests over the workers.
+            stack.http.post("/chat/completions", json=QUESTION, headers={"connection": "close"})
             time.sleep(0.02)
-    rollout, before = store.state("support").rollout, 0
-    for sent in reversed(store.redis.newest(keys.OUTCOMES, 200)):
-        rows = [row for row in decode(sent.fields[b"batch"], Batch).outcomes if row.rollout == rollout.id]
-        if before + len(rows) >= sum(rollout.requests.values()):
-            decisive = next((row for row in rows if row.failure), rows[0])
-            return done.result() - (decisive.started + decisive.latency)
-        before += len(rows)
-    raise AssertionError("the batch that decided is not in the stream")
+    rollout, entries = store.state("support").rollout, store.redis.newest(keys.OUTCOMES, 200)
+    rows = [row for entry in entries for row in decode(entry.fields[b"batch"], Batch).outcomes]
+    return done.result() - first_blocked_at([row for row in rows if row.rollout == rollout.id])
+
+
+def first_blocked_at(rows):
+    """When the call ended after which a check is at BLOCK, if every outcome is read as its call ends."""
+    canary = Canary(Policy.parse(BREAKS_FAST), min(row.started for row in rows))
+    for row in sorted(rows, key=lambda row: row.started + row.latency):
+        canary.observe(OutcomeColumns.of([row]).outcomes())
+        canary.decide(ended := row.started + row.latency)
+        if any(check.verdict == "BLOCK" for check in canary.checks):
+            return ended
+    raise AssertionError("the outcomes in the stream give no BLOCK")
 
 
 def through_real_workers():
@@ -75,16 +83,17 @@ def through_real_workers():
     ):
         store = connect(url)
         commanded = [after_a_command(store) for _ in range(TRIALS)]
-        stack.provider.script({"support-v2": {"error_rate": 1}})
-        decided = [after_the_decisive_outcome(store, stack) for _ in range(TRIALS // 2)]
-    for what, times, compared, limit in (
-        ("From the decisive outcome to every worker switched", decided, "Flagger's 10 s interval", 70),
-        ("From `rollback` to every worker switched", commanded, "", 50),
-    ):
-        median, p99 = np.quantile(times, [0.5, 0.99]) * 1000
-        yield Row(
-            f"{what}, p99", f"{p99:.0f} ms (median {median:.0f})", compared, f"≤ {limit} ms", p99 <= limit
-        )
+        yield row_of("From `rollback` to every worker switched", commanded, "", 50)
+        for name, script in BAD_CANDIDATES.items():
+            stack.provider.script({"support-v2": script})
+            decided = [after_the_decisive_outcome(store, stack) for _ in range(TRIALS // 2)]
+            what = f"From the decisive outcome to every worker switched, {name}"
+            yield row_of(what, decided, "Flagger's 10 s interval", 70)
+
+
+def row_of(what, seconds, compared, limit):
+    median, p99 = np.quantile(seconds, [0.5, 0.99]) * 1000
+    return Row(f"{what}, p99", f"{p99:.0f} ms (median {median:.0f})", compared, f"≤ {limit} ms", p99 <= limit)
 
 
 def cpu_seconds(process):
