@@ -16,6 +16,7 @@ from litecanary.analysis.checks.preconditions import (
 )
 from litecanary.analysis.checks.recheck import failed_calls, is_baseline_failing, shared_outage
 from litecanary.analysis.checks.sample_ratio import mismatch
+from litecanary.analysis.checks.worse_sessions import worse_sessions
 from litecanary.analysis.recheck import MOST_RECHECKS, Recheck
 from litecanary.models.answers import Change
 from litecanary.models.phase import Phase
@@ -105,6 +106,10 @@ def _run(suite: CheckSuite, context: CheckContext, may_promote: bool) -> float:
     if sessions := doubtful_sessions(context):
         state.hold(policy, explain.malformed_session(context, sessions[0], state.requests[1]))
         state.evidence.requests.excuse(sessions)  # only a person can resume, and has then been told
+        return math.inf
+    if worse := next((one for one in worse_sessions(context) if one.is_proved), None):
+        state.hold(policy, explain.worse_session(context, worse.description, state.requests[1]))
+        worse.history.excused.append(worse.check)
         return math.inf
     if policy.judge and state.judge_trust.is_failed:
         state.hold(policy, f"{UNTRUSTED_JUDGE}: {state.judge_trust.objection}")

@@ -40,6 +40,13 @@ def malformed_session(context: CheckContext, session: MalformedSession, exposed:
     )
 
 
+def worse_session(context: CheckContext, description: str, exposed: int) -> str:
+    return (
+        f"Held because {description}. This was found {_where(context, exposed)}. "
+        "Its own requests may have changed: if so, resume"
+    )
+
+
 def costs_more(context: CheckContext, check: Check, results: list[CheckResult], exposed: int) -> str:
     by_name = {result.name: result for result in results}
     what, beside = (

@@ -9,6 +9,7 @@ from litecanary.analysis.checks.busy_sessions import suspect_sessions
 from litecanary.analysis.checks.error_ceiling import may_be_over_ceiling, unshared_failure_rate
 from litecanary.analysis.checks.recheck import missing_comparison
 from litecanary.analysis.checks.sample_ratio import FIRST_ANSWER, mismatch
+from litecanary.analysis.checks.worse_sessions import worse_sessions
 from litecanary.analysis.evidence.activity import SHORTEST_PAUSE
 from litecanary.analysis.evidence.evidence import OUTCOMES
 from litecanary.analysis.evidence.losses import ERRORS
@@ -42,6 +43,8 @@ def traffic_obstacle(context: CheckContext) -> str | None:
         )
     if sessions := suspect_sessions(context):
         return f"Waiting to see whether these failures go on: {sessions}"
+    if worse := next(worse_sessions(context), None):
+        return f"Waiting to see whether this goes on: {worse.description}"
     if missing := missing_requests(context):
         return missing
     if context.stage.kind == "shadow":

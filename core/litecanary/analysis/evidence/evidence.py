@@ -17,6 +17,7 @@ from litecanary.analysis.evidence.losses import (
 from litecanary.analysis.evidence.pairs import PairSums
 from litecanary.analysis.evidence.recent_window import RecentWindow
 from litecanary.analysis.evidence.request_window import RequestWindow
+from litecanary.analysis.evidence.session_histories import SessionHistories
 from litecanary.analysis.evidence.session_totals import SessionTotals
 from litecanary.analysis.evidence.stream import Rows, StreamStats
 from litecanary.analysis.evidence.traits import (
@@ -48,6 +49,7 @@ class Evidence(Struct):
     paired_traits: PairedTraits = field(default_factory=PairedTraits)
     recent_traits: RecentWindow = field(default_factory=lambda: RecentWindow.empty(1))  # of their bits
     session_totals: SessionTotals = field(default_factory=SessionTotals)
+    session_histories: SessionHistories = field(default_factory=SessionHistories)
     closed_at: float | None = None  # since then the candidate gets no traffic, so nothing is randomised
     is_promoted: bool = False
     opened_at: float | None = None  # requests before then were the first audience's
@@ -145,6 +147,8 @@ class Evidence(Struct):
             self.requests.add(run.columns, run.unit)
             if run.unit is not None:
                 self.failure_runs.add(run.columns, run.unit, stats.seen, failure_limit(policy))
+            if not self.is_promoted:
+                self.session_histories.add(run)
             losses = baseline_levels.losses(
                 policy.checks, run.columns, stats.buckets.baseline_levels.take(bucket, 1)
             )
@@ -159,6 +163,7 @@ class Evidence(Struct):
             if stats.tidy():
                 self.lengths.update()
                 self.requests.note_baseline_sessions()
+                self.session_histories.follow_busiest(self.requests.units)
                 baseline_levels.update(policy.checks)
                 baseline_levels.assign_to(stats)
                 if self.weight < 1:  # after that, sessions are cut short

@@ -1,0 +1,63 @@
+"""Each busy session's answers on both versions, so that it can be compared with its own past."""
+
+from collections import Counter
+
+import numpy as np
+from msgspec import Struct, field
+
+from litecanary.analysis.evidence.stream import Rows
+
+MEASURES = ("refused", "latency", "output_tokens", "cost", "tokens")
+BLOCK = 32  # answers
+BUSY = 16  # requests in the request window, from which a session is followed
+KEPT = 16  # sessions
+_BASELINE, _CANDIDATE = 8 * BLOCK, 3 * BLOCK  # answers that are kept of each
+
+
+def _no_answers() -> np.ndarray:
+    return np.zeros((len(MEASURES), 0), np.float32)
+
+
+class SessionHistory(Struct):
+    """Each table has a row for each of MEASURES, and a column for each answer."""
+
+    baseline: np.ndarray = field(default_factory=_no_answers)  # the latest
+    candidate: np.ndarray = field(default_factory=_no_answers)  # the latest
+    first: np.ndarray = field(default_factory=_no_answers)  # the candidate's first block
+    answers: int = 0
+    excused: list[str] = field(default_factory=list)  # the checks that have held the rollout for it
+
+    def add(self, answers: np.ndarray, is_candidate: np.ndarray) -> None:
+        self.answers += len(is_candidate)
+        self.baseline = np.hstack((self.baseline, answers[:, ~is_candidate]))[:, -_BASELINE:]
+        self.candidate = np.hstack((self.candidate, answers[:, is_candidate]))[:, -_CANDIDATE:]
+        self.first = np.hstack((self.first, answers[:, is_candidate]))[:, :BLOCK]
+
+
+class SessionHistories(Struct):
+    by_session: dict[int, SessionHistory] = field(default_factory=dict)
+    baseline_refuses_sessions: bool = False  # it has refused most of some busy session's requests
+
+    def add(self, rows: Rows) -> None:
+        if rows.unit is None or not self.by_session:
+            return
+        if not (present := self.by_session.keys() & rows.unit.tolist()):
+            return
+        columns, missing = rows.columns, np.zeros(len(rows))
+        answers = np.fmax([columns.get(name, missing) for name in MEASURES], 0, dtype=np.float32)
+        for unit in present:
+            own = (rows.unit == unit) & (columns["failed"] == 0)
+            self.by_session[unit].add(answers[:, own], columns["candidate"][own] != 0)
+
+    def follow_busiest(self, latest_units: np.ndarray) -> None:
+        """Of those that have gone quiet, the ones that were longest are kept."""
+        units, counts = np.unique(latest_units[latest_units != 0], return_counts=True)
+        busy = Counter(
+            dict(zip(units[counts >= BUSY].tolist(), counts[counts >= BUSY].tolist(), strict=True))
+        )
+        for history in self.by_session.values():
+            refused = history.baseline[MEASURES.index("refused")]
+            self.baseline_refuses_sessions |= len(refused) >= BLOCK and bool(refused.mean() > 0.5)
+        every = {unit: SessionHistory() for unit in busy.keys() - self.by_session.keys()} | self.by_session
+        kept = sorted(every, key=lambda unit: (busy[unit], every[unit].answers, unit))[-KEPT:]
+        self.by_session = {unit: every[unit] for unit in kept}

@@ -1,0 +1,120 @@
+"""A session is one observation, but a candidate that is bad for one busy tenant must not be promoted."""
+
+import numpy as np
+import pytest
+
+from litecanary import Canary, Outcomes, Policy
+
+BATCH, TENANT = 50, 7
+USUAL = {"refusals": 0.02, "output": 1, "input": 1, "latency": 1}
+
+
+class Traffic:
+    """One tenant sends one session id, among sessions of one request. `joins_at` is its place in the draw."""
+
+    def __init__(self, joins_at, share=0.25, per_second=10, **policy):
+        self.canary, self.now = Canary(Policy.parse({"min_stage_time": 60, **policy}), 0), 0.0
+        self.joins_at, self.share, self.per_second = joins_at, share, per_second
+        self.random, self.exposed = np.random.default_rng(0), 0
+
+    def run(self, on_candidate, on_baseline=None):
+        """Each changes USUAL for the tenant: its share of refusals, and factors for the rest."""
+        while self.canary.phase == "running" and sum(self.canary.requests.values()) < 40_000:
+            self.send(USUAL | on_candidate, USUAL | (on_baseline or {}))
+        return self.canary
+
+    def send(self, on_candidate, on_baseline):
+        is_tenant = self.random.random(BATCH) < self.share
+        arm = np.where(is_tenant, self.joins_at, self.random.random(BATCH)) < self.canary.weight
+        self.exposed += np.count_nonzero(is_tenant & arm)
+        refusals, output, given, latency = (
+            np.where(is_tenant, np.where(arm, on_candidate[name], on_baseline[name]), usual)
+            for name, usual in USUAL.items()
+        )
+        noise = self.random.lognormal(0, 0.3, (3, BATCH))
+        output, given, latency = 200 * output * noise[0], 600 * given * noise[1], 0.2 * latency * noise[2]
+        self.canary.observe(
+            Outcomes(
+                self.now + np.arange(BATCH) / self.per_second,
+                arm,
+                np.zeros(BATCH),
+                refused=self.random.random(BATCH) < refusals,
+                latency=latency,
+                output_tokens=output,
+                cost=(given + 4 * output) / 1e6,
+                unit=np.where(is_tenant, TENANT, self.random.integers(100, 2**60, BATCH)),
+            )
+        )
+        self.now += BATCH / self.per_second
+        self.canary.decide(self.now)
+
+
+@pytest.mark.parametrize("joins_at", [0.2, 0.9])
+@pytest.mark.parametrize(
+    ("harm", "words"),
+    [
+        ({"refusals": 1}, "was refused in"),
+        ({"refusals": 0.6}, "was refused in"),
+        ({"output": 10}, "gets longer answers from the candidate, which cost"),
+        ({"latency": 4}, "s for the candidate, against"),
+    ],
+)
+def test_a_candidate_that_is_far_worse_for_one_tenant_is_held(joins_at, harm, words):
+    traffic = Traffic(joins_at)
+
+    canary = traffic.run(harm)
+
+    assert (canary.phase, canary.weight) == ("held", 0.05)
+    assert "Held because one busy session, with" in canary.reason and words in canary.reason
+    assert traffic.exposed <= 100
+
+
+def test_on_thin_traffic_the_last_stage_waits_for_a_tenant_that_has_just_moved():
+    traffic = Traffic(0.9, share=0.1, per_second=0.1)
+    while not traffic.exposed:
+        traffic.send(USUAL | {"refusals": 1}, USUAL)
+    traffic.send(USUAL | {"refusals": 1}, USUAL)
+
+    assert traffic.canary.reason.startswith("Waiting to see whether this goes on: one busy session")
+    assert traffic.run({"refusals": 1}).phase == "held"
+
+
+def test_a_tenant_that_is_refused_from_its_first_call_holds_once_and_a_person_can_resume():
+    traffic = Traffic(0.01)
+    assert "of all calls to the baseline" in traffic.run({"refusals": 1}).reason
+
+    traffic.canary = Canary.restore(traffic.canary.checkpoint())
+    traffic.canary.resume(traffic.now)
+
+    assert traffic.run({"refusals": 1}).phase == "promoted"
+
+
+def test_where_the_baseline_refuses_whole_sessions_a_new_one_that_is_refused_holds_nothing():
+    traffic = Traffic(0.01)
+    for _ in range(6):
+        started, unit = np.full(BATCH, traffic.now), np.full(BATCH, TENANT + 1)
+        traffic.canary.observe(Outcomes(started, *np.zeros((2, BATCH)), refused=np.ones(BATCH), unit=unit))
+
+    assert traffic.run({"refusals": 1}).phase == "promoted"
+
+
+@pytest.mark.parametrize("own", [{}, {"refusals": 1}, {"refusals": 0.4}, {"output": 10, "latency": 10}])
+def test_a_tenant_that_differs_from_the_others_on_both_versions_holds_nothing(own):
+    assert Traffic(0.4).run(own, own).phase == "promoted"
+
+
+@pytest.mark.parametrize(
+    ("share", "change", "checks"),
+    [(0.25, {"input": 5}, {}), (0.25, {"output": 10}, {"cost": "watch"}), (0.02, {"output": 3}, {})],
+    ids=["its history grows", "cost is only watched", "the bill hardly changes"],
+)
+def test_a_tenant_that_costs_more_holds_nothing_if(share, change, checks):
+    assert Traffic(0.4, share, checks=checks).run(change).phase == "promoted"
+
+
+def test_a_rise_that_begins_well_after_the_move_is_taken_for_the_tenants_own():
+    traffic = Traffic(0.4)
+    while traffic.exposed < 50:
+        traffic.send(USUAL, USUAL)
+
+    assert traffic.run({"output": 10, "latency": 10}).phase == "promoted"
