@@ -13,7 +13,7 @@ from litecanary_gateway.logs import log_fault
 
 WAIT_SECONDS = 0.2
 HURRY_SECONDS = 1.5  # the controller repeats every second that an alias is near a rollback
-MAX_JOBS = 32  # each holds a request in memory, and the event loop does nothing else while they run
+MAX_JOBS = 64  # two for each request, which they hold in memory; the event loop waits while they run
 
 
 class DeferredWork:
