@@ -5,6 +5,7 @@ includes what the plugin makes LiteLLM do, and any of LiteLLM's logging that it 
 """
 
 import asyncio
+import gc
 import json
 import os
 import random
@@ -120,9 +121,11 @@ class Switch:
         run = DeferredWork.run
 
         def timed(work):
+            gc.disable()  # a full collection of LiteLLM's heap would outweigh all the batches
             started = time.thread_time()
             run(work)
             self.batches += time.thread_time() - started
+            gc.enable()
 
         DeferredWork.run = timed
 
