@@ -40,7 +40,7 @@ class PresentHealth(Struct, frozen=True):
     def line(self, now: float) -> str:
         if not self.checks or self.heard_at is None:
             lack = (
-                "no calls yet as the baseline"
+                "not called as the baseline yet"
                 if self.heard_at is None
                 else "it has no calls of its own at present"
             )
