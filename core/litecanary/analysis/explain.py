@@ -43,7 +43,7 @@ def malformed_session(context: CheckContext, session: MalformedSession, exposed:
 def worse_session(context: CheckContext, description: str, exposed: int) -> str:
     return (
         f"Held because {description}. This was found {_where(context, exposed)}. "
-        "Its own requests may have changed: if so, resume"
+        "Its own requests may have changed, or the provider may be slow for both versions: if so, resume"
     )
 
 

@@ -23,7 +23,7 @@ class Traffic:
             self.send(USUAL | on_candidate, USUAL | (on_baseline or {}))
         return self.canary
 
-    def send(self, on_candidate, on_baseline):
+    def send(self, on_candidate, on_baseline, failures=0):
         is_tenant = self.random.random(BATCH) < self.share
         arm = np.where(is_tenant, self.joins_at, self.random.random(BATCH)) < self.canary.weight
         self.exposed += np.count_nonzero(is_tenant & arm)
@@ -37,7 +37,7 @@ class Traffic:
             Outcomes(
                 self.now + np.arange(BATCH) / self.per_second,
                 arm,
-                np.zeros(BATCH),
+                np.arange(BATCH) < failures * BATCH,
                 refused=self.random.random(BATCH) < refusals,
                 latency=latency,
                 output_tokens=output,
@@ -56,7 +56,7 @@ class Traffic:
         ({"refusals": 1}, "was refused in"),
         ({"refusals": 0.6}, "was refused in"),
         ({"output": 10}, "gets longer answers from the candidate, which cost"),
-        ({"latency": 4}, "s for the candidate, against"),
+        ({"latency": 4}, "s on average for the candidate, against"),
     ],
 )
 def test_a_candidate_that_is_far_worse_for_one_tenant_is_held(joins_at, harm, words):
@@ -77,6 +77,64 @@ def test_on_thin_traffic_the_last_stage_waits_for_a_tenant_that_has_just_moved()
 
     assert traffic.canary.reason.startswith("Waiting to see whether this goes on: one busy session")
     assert traffic.run({"refusals": 1}).phase == "held"
+
+
+@pytest.mark.parametrize(("refusals", "phase"), [(0.02, "promoted"), (0.5, "held")])
+def test_on_thin_traffic_a_tenant_gets_enough_answers_before_a_promotion(refusals, phase):
+    traffic = Traffic(0.9, share=0.05, per_second=0.1)
+
+    assert traffic.run({"refusals": refusals}).phase == phase
+    assert 64 <= traffic.exposed <= 100
+
+
+def test_a_tenant_that_has_left_delays_a_promotion_only_briefly():
+    traffic = Traffic(0.9, per_second=0.1)
+    while traffic.canary.weight < 1:
+        traffic.send(USUAL, USUAL)
+    traffic.share, before = 0, traffic.canary.requests["candidate"]
+
+    assert traffic.run({}).phase == "promoted"
+    assert traffic.canary.requests["candidate"] - before == 300
+
+
+def test_a_rollout_is_held_if_half_of_a_tenants_answers_are_far_longer():
+    traffic = Traffic(0.4)
+    while traffic.canary.phase == "running":
+        traffic.send(USUAL | {"output": traffic.random.choice([1, 10], BATCH)}, USUAL)
+
+    assert "gets longer answers" in traffic.canary.reason
+
+
+def test_a_tenant_keeps_its_record_through_a_pause_among_many_busy_sessions():
+    traffic = Traffic(0.9)
+    for _ in range(20):
+        traffic.send(USUAL, USUAL)
+    for agents in np.arange(1000, 1060).reshape(3, 20):
+        units, started = np.tile(agents, 50), np.full(1000, traffic.now)
+        traffic.canary.observe(Outcomes(started, units % 20 == 0, np.zeros(1000), unit=units))
+    traffic.joins_at = 0
+
+    assert "gets longer answers" in traffic.run({"output": 10}).reason
+
+
+def test_an_outage_at_full_traffic_is_not_held_against_a_tenant_after_the_step_back():
+    traffic = Traffic(0.9)
+    while traffic.canary.weight < 1:
+        traffic.send(USUAL, USUAL)
+    while traffic.canary.weight == 1:
+        traffic.send(USUAL | {"latency": 10}, USUAL, failures=0.5)
+
+    assert traffic.canary.weight == 0.5
+    assert traffic.run({}).phase == "promoted"
+
+
+def test_a_tenant_that_is_back_on_the_baseline_is_not_waited_for():
+    traffic = Traffic(0.4)
+    while not traffic.exposed:
+        traffic.send(USUAL | {"refusals": 1}, USUAL)
+    traffic.joins_at = 1
+
+    assert traffic.run({}).phase == "promoted"
 
 
 def test_a_tenant_that_is_refused_from_its_first_call_holds_once_and_a_person_can_resume():

@@ -9,7 +9,7 @@ from litecanary.analysis.checks.busy_sessions import suspect_sessions
 from litecanary.analysis.checks.error_ceiling import may_be_over_ceiling, unshared_failure_rate
 from litecanary.analysis.checks.recheck import missing_comparison
 from litecanary.analysis.checks.sample_ratio import FIRST_ANSWER, mismatch
-from litecanary.analysis.checks.worse_sessions import worse_sessions
+from litecanary.analysis.checks.worse_sessions import untried_session, worse_sessions
 from litecanary.analysis.evidence.activity import SHORTEST_PAUSE
 from litecanary.analysis.evidence.evidence import OUTCOMES
 from litecanary.analysis.evidence.losses import ERRORS
@@ -50,7 +50,7 @@ def traffic_obstacle(context: CheckContext) -> str | None:
     if context.stage.kind == "shadow":
         return None
     if context.stage.kind == "full":
-        return _unproved_ceiling(context) or _partial_batch(context)
+        return _unproved_ceiling(context) or _partial_batch(context) or untried_session(context)
     if context.recheck:
         return missing_comparison(context)
     if fault := mismatch(context, certain=False):

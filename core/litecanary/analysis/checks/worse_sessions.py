@@ -4,21 +4,25 @@ The checks count a session once, so they miss that, even if it alone puts the al
 randomised here, and the session's own requests may have changed. So this holds a rollout, and never ends it.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from litecanary.analysis.checks.base import CheckContext
+from litecanary.analysis.evidence.request_window import ANSWERED
 from litecanary.analysis.evidence.session_histories import BLOCK, MEASURES, SessionHistory
 from litecanary.analysis.sequential_tests import divergence
 
 ENOUGH = 2 * BLOCK  # answers
 LONG_RECORD = 4 * BLOCK  # of the baseline's answers, for amounts: an agent's vary from one phase to the next
-EVIDENCE = 14.0  # unrelated answers have a chance under exp(-this) of looking so much worse
+DIVERGENCE = 0.15  # ENOUGH unrelated answers have a chance under 1e-4 of looking so much worse
 LATEST_REQUESTS = 256  # of the alias, among which a session's share is measured
-HIGH = 0.75  # an amount is high above this quantile of the session's worst block on the baseline
-USUALLY_HIGH = 0.35  # at most, with room for a quantile that was estimated too low
+# An amount is high above a quantile of the session's worst block on the baseline. For each quantile, the
+# share of answers that may be high, with room for a quantile that was estimated too low.
+USUALLY_HIGH = {0.75: 0.35, 1.0: 0.1}
+FIRST_SLACK = 0.15  # by which the candidate's first block must exceed that share
 REFUSAL_SLACK, UNKNOWN_REFUSAL_SLACK = 0.1, 0.4  # over its own record, or else over the baseline's rate
 _REFUSED, _LATENCY, _OUTPUT = map(MEASURES.index, ("refused", "latency", "output_tokens"))
 
@@ -32,17 +36,47 @@ class WorseSession(NamedTuple):
 
 def worse_sessions(context: CheckContext) -> Iterator[WorseSession]:
     """Also those that look worse in too few answers to tell."""
-    latest = context.evidence.requests.units[-LATEST_REQUESTS:]
-    for unit, history in context.evidence.session_histories.by_session.items():
+    for history, share in _on_candidate(context):
         answers = history.candidate.shape[1]
-        if not answers or not (share := np.count_nonzero(latest == unit) / max(len(latest), 1)):
-            continue
-        for check, rule in (("refusals", _refusals), ("latency", _latency), ("cost", _cost)):
-            if check in history.excused or context.policy.checks.mode_of(check) != "enforce":
-                continue
-            if found := rule(context, history, share):
+        for check in _enforced(context):
+            if answers and check not in history.excused and (found := _RULES[check](context, history, share)):
                 description = f"one busy session, with {share:.0%} of the requests, {found}"
                 yield WorseSession(history, check, description, answers >= ENOUGH)
+
+
+def untried_session(context: CheckContext) -> str | None:
+    """Many sessions first meet the candidate at full traffic, and no later stage would compare them."""
+    every = context.evidence.session_histories.by_session.values()
+    if not _enforced(context) or not any(map(_is_untried, every)):
+        return None
+    if (calls := int(context.stage_tally[0][1])) < LATEST_REQUESTS:
+        return f"Waiting to see how busy sessions fare at full traffic: {calls} of {LATEST_REQUESTS} requests"
+    least_share = context.policy.checks.refusals.margin / 2  # since a share may be low by chance
+    for history, share in _on_candidate(context):
+        if _is_untried(history) and share > least_share:
+            return (
+                f"Waiting to see how one busy session fares, with {share:.0%} of the requests: "
+                f"it has had {history.candidate.shape[1]} of {ENOUGH} answers from the candidate"
+            )
+    return None
+
+
+def _is_untried(history: SessionHistory) -> bool:
+    return history.baseline.shape[1] >= ENOUGH > history.candidate.shape[1]
+
+
+def _enforced(context: CheckContext) -> list[str]:
+    return [check for check in _RULES if context.policy.checks.mode_of(check) == "enforce"]
+
+
+def _on_candidate(context: CheckContext) -> Iterator[tuple[SessionHistory, float]]:
+    """The sessions that it is answering now, each with its share of the alias's latest requests."""
+    window = context.evidence.requests
+    units, is_candidate = window.units[-LATEST_REQUESTS:], window.candidate[-LATEST_REQUESTS:]
+    is_answered = window.results[-LATEST_REQUESTS:] == ANSWERED
+    for unit, history in context.evidence.session_histories.by_session.items():
+        if len(arms := is_candidate[(units == unit) & is_answered]) and arms[-1]:
+            yield history, len(arms) / len(units)
 
 
 def _refusals(context: CheckContext, history: SessionHistory, share: float) -> str | None:
@@ -69,13 +103,12 @@ def _latency(context: CheckContext, history: SessionHistory, share: float) -> st
     settings, level = context.policy.checks.latency, context.evidence.baseline_levels.levels.get("latency")
     if not level or history.baseline.shape[1] < LONG_RECORD:
         return None
-    usual = max(_high_level(history, _LATENCY), level)
-    limit = max(usual * (1 + settings.max_increase), usual + settings.slack)
-    slow, first = history.candidate[_LATENCY] > limit, history.first[_LATENCY] > limit
-    if share * slow.mean() <= 1 - settings.quantile or not _has_risen(slow, first):
+    usual = np.maximum(_high_levels(history, _LATENCY), level)
+    limits = np.maximum(usual * (1 + settings.max_increase), usual + settings.slack)
+    if share * _risen_share(history, _LATENCY, limits) <= 1 - settings.quantile:
         return None
-    after, before = np.median(history.candidate[_LATENCY]), np.median(history.baseline[_LATENCY])
-    return f"waits {after:.3g} s for the candidate, against {before:.3g} s for the baseline"
+    after, before = history.candidate[_LATENCY].mean(), history.baseline[_LATENCY].mean()
+    return f"waits {after:.3g} s on average for the candidate, against {before:.3g} s for the baseline"
 
 
 def _cost(context: CheckContext, history: SessionHistory, share: float) -> str | None:
@@ -88,25 +121,32 @@ def _cost(context: CheckContext, history: SessionHistory, share: float) -> str |
     usual = share * before + (1 - share) * levels.levels.get(levels.spend, before)
     if not before or share * (after - before) <= allowed * usual:
         return None
-    limit = _high_level(history, _OUTPUT) * (1 + allowed)
-    if not _has_risen(history.candidate[_OUTPUT] > limit, history.first[_OUTPUT] > limit):
+    if not _risen_share(history, _OUTPUT, _high_levels(history, _OUTPUT) * (1 + allowed)):
         return None
     return f"gets longer answers from the candidate, which cost {after / before:.1f} times the baseline's"
 
 
-def _has_risen(is_high: np.ndarray, was_high_at_first: np.ndarray) -> bool:
-    """A rise that began only later is more likely the session's own doing."""
-    return _is_over(is_high, USUALLY_HIGH) and bool(was_high_at_first.mean() > 0.5)
+_RULES = {"refusals": _refusals, "latency": _latency, "cost": _cost}
+
+
+def _risen_share(history: SessionHistory, measure: int, limits: np.ndarray) -> float:
+    """Of high answers, if it is unusual. A rise that began later is more likely the session's doing."""
+    for limit, usual in zip(limits, USUALLY_HIGH.values(), strict=True):
+        is_high, was_high_at_first = history.candidate[measure] > limit, history.first[measure] > limit
+        if _is_over(is_high, usual) and was_high_at_first.mean() > usual + FIRST_SLACK:
+            return float(is_high.mean())
+    return 0.0
 
 
 def _is_over(flags: np.ndarray, level: float) -> bool:
-    """Whether their share is credibly over the level, or will be if it holds until there are enough."""
+    """Whether their share is so far over the level that ENOUGH of them would prove it."""
     share = np.count_nonzero(flags) / len(flags)
-    return bool(share > level and max(len(flags), ENOUGH) * divergence(share, level) >= EVIDENCE)
+    return bool(share > level and divergence(share, level) >= DIVERGENCE)
 
 
-def _high_level(history: SessionHistory, measure: int) -> float:
-    return float(np.sort(_blocks(history.baseline[measure]))[:, int(HIGH * BLOCK)].max())
+def _high_levels(history: SessionHistory, measure: int) -> np.ndarray:
+    ranks = [math.ceil(quantile * (BLOCK - 1)) for quantile in USUALLY_HIGH]
+    return np.asarray(np.sort(_blocks(history.baseline[measure]))[:, ranks].max(0))
 
 
 def _blocks(values: np.ndarray) -> np.ndarray:

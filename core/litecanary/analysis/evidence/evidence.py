@@ -118,6 +118,7 @@ class Evidence(Struct):
     def set_aside_full_traffic(self) -> None:
         """After a step back from it. Its failures may be an outage's, and the split is to tell."""
         self.forget_recent()
+        self.session_histories.forget_candidate()
         self.split_again = float(self.streams[OUTCOMES].buckets.epoch.max())
 
     def clamp_times(self, now: float) -> None:

@@ -49,8 +49,12 @@ class SessionHistories(Struct):
             own = (rows.unit == unit) & (columns["failed"] == 0)
             self.by_session[unit].add(answers[:, own], columns["candidate"][own] != 0)
 
+    def forget_candidate(self) -> None:
+        for history in self.by_session.values():
+            history.candidate, history.first = _no_answers(), _no_answers()
+
     def follow_busiest(self, latest_units: np.ndarray) -> None:
-        """Of those that have gone quiet, the ones that were longest are kept."""
+        """Half of the places go to the longest, so that a tenant keeps its record through a pause."""
         units, counts = np.unique(latest_units[latest_units != 0], return_counts=True)
         busy = Counter(
             dict(zip(units[counts >= BUSY].tolist(), counts[counts >= BUSY].tolist(), strict=True))
@@ -59,5 +63,7 @@ class SessionHistories(Struct):
             refused = history.baseline[MEASURES.index("refused")]
             self.baseline_refuses_sessions |= len(refused) >= BLOCK and bool(refused.mean() > 0.5)
         every = {unit: SessionHistory() for unit in busy.keys() - self.by_session.keys()} | self.by_session
-        kept = sorted(every, key=lambda unit: (busy[unit], every[unit].answers, unit))[-KEPT:]
+        by_length = sorted(every, key=lambda unit: (-every[unit].answers, -busy[unit], unit))
+        longest, others = by_length[: KEPT // 2], by_length[KEPT // 2 :]
+        kept = [*longest, *sorted(others, key=lambda unit: -busy[unit])][:KEPT]
         self.by_session = {unit: every[unit] for unit in kept}
