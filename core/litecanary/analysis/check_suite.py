@@ -56,6 +56,7 @@ class CheckSuite:
             accepted_costs=state.accepted_costs,
             excuses_errors=state.evidence.is_promoted and not state.failures.has_lasted,
             last_recheck=state.recheck,
+            is_overdue=state.now >= state.deadline,
         )
         context.accepted = {*self.policy.checks.behaviour.expected, *state.accepted}
         context.awaited = factory.awaited_signals(context, state.known_signals)

@@ -108,7 +108,7 @@ def _run(suite: CheckSuite, context: CheckContext, may_promote: bool) -> float:
         state.evidence.requests.excuse(sessions)  # only a person can resume, and has then been told
         return math.inf
     if worse := next((one for one in worse_sessions(context) if one.is_proved), None):
-        state.hold(policy, explain.worse_session(context, worse.description, state.requests[1]))
+        state.hold(policy, explain.worse_session(context, worse, state.requests[1]))
         worse.history.excused.append(worse.check)
         return math.inf
     if policy.judge and state.judge_trust.is_failed:

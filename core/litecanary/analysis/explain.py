@@ -4,6 +4,7 @@ import math
 
 from litecanary.analysis.checks.base import UNPROVED, Check, CheckContext
 from litecanary.analysis.checks.behaviour import Shares
+from litecanary.analysis.checks.worse_sessions import WorseSession, untried_session
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.evidence.request_window import MalformedSession
 from litecanary.analysis.recheck import Recheck
@@ -40,10 +41,11 @@ def malformed_session(context: CheckContext, session: MalformedSession, exposed:
     )
 
 
-def worse_session(context: CheckContext, description: str, exposed: int) -> str:
+def worse_session(context: CheckContext, worse: WorseSession, exposed: int) -> str:
+    provider = ", or the provider may be slow for both versions" if worse.check == "latency" else ""
     return (
-        f"Held because {description}. This was found {_where(context, exposed)}. "
-        "Its own requests may have changed, or the provider may be slow for both versions: if so, resume"
+        f"Held because {worse.description}. This was found {_where(context, exposed)}. "
+        f"Its own requests may have changed{provider}: if so, resume"
     )
 
 
@@ -142,6 +144,8 @@ def time_left(
 ) -> float | None:
     outcomes = context.outcomes
     if context.stage.kind != "full" and (elapsed <= 0 or not outcomes.information(ERRORS)):
+        return None
+    if untried_session(context):  # nothing says when it will call again
         return None
     elapsed = max(elapsed, 1e-9)
     enforced = [check for check in checks if check.is_enforced(context)]

@@ -79,22 +79,50 @@ def test_on_thin_traffic_the_last_stage_waits_for_a_tenant_that_has_just_moved()
     assert traffic.run({"refusals": 1}).phase == "held"
 
 
-@pytest.mark.parametrize(("refusals", "phase"), [(0.02, "promoted"), (0.5, "held")])
-def test_on_thin_traffic_a_tenant_gets_enough_answers_before_a_promotion(refusals, phase):
-    traffic = Traffic(0.9, share=0.05, per_second=0.1)
+@pytest.mark.parametrize(
+    ("share", "refusals", "phase", "least", "most"),
+    [(0.1, 0.5, "held", 64, 100), (0.03, 1, "held", 64, 100), (0.05, 0.02, "promoted", 20, 35)],
+)
+def test_on_thin_traffic_a_tenant_tries_the_candidate_before_a_promotion(share, refusals, phase, least, most):
+    traffic = Traffic(0.9, share, per_second=0.1)
 
     assert traffic.run({"refusals": refusals}).phase == phase
-    assert 64 <= traffic.exposed <= 100
+    assert least <= traffic.exposed <= most
 
 
-def test_a_tenant_that_has_left_delays_a_promotion_only_briefly():
+def absent_at_full_traffic():
     traffic = Traffic(0.9, per_second=0.1)
     while traffic.canary.weight < 1:
         traffic.send(USUAL, USUAL)
-    traffic.share, before = 0, traffic.canary.requests["candidate"]
+    traffic.share = 0
+    for _ in range(10):
+        traffic.send(USUAL, USUAL)
+    return traffic
+
+
+def test_a_promotion_waits_for_a_tenant_that_pauses():
+    traffic = absent_at_full_traffic()
+    assert "to try the candidate: it has had 0 of 64 answers" in traffic.canary.reason
+    assert traffic.canary.time_left(traffic.now) is None
+    traffic.share = 0.25
+
+    assert traffic.run({"refusals": 1}).phase == "held"
+
+
+def test_a_tenant_that_has_left_is_waited_for_as_long_as_it_had_lasted():
+    traffic = absent_at_full_traffic()
+    lasted = sum(traffic.canary.requests.values()) - 10 * BATCH
 
     assert traffic.run({}).phase == "promoted"
-    assert traffic.canary.requests["candidate"] - before == 300
+    assert sum(traffic.canary.requests.values()) == pytest.approx(2 * lasted, abs=2 * BATCH)
+
+
+def test_the_wait_for_a_tenant_ends_at_the_deadline():
+    canary = absent_at_full_traffic().canary
+
+    canary.decide(canary.policy.max_duration)
+
+    assert canary.phase == "promoted"
 
 
 def test_a_rollout_is_held_if_half_of_a_tenants_answers_are_far_longer():
@@ -132,7 +160,7 @@ def test_a_tenant_that_is_back_on_the_baseline_is_not_waited_for():
     traffic = Traffic(0.4)
     while not traffic.exposed:
         traffic.send(USUAL | {"refusals": 1}, USUAL)
-    traffic.joins_at = 1
+    traffic.joins_at = 0.9
 
     assert traffic.run({}).phase == "promoted"
 

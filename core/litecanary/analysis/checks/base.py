@@ -53,6 +53,7 @@ class CheckContext:
     excuses_errors: bool = False  # after a promotion, while failures are still brief
     excuses_unrescued: bool = False  # then a failed call counts only if the baseline was asked too
     last_recheck: Recheck | None = None
+    is_overdue: bool = False  # the deadline has come
     close_call: bool = False  # set by a check that is near BLOCK
     views: dict[str, StreamView] = field(default_factory=dict)
 

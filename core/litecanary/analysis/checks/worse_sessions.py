@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from litecanary.analysis.checks.base import CheckContext
-from litecanary.analysis.evidence.request_window import ANSWERED
 from litecanary.analysis.evidence.session_histories import BLOCK, MEASURES, SessionHistory
 from litecanary.analysis.sequential_tests import divergence
 
 ENOUGH = 2 * BLOCK  # answers
 LONG_RECORD = 4 * BLOCK  # of the baseline's answers, for amounts: an agent's vary from one phase to the next
 DIVERGENCE = 0.15  # ENOUGH unrelated answers have a chance under 1e-4 of looking so much worse
-LATEST_REQUESTS = 256  # of the alias, among which a session's share is measured
+# A session is tried for its share of so many requests: a small one matters only if it is very much worse.
+TRIAL_REQUESTS = 512
 # An amount is high above a quantile of the session's worst block on the baseline. For each quantile, the
 # share of answers that may be high, with room for a quantile that was estimated too low.
 USUALLY_HIGH = {0.75: 0.35, 1.0: 0.1}
@@ -36,47 +36,41 @@ class WorseSession(NamedTuple):
 
 def worse_sessions(context: CheckContext) -> Iterator[WorseSession]:
     """Also those that look worse in too few answers to tell."""
-    for history, share in _on_candidate(context):
-        answers = history.candidate.shape[1]
+    for history, share in _open_sessions(context):
+        if not history.is_on_candidate or not (answers := history.candidate.shape[1]):
+            continue
         for check in _enforced(context):
-            if answers and check not in history.excused and (found := _RULES[check](context, history, share)):
+            if check not in history.excused and (found := _RULES[check](context, history, share)):
                 description = f"one busy session, with {share:.0%} of the requests, {found}"
                 yield WorseSession(history, check, description, answers >= ENOUGH)
 
 
 def untried_session(context: CheckContext) -> str | None:
-    """Many sessions first meet the candidate at full traffic, and no later stage would compare them."""
-    every = context.evidence.session_histories.by_session.values()
-    if not _enforced(context) or not any(map(_is_untried, every)):
+    """Many sessions first meet the candidate at full traffic, and no later stage would compare them.
+
+    Nothing has been seen to be wrong, so the wait ends at the deadline.
+    """
+    if context.stage.kind != "full" or context.is_overdue or not _enforced(context):
         return None
-    if (calls := int(context.stage_tally[0][1])) < LATEST_REQUESTS:
-        return f"Waiting to see how busy sessions fare at full traffic: {calls} of {LATEST_REQUESTS} requests"
-    least_share = context.policy.checks.refusals.margin / 2  # since a share may be low by chance
-    for history, share in _on_candidate(context):
-        if _is_untried(history) and share > least_share:
+    for history, share in _open_sessions(context):
+        if history.baseline.shape[1] < ENOUGH or share <= context.policy.checks.refusals.margin:
+            continue
+        if (answers := history.candidate.shape[1]) < (needed := min(round(share * TRIAL_REQUESTS), ENOUGH)):
             return (
-                f"Waiting to see how one busy session fares, with {share:.0%} of the requests: "
-                f"it has had {history.candidate.shape[1]} of {ENOUGH} answers from the candidate"
+                f"Waiting for one busy session, with {share:.0%} of the requests, to try the candidate: "
+                f"it has had {answers} of {needed} answers"
             )
     return None
-
-
-def _is_untried(history: SessionHistory) -> bool:
-    return history.baseline.shape[1] >= ENOUGH > history.candidate.shape[1]
 
 
 def _enforced(context: CheckContext) -> list[str]:
     return [check for check in _RULES if context.policy.checks.mode_of(check) == "enforce"]
 
 
-def _on_candidate(context: CheckContext) -> Iterator[tuple[SessionHistory, float]]:
-    """The sessions that it is answering now, each with its share of the alias's latest requests."""
-    window = context.evidence.requests
-    units, is_candidate = window.units[-LATEST_REQUESTS:], window.candidate[-LATEST_REQUESTS:]
-    is_answered = window.results[-LATEST_REQUESTS:] == ANSWERED
-    for unit, history in context.evidence.session_histories.by_session.items():
-        if len(arms := is_candidate[(units == unit) & is_answered]) and arms[-1]:
-            yield history, len(arms) / len(units)
+def _open_sessions(context: CheckContext) -> Iterator[tuple[SessionHistory, float]]:
+    for history in context.evidence.session_histories.by_session.values():
+        if share := history.share(context.outcomes.stats.seen):
+            yield history, share
 
 
 def _refusals(context: CheckContext, history: SessionHistory, share: float) -> str | None:
@@ -140,7 +134,7 @@ def _risen_share(history: SessionHistory, measure: int, limits: np.ndarray) -> f
 
 def _is_over(flags: np.ndarray, level: float) -> bool:
     """Whether their share is so far over the level that ENOUGH of them would prove it."""
-    share = np.count_nonzero(flags) / len(flags)
+    share = np.asarray(flags.mean(dtype=float))
     return bool(share > level and divergence(share, level) >= DIVERGENCE)
 
 

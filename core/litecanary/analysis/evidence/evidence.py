@@ -149,7 +149,7 @@ class Evidence(Struct):
             if run.unit is not None:
                 self.failure_runs.add(run.columns, run.unit, stats.seen, failure_limit(policy))
             if not self.is_promoted:
-                self.session_histories.add(run)
+                self.session_histories.add(run, stats.seen)
             losses = baseline_levels.losses(
                 policy.checks, run.columns, stats.buckets.baseline_levels.take(bucket, 1)
             )
@@ -164,7 +164,7 @@ class Evidence(Struct):
             if stats.tidy():
                 self.lengths.update()
                 self.requests.note_baseline_sessions()
-                self.session_histories.follow_busiest(self.requests.units)
+                self.session_histories.follow_busiest(self.requests.units, stats.seen)
                 baseline_levels.update(policy.checks)
                 baseline_levels.assign_to(stats)
                 if self.weight < 1:  # after that, sessions are cut short

@@ -1,7 +1,5 @@
 """Each busy session's answers on both versions, so that it can be compared with its own past."""
 
-from collections import Counter
-
 import numpy as np
 from msgspec import Struct, field
 
@@ -21,49 +19,63 @@ def _no_answers() -> np.ndarray:
 class SessionHistory(Struct):
     """Each table has a row for each of MEASURES, and a column for each answer."""
 
+    began: int  # this and `last_seen` count the alias's requests
+    last_seen: int
+    answers: int  # also those from before it was followed, which are not in the tables
+    is_on_candidate: bool = False
     baseline: np.ndarray = field(default_factory=_no_answers)  # the latest
     candidate: np.ndarray = field(default_factory=_no_answers)  # the latest
     first: np.ndarray = field(default_factory=_no_answers)  # the candidate's first block
-    answers: int = 0
     excused: list[str] = field(default_factory=list)  # the checks that have held the rollout for it
 
-    def add(self, answers: np.ndarray, is_candidate: np.ndarray) -> None:
+    def add(self, answers: np.ndarray, is_candidate: np.ndarray, last_seen: int) -> None:
         self.answers += len(is_candidate)
+        self.last_seen, self.is_on_candidate = last_seen, bool(is_candidate[-1])
         self.baseline = np.hstack((self.baseline, answers[:, ~is_candidate]))[:, -_BASELINE:]
         self.candidate = np.hstack((self.candidate, answers[:, is_candidate]))[:, -_CANDIDATE:]
         self.first = np.hstack((self.first, answers[:, is_candidate]))[:, :BLOCK]
+
+    def share(self, seen: int) -> float:
+        """Of the alias's requests since it began. It has ended once it is absent as long as it had lasted."""
+        has_ended = seen - self.last_seen > self.last_seen - self.began
+        return 0.0 if has_ended else self.answers / (seen - self.began)
 
 
 class SessionHistories(Struct):
     by_session: dict[int, SessionHistory] = field(default_factory=dict)
     baseline_refuses_sessions: bool = False  # it has refused most of some busy session's requests
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Rows, seen: int) -> None:
+        """`seen` requests came before these."""
         if rows.unit is None or not self.by_session:
             return
-        if not (present := self.by_session.keys() & rows.unit.tolist()):
-            return
         columns, missing = rows.columns, np.zeros(len(rows))
+        units = np.where(columns["failed"] == 0, rows.unit, 0)
+        if not (present := self.by_session.keys() & units.tolist()):
+            return
         answers = np.fmax([columns.get(name, missing) for name in MEASURES], 0, dtype=np.float32)
         for unit in present:
-            own = (rows.unit == unit) & (columns["failed"] == 0)
-            self.by_session[unit].add(answers[:, own], columns["candidate"][own] != 0)
+            own = np.flatnonzero(units == unit)
+            self.by_session[unit].add(
+                answers[:, own], columns["candidate"][own] != 0, seen + int(own[-1]) + 1
+            )
 
     def forget_candidate(self) -> None:
         for history in self.by_session.values():
             history.candidate, history.first = _no_answers(), _no_answers()
 
-    def follow_busiest(self, latest_units: np.ndarray) -> None:
+    def follow_busiest(self, latest_units: np.ndarray, seen: int) -> None:
         """Half of the places go to the longest, so that a tenant keeps its record through a pause."""
-        units, counts = np.unique(latest_units[latest_units != 0], return_counts=True)
-        busy = Counter(
-            dict(zip(units[counts >= BUSY].tolist(), counts[counts >= BUSY].tolist(), strict=True))
-        )
         for history in self.by_session.values():
             refused = history.baseline[MEASURES.index("refused")]
             self.baseline_refuses_sessions |= len(refused) >= BLOCK and bool(refused.mean() > 0.5)
-        every = {unit: SessionHistory() for unit in busy.keys() - self.by_session.keys()} | self.by_session
-        by_length = sorted(every, key=lambda unit: (-every[unit].answers, -busy[unit], unit))
+        units, counts = np.unique(latest_units[latest_units != 0], return_counts=True)
+        busy = dict(zip(units[counts >= BUSY].tolist(), counts[counts >= BUSY].tolist(), strict=True))
+        every = dict(self.by_session)
+        for unit in busy.keys() - every.keys():
+            places = np.flatnonzero(latest_units == unit) + seen - len(latest_units)
+            every[unit] = SessionHistory(int(places[0]), int(places[-1]) + 1, len(places))
+        by_length = sorted(every, key=lambda unit: (-every[unit].answers, unit))
         longest, others = by_length[: KEPT // 2], by_length[KEPT // 2 :]
-        kept = [*longest, *sorted(others, key=lambda unit: -busy[unit])][:KEPT]
+        kept = [*longest, *sorted(others, key=lambda unit: -busy.get(unit, 0))][:KEPT]
         self.by_session = {unit: every[unit] for unit in kept}
