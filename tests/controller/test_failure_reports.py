@@ -84,6 +84,14 @@ def test_a_new_rollout_is_not_said_to_be_heading_for_failure(real_harness):
     assert words == "no estimate: the candidate has had too few requests so far"
 
 
+def test_a_last_stage_that_waits_is_not_said_to_be_heading_for_failure(real_harness):
+    real_harness.start()
+    requests = {"baseline": 900, "candidate": 100}
+    waiting = replace(real_harness.state().rollout, weight=1.0, requests=requests, time_left=None)
+
+    assert forecast(waiting, real_harness.now()).words == "no estimate: it waits for more requests at 100%"
+
+
 def test_a_check_that_is_heading_for_a_block_is_named_and_no_promotion_is_forecast(real_harness):
     real_harness.start(stages=[50, 100], min_stage_time="1h")
     rows = real_harness.worker.outcomes(140, real_harness.route(), started=real_harness.now())

@@ -10,6 +10,7 @@ from litecanary.analysis.checks.bill import BillCheck
 from litecanary.analysis.checks.errors import ErrorsCheck
 from litecanary.analysis.checks.preconditions import labels_in_transit, traffic_obstacle
 from litecanary.analysis.checks.sample_ratio import split_result
+from litecanary.analysis.checks.worse_sessions import LONGEST_WAIT
 from litecanary.analysis.state import CanaryState
 from litecanary.config.policy import Policy
 from litecanary.models.check_result import CheckResult
@@ -56,7 +57,7 @@ class CheckSuite:
             accepted_costs=state.accepted_costs,
             excuses_errors=state.evidence.is_promoted and not state.failures.has_lasted,
             last_recheck=state.recheck,
-            is_overdue=state.now >= state.deadline,
+            session_wait_ends=min(state.entered + LONGEST_WAIT, state.deadline),
         )
         context.accepted = {*self.policy.checks.behaviour.expected, *state.accepted}
         context.awaited = factory.awaited_signals(context, state.known_signals)

@@ -141,7 +141,7 @@ def _pass_stage(suite: CheckSuite, context: CheckContext) -> None:
         state.enter(suite.policy, state.stage + 1)
     if not promotes:
         return
-    state.promote(suite.policy, explain.promoted(state.requests[1], state.now - state.began))
+    state.promote(suite.policy, explain.promoted(context, state.requests[1], state.now - state.began))
 
 
 def _is_last_step(suite: CheckSuite) -> bool:

@@ -4,7 +4,7 @@ import math
 
 from litecanary.analysis.checks.base import UNPROVED, Check, CheckContext
 from litecanary.analysis.checks.behaviour import Shares
-from litecanary.analysis.checks.worse_sessions import WorseSession, untried_session
+from litecanary.analysis.checks.worse_sessions import WorseSession, untried_session, wait_for_session
 from litecanary.analysis.evidence.losses import ERRORS
 from litecanary.analysis.evidence.request_window import MalformedSession
 from litecanary.analysis.recheck import Recheck
@@ -91,9 +91,10 @@ def promotion_undone(context: CheckContext, check: Check, seconds: float) -> str
     return f"Rolled back {format_duration(seconds)} after its promotion: {shown}; {result.detail}"
 
 
-def promoted(requests: int, seconds: float) -> str:
+def promoted(context: CheckContext, requests: int, seconds: float) -> str:
     after = f"{requests:,} candidate requests in {format_duration(seconds)}"
-    return f"Promoted after {after}: all required checks passed"
+    but = f", but {untried}" if (untried := untried_session(context)) else ""
+    return f"Promoted after {after}: all required checks passed{but}"
 
 
 def at_deadline(context: CheckContext, waiting: str | None) -> str:
@@ -145,7 +146,7 @@ def time_left(
     outcomes = context.outcomes
     if context.stage.kind != "full" and (elapsed <= 0 or not outcomes.information(ERRORS)):
         return None
-    if untried_session(context):  # nothing says when it will call again
+    if wait_for_session(context):  # nothing says when it will call again
         return None
     elapsed = max(elapsed, 1e-9)
     enforced = [check for check in checks if check.is_enforced(context)]

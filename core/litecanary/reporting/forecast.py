@@ -64,6 +64,8 @@ def _why_none(rollout: Rollout, now: float) -> str | None:
             return f"the check on {check.title} is beyond its limit so far"
     if rollout.time_left is not None:
         return None
+    if rollout.weight == 1:
+        return "it waits for more requests at 100%"
     if rollout.requests["candidate"] < FEW_REQUESTS:
         return "the candidate has had too few requests so far"
     return "the evidence so far does not lead to a promotion"

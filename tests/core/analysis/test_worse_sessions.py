@@ -5,7 +5,7 @@ import pytest
 
 from litecanary import Canary, Outcomes, Policy
 
-BATCH, TENANT = 50, 7
+BATCH, TENANT, HOUR = 50, 7, 3600
 USUAL = {"refusals": 0.02, "output": 1, "input": 1, "latency": 1}
 
 
@@ -90,8 +90,8 @@ def test_on_thin_traffic_a_tenant_tries_the_candidate_before_a_promotion(share, 
     assert least <= traffic.exposed <= most
 
 
-def absent_at_full_traffic():
-    traffic = Traffic(0.9, per_second=0.1)
+def absent_at_full_traffic(**policy):
+    traffic = Traffic(0.9, per_second=0.1, **policy)
     while traffic.canary.weight < 1:
         traffic.send(USUAL, USUAL)
     traffic.share = 0
@@ -102,27 +102,68 @@ def absent_at_full_traffic():
 
 def test_a_promotion_waits_for_a_tenant_that_pauses():
     traffic = absent_at_full_traffic()
-    assert "to try the candidate: it has had 0 of 64 answers" in traffic.canary.reason
+    assert traffic.canary.reason.startswith("Waiting at most 23h") and "0 of the 64" in traffic.canary.reason
     assert traffic.canary.time_left(traffic.now) is None
     traffic.share = 0.25
 
     assert traffic.run({"refusals": 1}).phase == "held"
 
 
-def test_a_tenant_that_has_left_is_waited_for_as_long_as_it_had_lasted():
+def test_a_tenant_that_has_left_is_waited_for_twice_as_long_as_it_had_lasted():
     traffic = absent_at_full_traffic()
     lasted = sum(traffic.canary.requests.values()) - 10 * BATCH
 
     assert traffic.run({}).phase == "promoted"
-    assert sum(traffic.canary.requests.values()) == pytest.approx(2 * lasted, abs=2 * BATCH)
+    assert sum(traffic.canary.requests.values()) == pytest.approx(3 * lasted, abs=3 * BATCH)
+
+
+def test_the_wait_for_a_tenant_ends_after_a_day_and_the_promotion_says_so():
+    traffic = absent_at_full_traffic()
+    canary, a_day_in = traffic.canary, traffic.now - 10 * BATCH / traffic.per_second + 24 * HOUR
+
+    canary.decide(a_day_in - 1)
+    assert canary.phase == "running"
+    canary.decide(a_day_in)
+
+    assert canary.phase == "promoted"
+    assert "passed, but one busy session" in canary.reason and "0 of the 64 answers" in canary.reason
 
 
 def test_the_wait_for_a_tenant_ends_at_the_deadline():
-    canary = absent_at_full_traffic().canary
+    canary = absent_at_full_traffic(max_duration="20h").canary
+    assert canary.phase == "running"
 
-    canary.decide(canary.policy.max_duration)
+    canary.decide(20 * HOUR)
 
     assert canary.phase == "promoted"
+
+
+@pytest.mark.parametrize(("calls", "phase"), [(1, "promoted"), (2, "promoted"), (20, "held")])
+def test_a_tenant_that_leaves_after_only_refusals_holds_the_rollout_unless_they_are_few(calls, phase):
+    traffic = absent_at_full_traffic()
+    canary, every = traffic.canary, np.ones(calls)
+    canary.observe(
+        Outcomes(traffic.now * every, every, 0 * every, refused=every, unit=np.full(calls, TENANT))
+    )
+
+    canary.decide(traffic.now)
+    assert canary.reason.startswith("Waiting to see whether this goes on")
+    canary.decide(canary.policy.max_duration)
+
+    assert canary.phase == phase
+
+
+def test_one_refusal_of_a_tenant_does_not_delay_an_earlier_stage():
+    traffic = Traffic(0.4, per_second=0.1)
+    while traffic.canary.weight < 0.5:
+        traffic.send(USUAL, USUAL)
+    traffic.share, one = 0, np.ones(1)
+    traffic.canary.observe(Outcomes(traffic.now * one, one, 0 * one, refused=one, unit=np.full(1, TENANT)))
+    while traffic.canary.weight < 1:
+        traffic.send(USUAL, USUAL)
+        assert traffic.canary.weight == 1 or "busy session" not in traffic.canary.reason
+
+    assert "was refused in 1 of its last 1 calls" in traffic.canary.reason
 
 
 def test_a_rollout_is_held_if_half_of_a_tenants_answers_are_far_longer():

@@ -53,7 +53,7 @@ class CheckContext:
     excuses_errors: bool = False  # after a promotion, while failures are still brief
     excuses_unrescued: bool = False  # then a failed call counts only if the baseline was asked too
     last_recheck: Recheck | None = None
-    is_overdue: bool = False  # the deadline has come
+    session_wait_ends: float = math.inf  # after this, the stage waits for no busy session to call again
     close_call: bool = False  # set by a check that is near BLOCK
     views: dict[str, StreamView] = field(default_factory=dict)
 

@@ -9,7 +9,7 @@ from litecanary.analysis.checks.busy_sessions import suspect_sessions
 from litecanary.analysis.checks.error_ceiling import may_be_over_ceiling, unshared_failure_rate
 from litecanary.analysis.checks.recheck import missing_comparison
 from litecanary.analysis.checks.sample_ratio import FIRST_ANSWER, mismatch
-from litecanary.analysis.checks.worse_sessions import untried_session, worse_sessions
+from litecanary.analysis.checks.worse_sessions import wait_for_session, worse_sessions
 from litecanary.analysis.evidence.activity import SHORTEST_PAUSE
 from litecanary.analysis.evidence.evidence import OUTCOMES
 from litecanary.analysis.evidence.losses import ERRORS
@@ -50,7 +50,7 @@ def traffic_obstacle(context: CheckContext) -> str | None:
     if context.stage.kind == "shadow":
         return None
     if context.stage.kind == "full":
-        return _unproved_ceiling(context) or _partial_batch(context) or untried_session(context)
+        return _unproved_ceiling(context) or _partial_batch(context) or wait_for_session(context)
     if context.recheck:
         return missing_comparison(context)
     if fault := mismatch(context, certain=False):
@@ -108,5 +108,6 @@ def labels_in_transit(context: CheckContext) -> str | None:
 def next_change(context: CheckContext) -> float:
     """When time alone could remove an obstacle, or make evidence that is there already readable."""
     due = context.outcomes.buckets.newest + np.array((context.policy.feedback_delay, FIRST_ANSWER))[:, None]
+    due = np.append(due, context.session_wait_ends)
     soonest = float(due.min(where=due > context.now, initial=math.inf))
     return min(soonest, *(context.read(stream).next_settling() for stream in {OUTCOMES, *context.awaited}))

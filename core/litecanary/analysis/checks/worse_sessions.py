@@ -13,8 +13,12 @@ import numpy as np
 from litecanary.analysis.checks.base import CheckContext
 from litecanary.analysis.evidence.session_histories import BLOCK, MEASURES, SessionHistory
 from litecanary.analysis.sequential_tests import divergence
+from litecanary.common.durations import format_duration
+from litecanary.models.traffic_rates import DAY
 
+LONGEST_WAIT = DAY  # at full traffic: a daily job or a daytime tenant is back by then
 ENOUGH = 2 * BLOCK  # answers
+FEW = 8  # answers, in which one or two can make a session look worse
 LONG_RECORD = 4 * BLOCK  # of the baseline's answers, for amounts: an agent's vary from one phase to the next
 DIVERGENCE = 0.15  # ENOUGH unrelated answers have a chance under 1e-4 of looking so much worse
 # A session is tried for its share of so many requests: a small one matters only if it is very much worse.
@@ -36,8 +40,9 @@ class WorseSession(NamedTuple):
 
 def worse_sessions(context: CheckContext) -> Iterator[WorseSession]:
     """Also those that look worse in too few answers to tell."""
+    least = 1 if context.stage.kind == "full" and context.now < context.session_wait_ends else FEW
     for history, share in _open_sessions(context):
-        if not history.is_on_candidate or not (answers := history.candidate.shape[1]):
+        if not history.is_on_candidate or (answers := history.candidate.shape[1]) < least:
             continue
         for check in _enforced(context):
             if check not in history.excused and (found := _RULES[check](context, history, share)):
@@ -46,20 +51,24 @@ def worse_sessions(context: CheckContext) -> Iterator[WorseSession]:
 
 
 def untried_session(context: CheckContext) -> str | None:
-    """Many sessions first meet the candidate at full traffic, and no later stage would compare them.
-
-    Nothing has been seen to be wrong, so the wait ends at the deadline.
-    """
-    if context.stage.kind != "full" or context.is_overdue or not _enforced(context):
+    """Many sessions first meet the candidate at full traffic, and no later stage would compare them."""
+    if context.stage.kind != "full" or not _enforced(context):
         return None
     for history, share in _open_sessions(context):
         if history.baseline.shape[1] < ENOUGH or share <= context.policy.checks.refusals.margin:
             continue
         if (answers := history.candidate.shape[1]) < (needed := min(round(share * TRIAL_REQUESTS), ENOUGH)):
             return (
-                f"Waiting for one busy session, with {share:.0%} of the requests, to try the candidate: "
-                f"it has had {answers} of {needed} answers"
+                f"one busy session, with {share:.0%} of the requests since it began, "
+                f"has had {answers} of the {needed} answers needed to test the candidate on it"
             )
+    return None
+
+
+def wait_for_session(context: CheckContext) -> str | None:
+    """Nothing has been seen to be wrong, so this wait has an end."""
+    if (left := context.session_wait_ends - context.now) > 0 and (untried := untried_session(context)):
+        return f"Waiting at most {format_duration(left)} more: {untried}"
     return None
 
 

@@ -9,6 +9,7 @@ MEASURES = ("refused", "latency", "output_tokens", "cost", "tokens")
 BLOCK = 32  # answers
 BUSY = 16  # requests in the request window, from which a session is followed
 KEPT = 16  # sessions
+ABSENCE = 2  # times as long as it had lasted ends a session: a working day of 8 hours leaves 16
 _BASELINE, _CANDIDATE = 8 * BLOCK, 3 * BLOCK  # answers that are kept of each
 
 
@@ -36,8 +37,8 @@ class SessionHistory(Struct):
         self.first = np.hstack((self.first, answers[:, is_candidate]))[:, :BLOCK]
 
     def share(self, seen: int) -> float:
-        """Of the alias's requests since it began. It has ended once it is absent as long as it had lasted."""
-        has_ended = seen - self.last_seen > self.last_seen - self.began
+        """Of the alias's requests since it began, or 0 once it has ended."""
+        has_ended = seen - self.last_seen > ABSENCE * (self.last_seen - self.began)
         return 0.0 if has_ended else self.answers / (seen - self.began)
 
 
