@@ -114,7 +114,7 @@ def test_a_tenant_that_has_left_is_waited_for_twice_as_long_as_it_had_lasted():
     lasted = sum(traffic.canary.requests.values()) - 10 * BATCH
 
     assert traffic.run({}).phase == "promoted"
-    assert sum(traffic.canary.requests.values()) == pytest.approx(3 * lasted, abs=3 * BATCH)
+    assert sum(traffic.canary.requests.values()) == pytest.approx(3 * lasted, abs=2 * BATCH)
 
 
 def test_the_wait_for_a_tenant_ends_after_a_day_and_the_promotion_says_so():
