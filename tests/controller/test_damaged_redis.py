@@ -7,11 +7,11 @@ import pytest
 from structlog.testing import capture_logs
 
 from litecanary.analysis.canary import Canary
+from litecanary.common.durations import HOUR
 from litecanary.errors import InputError, StoreError
 from litecanary.models.actor import Actor
 from litecanary.models.command import Action
 from litecanary.models.events import CallRow
-from litecanary.models.traffic_rates import HOUR
 from litecanary.services.doctor import examine
 from litecanary.services.rollouts import steer
 from litecanary.services.status import overview

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from litecanary.common.durations import DAY
 from litecanary.lifecycle import health_review
-from litecanary.lifecycle.drift import DAY
 from litecanary.models.alias import AliasState
 from litecanary.models.answers import TRAIT_BITS
 from litecanary.models.history import Event

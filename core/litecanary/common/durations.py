@@ -5,7 +5,9 @@ import time
 
 from litecanary.errors import InputError
 
-_SECONDS = {"d": 86_400.0, "h": 3_600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
+HOUR = 3600.0
+DAY = 24 * HOUR
+_SECONDS = {"d": DAY, "h": HOUR, "m": 60.0, "s": 1.0, "ms": 0.001}
 
 
 def parse_duration(text: str) -> float:

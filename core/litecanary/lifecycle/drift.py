@@ -7,11 +7,11 @@ range that blocks of the same size have covered in the last week or two.
 from math import log, sqrt
 from typing import NamedTuple
 
+from litecanary.common.durations import DAY
 from litecanary.models.answers import BEHAVIOUR, MALFORMED
 from litecanary.models.drift import BLOCK_SIZES, Counts, Departure, Extremes, Incident, Series, TimeScale
 from litecanary.models.health import ERRORS, REFUSALS
 
-DAY = 86400.0
 WEEK = 8 * DAY  # with a day to spare, so that a weekly job is never forgotten
 YOUNG_SECONDS = 1.1 * DAY  # until then a record has not seen the daily rhythm
 YOUNG_SCALES = 2

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from shlex import quote
 
+from litecanary.common.durations import DAY
 from litecanary.common.wording import pin_advice
 from litecanary.lifecycle import drift
 from litecanary.lifecycle.health import NOTICE_SECONDS, commonest
@@ -42,7 +43,7 @@ def review(state: AliasState, by: str, now: float) -> list[Transition]:
     if (change := health.model_change) and not change.is_announced:
         change.is_announced = True
         notices.append((Event.MODEL_CHANGED, _model_warning(state, change)))
-    elif change and now - change.at > drift.DAY:
+    elif change and now - change.at > DAY:
         health.model_change = None
     found = [of_outage] if of_outage else []
     return found + [state.transition(event, by, reason, now) for event, reason in notices]
@@ -69,7 +70,7 @@ def _review_check(state: AliasState, check: str, now: float) -> Iterator[Notice]
         drift.end_departure(series, check, now)
         if departure.is_reported:
             yield Event.HEALTH_RESTORED, f"{state.baseline.name} is back within its usual range of {check}"
-    elif (state.health.heard_at or 0) - departure.since > drift.DAY:
+    elif (state.health.heard_at or 0) - departure.since > DAY:
         state.health.series[check] = drift.reset_to_latest(series)
     elif not departure.is_reported and drift.is_credible(departure, check) and not departure.calm_calls:
         # With no record to go by, rejected requests may be what its callers always send.

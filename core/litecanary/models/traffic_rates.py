@@ -2,8 +2,7 @@
 
 from msgspec import Struct, field
 
-HOUR = 3600
-DAY = 24 * HOUR
+from litecanary.common.durations import DAY, HOUR
 
 
 class TrafficRates(Struct):

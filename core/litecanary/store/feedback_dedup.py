@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import blake2b
 
+from litecanary.common.durations import HOUR
 from litecanary.config.policy import FEEDBACK_WINDOW
 from litecanary.models.events import FeedbackRow
-from litecanary.models.traffic_rates import HOUR
 from litecanary.store import keys
 from litecanary.store.commit import Commit
 from litecanary.store.connection import Connection, WrongType

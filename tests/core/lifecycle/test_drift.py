@@ -4,9 +4,9 @@ from copy import deepcopy
 
 import pytest
 
+from litecanary.common.durations import DAY
 from litecanary.common.serialization import encode
 from litecanary.lifecycle import provider_models
-from litecanary.lifecycle.drift import DAY
 from litecanary.lifecycle.health_review import warnings
 from litecanary.models.health import Health
 from tests.support.alias_traffic import AliasTraffic

@@ -13,8 +13,7 @@ import numpy as np
 from litecanary.analysis.checks.base import CheckContext
 from litecanary.analysis.evidence.session_histories import BLOCK, MEASURES, SessionHistory
 from litecanary.analysis.sequential_tests import divergence
-from litecanary.common.durations import format_duration
-from litecanary.models.traffic_rates import DAY
+from litecanary.common.durations import DAY, format_duration
 
 LONGEST_WAIT = DAY  # at full traffic: a daily job or a daytime tenant is back by then
 ENOUGH = 2 * BLOCK  # answers
