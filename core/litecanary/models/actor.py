@@ -1,5 +1,7 @@
 """Who asks for a change."""
 
+from functools import cached_property
+
 from msgspec import Struct
 
 from litecanary.errors import Forbidden
@@ -8,7 +10,7 @@ from litecanary.models.access import PERMISSIONS, Permission, Role
 UNVERIFIED = " (unverified)"
 
 
-class Actor(Struct, frozen=True):
+class Actor(Struct, frozen=True, dict=True):
     name: str
     verified: bool  # a login proved the name
     person: str = ""  # the unverified name of whoever is using a shared login
@@ -19,7 +21,11 @@ class Actor(Struct, frozen=True):
         return self.role is None or permission in PERMISSIONS[self.role]
 
     def sees(self, alias: str) -> bool:
-        return self.aliases is None or alias in self.aliases
+        return self.aliases is None or alias in self._alias_set
+
+    @cached_property
+    def _alias_set(self) -> frozenset[str]:
+        return frozenset(self.aliases or ())
 
     def require(self, alias: str) -> None:
         """The refusal is the same whether or not the alias exists."""
