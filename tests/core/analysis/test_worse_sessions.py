@@ -90,8 +90,8 @@ def test_on_thin_traffic_a_tenant_tries_the_candidate_before_a_promotion(share, 
     assert least <= traffic.exposed <= most
 
 
-def absent_at_full_traffic(**policy):
-    traffic = Traffic(0.9, per_second=0.1, **policy)
+def absent_at_full_traffic(per_second=0.1, **policy):
+    traffic = Traffic(0.9, per_second=per_second, **policy)
     while traffic.canary.weight < 1:
         traffic.send(USUAL, USUAL)
     traffic.share = 0
@@ -109,12 +109,39 @@ def test_a_promotion_waits_for_a_tenant_that_pauses():
     assert traffic.run({"refusals": 1}).phase == "held"
 
 
-def test_a_tenant_that_has_left_is_waited_for_twice_as_long_as_it_had_lasted():
-    traffic = absent_at_full_traffic()
+def test_a_job_of_under_an_hour_is_waited_for_twice_as_long_as_it_had_lasted():
+    traffic = absent_at_full_traffic(per_second=5)
+    assert traffic.now < HOUR
     lasted = sum(traffic.canary.requests.values()) - 10 * BATCH
 
     assert traffic.run({}).phase == "promoted"
     assert sum(traffic.canary.requests.values()) == pytest.approx(3 * lasted, abs=2 * BATCH)
+
+
+def after_a_shift_of(hours):
+    traffic = Traffic(0.9, share=0.5, per_second=0.1)
+    while traffic.now < hours * HOUR:
+        traffic.send(USUAL, USUAL)
+    traffic.share = 0
+    return traffic
+
+
+@pytest.mark.parametrize("hours", [2, 6])
+def test_a_tenant_that_works_a_few_hours_a_day_is_waited_for_overnight(hours):
+    traffic = after_a_shift_of(hours)
+    while traffic.now < 24 * HOUR and traffic.canary.phase == "running":
+        traffic.send(USUAL, USUAL)
+    assert traffic.canary.weight == 1
+    traffic.canary, traffic.share = Canary.restore(traffic.canary.checkpoint()), 0.5
+
+    assert traffic.run({"refusals": 1}).phase == "held"
+
+
+def test_a_job_of_some_hours_is_given_up_a_day_after_its_last_call():
+    traffic = after_a_shift_of(2)
+
+    assert traffic.run({}).phase == "promoted"
+    assert traffic.now / HOUR == pytest.approx(2 + 24, abs=0.5)
 
 
 def test_the_wait_for_a_tenant_ends_after_a_day_and_the_promotion_says_so():

@@ -77,7 +77,7 @@ def _enforced(context: CheckContext) -> list[str]:
 
 def _open_sessions(context: CheckContext) -> Iterator[tuple[SessionHistory, float]]:
     for history in context.evidence.session_histories.by_session.values():
-        if share := history.share(context.outcomes.stats.seen):
+        if share := history.share(context.outcomes.stats.seen, context.now):
             yield history, share
 
 

@@ -4,12 +4,14 @@ import numpy as np
 from msgspec import Struct, field
 
 from litecanary.analysis.evidence.stream import Rows
+from litecanary.common.durations import DAY, HOUR
 
 MEASURES = ("refused", "latency", "output_tokens", "cost", "tokens")
 BLOCK = 32  # answers
 BUSY = 16  # requests in the request window, from which a session is followed
 KEPT = 16  # sessions
-ABSENCE = 2  # times as long as it had lasted ends a session: a working day of 8 hours leaves 16
+ABSENCE = 2  # times as long as it had lasted ends a session
+LONGEST_TASK = HOUR  # a longer session may be a tenant that works by day, so it has a day to come back
 _BASELINE, _CANDIDATE = 8 * BLOCK, 3 * BLOCK  # answers that are kept of each
 
 
@@ -23,22 +25,28 @@ class SessionHistory(Struct):
     began: int  # this and `last_seen` count the alias's requests
     last_seen: int
     answers: int  # also those from before it was followed, which are not in the tables
+    first_at: float | None = None  # this and `last_at` are times, of the answers in the tables
+    last_at: float = 0.0
     is_on_candidate: bool = False
     baseline: np.ndarray = field(default_factory=_no_answers)  # the latest
     candidate: np.ndarray = field(default_factory=_no_answers)  # the latest
     first: np.ndarray = field(default_factory=_no_answers)  # the candidate's first block
     excused: list[str] = field(default_factory=list)  # the checks that have held the rollout for it
 
-    def add(self, answers: np.ndarray, is_candidate: np.ndarray, last_seen: int) -> None:
+    def add(self, answers: np.ndarray, is_candidate: np.ndarray, started: np.ndarray, last_seen: int) -> None:
         self.answers += len(is_candidate)
+        self.first_at = float(started.min()) if self.first_at is None else self.first_at
+        self.last_at = float(started.max())
         self.last_seen, self.is_on_candidate = last_seen, bool(is_candidate[-1])
         self.baseline = np.hstack((self.baseline, answers[:, ~is_candidate]))[:, -_BASELINE:]
         self.candidate = np.hstack((self.candidate, answers[:, is_candidate]))[:, -_CANDIDATE:]
         self.first = np.hstack((self.first, answers[:, is_candidate]))[:, :BLOCK]
 
-    def share(self, seen: int) -> float:
+    def share(self, seen: int, now: float) -> float:
         """Of the alias's requests since it began, or 0 once it has ended."""
-        has_ended = seen - self.last_seen > ABSENCE * (self.last_seen - self.began)
+        is_absent = seen - self.last_seen > ABSENCE * (self.last_seen - self.began)
+        is_long = self.first_at is not None and self.last_at - self.first_at > LONGEST_TASK
+        has_ended = is_absent and not (is_long and now - self.last_at < DAY)
         return 0.0 if has_ended else self.answers / (seen - self.began)
 
 
@@ -58,7 +66,10 @@ class SessionHistories(Struct):
         for unit in present:
             own = np.flatnonzero(units == unit)
             self.by_session[unit].add(
-                answers[:, own], columns["candidate"][own] != 0, seen + int(own[-1]) + 1
+                answers[:, own],
+                columns["candidate"][own] != 0,
+                columns["started"][own],
+                seen + int(own[-1]) + 1,
             )
 
     def forget_candidate(self) -> None:
