@@ -144,6 +144,28 @@ def test_a_job_of_some_hours_is_given_up_a_day_after_its_last_call():
     assert traffic.now / HOUR == pytest.approx(2 + 24, abs=0.5)
 
 
+def last_call(traffic, started):
+    traffic.canary.observe(Outcomes([started], [False], [False], unit=[TENANT]))
+
+
+def test_a_long_call_that_ends_last_does_not_shorten_a_session():
+    traffic = after_a_shift_of(1.5)
+    last_call(traffic, started=0.9 * HOUR)
+
+    assert traffic.run({}).phase == "promoted"
+    assert traffic.now / HOUR == pytest.approx(1.5 + 24, abs=0.5)
+
+
+@pytest.mark.parametrize("hours", [0.5, 2])
+def test_a_worker_whose_clock_is_ahead_does_not_lengthen_a_session(hours):
+    right, ahead = after_a_shift_of(hours), after_a_shift_of(hours)
+    for traffic, error in ((right, 0), (ahead, 100 * HOUR)):
+        last_call(traffic, started=traffic.now + error)
+        assert traffic.run({}).phase == "promoted"
+
+    assert ahead.now == pytest.approx(right.now, abs=0.5 * HOUR)
+
+
 def test_the_wait_for_a_tenant_ends_after_a_day_and_the_promotion_says_so():
     traffic = absent_at_full_traffic()
     canary, a_day_in = traffic.canary, traffic.now - 10 * BATCH / traffic.per_second + 24 * HOUR

@@ -124,6 +124,7 @@ class Evidence(Struct):
     def clamp_times(self, now: float) -> None:
         """A worker whose clock is ahead must not put evidence in the future."""
         self.activity.clamp_times(now)
+        self.session_histories.clamp_times(now)
         for stats in self.streams.values():
             stats.buckets.clamp_times(now)
 

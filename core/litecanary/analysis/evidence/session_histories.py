@@ -36,7 +36,7 @@ class SessionHistory(Struct):
     def add(self, answers: np.ndarray, is_candidate: np.ndarray, started: np.ndarray, last_seen: int) -> None:
         self.answers += len(is_candidate)
         self.first_at = float(started.min()) if self.first_at is None else self.first_at
-        self.last_at = float(started.max())
+        self.last_at = max(self.last_at, float(started.max()))  # a long call is recorded after later ones
         self.last_seen, self.is_on_candidate = last_seen, bool(is_candidate[-1])
         self.baseline = np.hstack((self.baseline, answers[:, ~is_candidate]))[:, -_BASELINE:]
         self.candidate = np.hstack((self.candidate, answers[:, is_candidate]))[:, -_CANDIDATE:]
@@ -71,6 +71,11 @@ class SessionHistories(Struct):
                 columns["started"][own],
                 seen + int(own[-1]) + 1,
             )
+
+    def clamp_times(self, now: float) -> None:
+        for history in self.by_session.values():
+            if history.first_at is not None:
+                history.first_at, history.last_at = min(history.first_at, now), min(history.last_at, now)
 
     def forget_candidate(self) -> None:
         for history in self.by_session.values():
