@@ -17,6 +17,12 @@ def called(stack):
     return [sent["model"] for sent in stack.provider_requests()]
 
 
+def next_calls(stack, count):
+    models = []
+    eventually(lambda: models.extend(called(stack)) or len(models) >= count)
+    return models
+
+
 @pytest.mark.parametrize(("api", "stream"), [("chat", False), ("responses", True), ("messages", False)])
 def test_a_rescue_does_not_wait_for_the_candidates_back_off(stack, control, api, stream):
     control.start()
@@ -124,20 +130,21 @@ def test_a_hang_is_rescued_within_the_callers_time_out(stack, control):
     row = control.outcome()
     assert (row.failure, row.rescued) == ("timeout", True)
     assert row.latency < 4
+    # The retries outlive the caller, and must not reach the provider during the next test.
+    assert sorted(next_calls(stack, 4)) == ["backup-v2", *["support-v2"] * 3]
 
 
 def test_a_silent_candidate_is_rescued_and_a_slow_baseline_is_no_failure(stack, control):
     control.start(alias="slow", weight=1e-12)
     stack.provider.script({"slow": {"answer": "At last.", "when": {"Think": {"delay": 3}}}})
     stack.provider.script({"support-v2": {"answer": "<silent>", "when": {"hang": {"delay": 60}}}})
-    sent = []
     with ThreadPoolExecutor(6) as pool:
         slow = pool.submit(ask, stack, model="slow", question="Think.", extra_body={"reasoning": {"a": 1}})
         eventually(lambda: called(stack))
         control.change(weight=1.0)
         waiting = [pool.submit(ask, stack, api, model="slow", stream=True) for api in APIS]
         waiting.append(pool.submit(ask, stack, model="slow", question="hang"))
-        eventually(lambda: sent.extend(called(stack)) or len(sent) == 5)
+        assert next_calls(stack, 5) == ["support-v2"] * 5
         stack.skip(400)
 
     assert slow.result().version == "slow"
