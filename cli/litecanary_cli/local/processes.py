@@ -13,7 +13,9 @@ STOP_SECONDS = 15
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    """Left in TIME_WAIT, so that Linux offers it to no one else for a minute, while a server starts."""
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return int(probe.getsockname()[1])
 
 
