@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from litecanary.common.durations import format_duration
+from litecanary.common.durations import DAY, HOUR, format_duration
 from litecanary.errors import InputError
 from litecanary_cli.options import AsJson, PolicyChanges, policy_changes
 from litecanary_cli.output.terminal import console, say, say_json
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 SECONDS, ROLLOUTS = 9.0, 400  # simulation ends at whichever comes first
 MAX_RATE = 1e6  # requests a second
-_PERIODS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
-_PERIODS |= {"d": 86_400, "day": 86_400, "week": 7 * 86_400}
+_PERIODS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": HOUR, "hour": HOUR}
+_PERIODS |= {"d": DAY, "day": DAY, "week": 7 * DAY}
 
 
 def plan(
@@ -62,8 +62,8 @@ def plan(
     by_gap = {gap: next(endings) for gap in trials.candidates}
     forecast = thin_traffic_warning(settings, request_rate, label_rate, quality)
     report = {
-        "requests_per_day": request_rate * 86_400,
-        "labels_per_day": label_rate * 86_400,
+        "requests_per_day": request_rate * DAY,
+        "labels_per_day": label_rate * DAY,
         "measure": trials.measure,
         "margin": trials.margin,
         "rollouts": len(rounds),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from litecanary.common.durations import HOUR
 from litecanary.common.serialization import decode
 from litecanary.errors import InputError
 from litecanary.models.events import Batch, CallRow, FeedbackRow, PairRow
@@ -55,5 +56,5 @@ def forget_senders(senders: dict[str, Sender], alive: set[str], now: float) -> N
     """Forgets workers that have been gone for an hour, and the oldest of any beyond the cap."""
     gone = sorted((sender.sent_at, name) for name, sender in senders.items() if name not in alive)
     for sent_at, name in gone:
-        if sent_at < now - 3600 or len(senders) > MAX_SENDERS:
+        if sent_at < now - HOUR or len(senders) > MAX_SENDERS:
             del senders[name]

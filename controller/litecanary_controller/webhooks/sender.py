@@ -10,6 +10,7 @@ import httpx
 import msgspec
 import structlog
 
+from litecanary.common.durations import HOUR
 from litecanary.common.hashing import digest
 from litecanary.common.serialization import decode
 from litecanary.errors import InputError, StoreError
@@ -23,7 +24,7 @@ from litecanary_controller.webhooks import payloads
 TIMEOUT_SECONDS = 10.0
 FIRST_RETRY_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 30.0
-LONGEST_RETRY_AFTER_SECONDS = 3600.0
+LONGEST_RETRY_AFTER_SECONDS = HOUR
 TRANSIENT_STATUSES = (408, 409, 423, 425, 429)  # and every 5xx
 CLOCK_SLACK_SECONDS = 60.0  # notices carry Redis's time, which may be behind ours
 

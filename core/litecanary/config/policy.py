@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, ValidationInfo, create_model, field_validator, model_validator
 
+from litecanary.common.durations import DAY, HOUR
 from litecanary.common.patterns import check_syntax, matcher
 from litecanary.config.audience import AudienceConfig
 from litecanary.config.base import Count, Duration, Fraction, Number, Settings
@@ -12,7 +13,7 @@ from litecanary.config.metrics import BILL_CHECKS, FLAG_RATES, Metric
 from litecanary.errors import InputError
 from litecanary.models.answers import ANSWER_CHECKS, Aspect, read_aspects
 
-FEEDBACK_WINDOW = 48 * 3600.0  # seconds after a request in which feedback is taken, and de-duplicated
+FEEDBACK_WINDOW = 48 * HOUR  # seconds after a request in which feedback is taken, and de-duplicated
 JUDGE_SIGNAL = "judge"
 
 Mode = Literal["enforce", "watch", "off"]
@@ -188,8 +189,8 @@ class Policy(Settings):
     approval_before: list[Number] = []  # stages that wait for a person
     min_stage_time: Duration = 300.0
     min_stage_requests: Count = 50
-    max_duration: Annotated[Duration, Field(gt=0)] = 72 * 3600.0
-    rollback_window: Annotated[Duration, Field(le=30 * 24 * 3600.0)] = 24 * 3600.0  # after a promotion
+    max_duration: Annotated[Duration, Field(gt=0)] = 72 * HOUR
+    rollback_window: Annotated[Duration, Field(le=30 * DAY)] = DAY  # after a promotion
     holdback: Annotated[Number, Field(ge=0, le=50)] = 0.0  # percent, on the previous version meanwhile
     feedback_delay: Annotated[Duration, Field(le=FEEDBACK_WINDOW)] = 0.0
     false_promotion: ErrorRate = 0.05

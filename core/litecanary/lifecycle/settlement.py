@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from litecanary.common.durations import DAY, HOUR
 from litecanary.config.metrics import RATES
 from litecanary.config.policy import JUDGE_SIGNAL, Policy
 from litecanary.lifecycle.release_records import Record
@@ -10,7 +11,7 @@ from litecanary.lifecycle.trades import TRADED
 from litecanary.models.answers import BEHAVIOUR
 from litecanary.models.check_result import Verdict
 
-RECENT = 7 * 86_400.0  # seconds; traffic and providers drift
+RECENT = 7 * DAY  # seconds; traffic and providers drift
 FIRST_STAGE = 25.0  # percent, once the answers are settled
 QUALITY = "quality"
 
@@ -21,7 +22,7 @@ _LIVE_ONLY = ("mode", "ceiling", "required", "max_complaint_increase", "names")
 def settling_record(records: Iterable[Record], rolled_back_at: float, now: float) -> Record | None:
     """The newest recent comparison of two versions, unless a later record or a rollback speaks against it."""
     for record in sorted(records, key=lambda one: one.created_at, reverse=True):
-        is_recent = max(rolled_back_at, now - RECENT) < record.created_at < now + 3600
+        is_recent = max(rolled_back_at, now - RECENT) < record.created_at < now + HOUR
         # A BLOCK on cost or latency alone says nothing against the answers.
         blocked = set(record.checks_at(Verdict.BLOCK)).difference(TRADED)
         has_passed = not blocked and not record.checks_at(Verdict.INCONCLUSIVE)

@@ -4,13 +4,15 @@ from typing import Any
 
 from msgspec import Struct
 
+from litecanary.common.durations import DAY
+
 
 class Capture(Struct, frozen=True):
     """An alias's settings, as the gateways get them."""
 
     sample_rate: float = 1.0
     max_requests: int = 2000
-    keep: float = 7 * 86_400.0  # seconds
+    keep: float = 7 * DAY  # seconds
 
 
 class CapturedRequest(Struct, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from litecanary.analysis.sample_size import (
     latency_variance,
     seconds_to_promotion,
 )
-from litecanary.common.durations import format_duration
+from litecanary.common.durations import DAY, format_duration
 from litecanary.config.metrics import METRICS, Metric
 from litecanary.config.policy import JUDGE_SIGNAL, Policy
 from litecanary.models.answers import BEHAVIOUR
@@ -62,7 +62,7 @@ def thin_traffic_warning(
     def fits(need: Need) -> bool:
         return seconds() + HEADROOM * (seconds(need) - seconds()) <= policy.max_duration
 
-    traffic = f"{request_rate * 86_400:,.0f} requests and {label_rate * 86_400:,.0f} labels a day"
+    traffic = f"{request_rate * DAY:,.0f} requests and {label_rate * DAY:,.0f} labels a day"
     limit = f"max_duration ({format_duration(policy.max_duration)})"
     if request_rate <= 0:
         return f"With no traffic, nothing can be verified within {limit}."

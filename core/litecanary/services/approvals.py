@@ -4,6 +4,7 @@ import time
 
 from msgspec import Struct
 
+from litecanary.common.durations import DAY
 from litecanary.errors import Conflict, Forbidden, InputError
 from litecanary.lifecycle.admission import OpenException, objection
 from litecanary.lifecycle.release_records import Approval, PublishedRecord, Record, Waiver
@@ -62,7 +63,7 @@ def waive(store: Store, actor: Actor, request: WaiverRequest) -> Waived:
         raise InputError(
             f"{not_blocked[0]!r} is not at BLOCK in this record; these are: {', '.join(blocked)}"
         )
-    if not now < request.expires_at <= now + MAX_WAIVER_DAYS * 86_400:
+    if not now < request.expires_at <= now + MAX_WAIVER_DAYS * DAY:
         raise InputError(f"--expires should be in the future, and within {MAX_WAIVER_DAYS} days")
     waiver = Waiver(
         record=published.hash,

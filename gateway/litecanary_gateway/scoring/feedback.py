@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import Depends, Request
 from fastapi.responses import JSONResponse
 
+from litecanary.common.durations import HOUR
 from litecanary.config.policy import FEEDBACK_WINDOW
 from litecanary.errors import InputError, StoreError
 from litecanary.models.events import FeedbackRow
@@ -77,7 +78,7 @@ async def _look_up(field: str, given: dict[str, Any], key: Any, ids: IdSync, tab
 def _row(field: str, request_id: str, name: object, score: float, table: RouteTable) -> FeedbackRow:
     served, name = _read(request_id, table.secrets), "quality" if name is None else name
     if clock.wall() - served.started > FEEDBACK_WINDOW:
-        raise InputError(f"{field}: feedback is taken for {FEEDBACK_WINDOW / 3600:g} hours after a request")
+        raise InputError(f"{field}: feedback is taken for {FEEDBACK_WINDOW / HOUR:g} hours after a request")
     route = table.routes.get(served.alias)
     known = list(route.policy.user_signals) if route else ["quality"]
     if name not in known:
