@@ -16,6 +16,7 @@ class Traffic:
         self.canary, self.now = Canary(Policy.parse({"min_stage_time": 60, **policy}), 0), 0.0
         self.joins_at, self.share, self.per_second = joins_at, share, per_second
         self.random, self.exposed = np.random.default_rng(0), 0
+        self.others = (100, 2**60)  # the range of the other sessions' ids
 
     def run(self, on_candidate, on_baseline=None):
         """Each changes USUAL for the tenant: its share of refusals, and factors for the rest."""
@@ -42,7 +43,7 @@ class Traffic:
                 latency=latency,
                 output_tokens=output,
                 cost=(given + 4 * output) / 1e6,
-                unit=np.where(is_tenant, TENANT, self.random.integers(100, 2**60, BATCH)),
+                unit=np.where(is_tenant, TENANT, self.random.integers(*self.others, BATCH)),
             )
         )
         self.now += BATCH / self.per_second
@@ -135,6 +136,20 @@ def test_a_tenant_that_works_a_few_hours_a_day_is_waited_for_overnight(hours):
     traffic.canary, traffic.share = Canary.restore(traffic.canary.checkpoint()), 0.5
 
     assert traffic.run({"refusals": 1}).phase == "held"
+
+
+def test_short_jobs_with_more_requests_do_not_take_the_record_of_a_tenant_that_is_away():
+    traffic = after_a_shift_of(6)
+    single_requests, traffic.others, traffic.per_second = traffic.others, (100, 116), 20
+    for _ in range(500):
+        traffic.send(USUAL, USUAL)
+    traffic.others, traffic.per_second = single_requests, 0.1
+    while traffic.now < 24 * HOUR and traffic.canary.phase == "running":
+        traffic.send(USUAL, USUAL)
+    traffic.share = 0.5
+
+    reason = traffic.run({"refusals": 1}).reason
+    assert "Held because one busy session" in reason and "of its calls to the baseline" in reason
 
 
 def test_a_job_of_some_hours_is_given_up_a_day_after_its_last_call():

@@ -165,7 +165,8 @@ class Evidence(Struct):
             if stats.tidy():
                 self.lengths.update()
                 self.requests.note_baseline_sessions()
-                self.session_histories.follow_busiest(self.requests.units, stats.seen)
+                now = float(run.columns["started"][-1])
+                self.session_histories.follow_busiest(self.requests.units, stats.seen, now)
                 baseline_levels.update(policy.checks)
                 baseline_levels.assign_to(stats)
                 if self.weight < 1:  # after that, sessions are cut short

@@ -45,9 +45,11 @@ class SessionHistory(Struct):
     def share(self, seen: int, now: float) -> float:
         """Of the alias's requests since it began, or 0 once it has ended."""
         is_absent = seen - self.last_seen > ABSENCE * (self.last_seen - self.began)
+        return 0.0 if is_absent and not self.may_return(now) else self.answers / (seen - self.began)
+
+    def may_return(self, now: float) -> bool:
         is_long = self.first_at is not None and self.last_at - self.first_at > LONGEST_TASK
-        has_ended = is_absent and not (is_long and now - self.last_at < DAY)
-        return 0.0 if has_ended else self.answers / (seen - self.began)
+        return is_long and now - self.last_at < DAY
 
 
 class SessionHistories(Struct):
@@ -81,8 +83,8 @@ class SessionHistories(Struct):
         for history in self.by_session.values():
             history.candidate, history.first = _no_answers(), _no_answers()
 
-    def follow_busiest(self, latest_units: np.ndarray, seen: int) -> None:
-        """Half of the places go to the longest, so that a tenant keeps its record through a pause."""
+    def follow_busiest(self, latest_units: np.ndarray, seen: int, now: float) -> None:
+        """Half of the places go to the likeliest tenants, so that they keep their records through a pause."""
         for history in self.by_session.values():
             refused = history.baseline[MEASURES.index("refused")]
             self.baseline_refuses_sessions |= len(refused) >= BLOCK and bool(refused.mean() > 0.5)
@@ -92,7 +94,7 @@ class SessionHistories(Struct):
         for unit in busy.keys() - every.keys():
             places = np.flatnonzero(latest_units == unit) + seen - len(latest_units)
             every[unit] = SessionHistory(int(places[0]), int(places[-1]) + 1, len(places))
-        by_length = sorted(every, key=lambda unit: (-every[unit].answers, unit))
-        longest, others = by_length[: KEPT // 2], by_length[KEPT // 2 :]
-        kept = [*longest, *sorted(others, key=lambda unit: -busy.get(unit, 0))][:KEPT]
+        ranked = sorted(every, key=lambda unit: (not every[unit].may_return(now), -every[unit].answers, unit))
+        tenants, others = ranked[: KEPT // 2], ranked[KEPT // 2 :]
+        kept = [*tenants, *sorted(others, key=lambda unit: -busy.get(unit, 0))][:KEPT]
         self.by_session = {unit: every[unit] for unit in kept}
