@@ -152,6 +152,21 @@ def test_short_jobs_with_more_requests_do_not_take_the_record_of_a_tenant_that_i
     assert "Held because one busy session" in reason and "of its calls to the baseline" in reason
 
 
+def test_small_agents_of_some_hours_do_not_take_the_record_of_a_new_tenant():
+    traffic = Traffic(0.9, share=0, per_second=0.1)
+    single_requests, traffic.others = traffic.others, (100, 108)
+    while traffic.now < 2 * HOUR:
+        traffic.send(USUAL, USUAL)
+    traffic.per_second = 5
+    for share, others in ((0.5, single_requests), (0, (200, 208))):
+        traffic.share, traffic.others = share, others
+        for _ in range(30):
+            traffic.send(USUAL, USUAL)
+    traffic.share, traffic.others, traffic.joins_at = 0.5, single_requests, 0
+
+    assert "s on average for the candidate, against" in traffic.run({"latency": 4}).reason
+
+
 def test_a_job_of_some_hours_is_given_up_a_day_after_its_last_call():
     traffic = after_a_shift_of(2)
 

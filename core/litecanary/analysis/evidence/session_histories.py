@@ -9,7 +9,7 @@ from litecanary.common.durations import DAY, HOUR
 MEASURES = ("refused", "latency", "output_tokens", "cost", "tokens")
 BLOCK = 32  # answers
 BUSY = 16  # requests in the request window, from which a session is followed
-KEPT = 16  # sessions
+KEPT = 8  # sessions of each kind: the longest, the busiest, and those that may return
 ABSENCE = 2  # times as long as it had lasted ends a session
 LONGEST_TASK = HOUR  # a longer session may be a tenant that works by day, so it has a day to come back
 _BASELINE, _CANDIDATE = 8 * BLOCK, 3 * BLOCK  # answers that are kept of each
@@ -35,7 +35,7 @@ class SessionHistory(Struct):
 
     def add(self, answers: np.ndarray, is_candidate: np.ndarray, started: np.ndarray, last_seen: int) -> None:
         self.answers += len(is_candidate)
-        self.first_at = float(started.min()) if self.first_at is None else self.first_at
+        self.first_at = float(started[0]) if self.first_at is None else self.first_at
         self.last_at = max(self.last_at, float(started.max()))  # a long call is recorded after later ones
         self.last_seen, self.is_on_candidate = last_seen, bool(is_candidate[-1])
         self.baseline = np.hstack((self.baseline, answers[:, ~is_candidate]))[:, -_BASELINE:]
@@ -84,7 +84,7 @@ class SessionHistories(Struct):
             history.candidate, history.first = _no_answers(), _no_answers()
 
     def follow_busiest(self, latest_units: np.ndarray, seen: int, now: float) -> None:
-        """Half of the places go to the likeliest tenants, so that they keep their records through a pause."""
+        """A tenant keeps its record through a pause, and through a night of larger jobs."""
         for history in self.by_session.values():
             refused = history.baseline[MEASURES.index("refused")]
             self.baseline_refuses_sessions |= len(refused) >= BLOCK and bool(refused.mean() > 0.5)
@@ -94,7 +94,8 @@ class SessionHistories(Struct):
         for unit in busy.keys() - every.keys():
             places = np.flatnonzero(latest_units == unit) + seen - len(latest_units)
             every[unit] = SessionHistory(int(places[0]), int(places[-1]) + 1, len(places))
-        ranked = sorted(every, key=lambda unit: (not every[unit].may_return(now), -every[unit].answers, unit))
-        tenants, others = ranked[: KEPT // 2], ranked[KEPT // 2 :]
-        kept = [*tenants, *sorted(others, key=lambda unit: -busy.get(unit, 0))][:KEPT]
+        by_length = sorted(every, key=lambda unit: (-every[unit].answers, unit))
+        kept = by_length[:KEPT]
+        kept += sorted(by_length[KEPT:], key=lambda unit: -busy.get(unit, 0))[:KEPT]
+        kept += [unit for unit in by_length if unit not in kept and every[unit].may_return(now)][:KEPT]
         self.by_session = {unit: every[unit] for unit in kept}
