@@ -7,6 +7,7 @@ LITELLM_TESTS := $(LITELLM:%=test-litellm-%)
 # These tests do not depend on LiteLLM's release, so `make test` runs them and `make test-litellm` does not.
 WITHOUT_LITELLM := answers apply_version assignment capture_sync conversation_sync deferred inspection \
     long_calls outbox route_cache sessions
+WITH_LITELLM := $(filter-out $(WITHOUT_LITELLM:%=tests/gateway/test_%.py),$(wildcard tests/gateway/test_*.py))
 
 # uv compiles no bytecode. If Python may not cache it either, each start of LiteLLM takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
@@ -16,14 +17,15 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.gateway
 	$(BIN)/litecanary demo
 
+# Beside test-litellm, it does not run that target's tests on a third release.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup -ra
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup -ra $(if $(filter test-litellm,$(MAKECMDGOALS)),$(WITH_LITELLM:%=--ignore=%))
 
 # The gateway's tests on the oldest supported LiteLLM and on the newest. With -j2 they run side by side.
 test-litellm: $(LITELLM_TESTS)
 
 $(LITELLM_TESTS): test-litellm-%: .venv/litellm/%/.dev
-	$(<D)/bin/pytest -q -ra -p no:cacheprovider tests/gateway $(WITHOUT_LITELLM:%=--ignore=tests/gateway/test_%.py)
+	$(<D)/bin/pytest -q -ra -p no:cacheprovider $(WITH_LITELLM)
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow
