@@ -129,5 +129,5 @@ def test_plain_chat_json_is_seen_as_the_gateway_sees_it(fault):
     whole, *parts = chat({"model": "m"}, fault, "" if fault else "Two words", (5, 3))
     streamed = read(ChatAnswer, chunks=[event for part in parts for event in part])
 
-    assert Completion.from_chat(whole["choices"][0]) == read(ChatAnswer, whole).completion()
+    assert Completion.from_chat(whole["choices"][0], 1) == read(ChatAnswer, whole).completion()
     assert streamed.completion() == read(ChatAnswer, whole).completion()

@@ -87,6 +87,48 @@ def test_leaked_reasoning_is_malformed(stack, control, api, stream):
     assert control.outcome().defect == "leaked_internals"
 
 
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_two_calls_with_one_id_are_bad(stack, control, api, stream):
+    control.start(**ON)
+    script(stack, "<tool>", "<twin tools>")
+    ask(stack, api, stream=stream, **offers_tool(api, "city"))
+
+    assert control.outcome().defect == "bad_tool_call"
+
+
+def test_a_streamed_tools_name_is_read_as_the_sdk_reads_it(stack, control):
+    control.start(**ON)
+    script(stack, "<tool>", "<name twice>")
+    asked = {"model": "support", "messages": [{"role": "user", "content": "Is it raining?"}]}
+    with stack.openai.chat.completions.stream(**asked, **offers_tool("chat", "city")) as stream:
+        (call,) = stream.get_final_completion().choices[0].message.tool_calls
+
+    assert (call.function.name, control.outcome().defect) == ("weatherweather", "bad_tool_call")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("asked", [{"n": 3}, {"logprobs": True}])
+def test_missing_choices_and_logprobs_are_malformed(stack, control, asked, stream):
+    control.start(**ON)
+    script(stack, "<thorough>", "<thorough>")
+    assert (ask(stack, stream=stream, **asked).version, control.outcome().defect) == ("support-v2", "")
+
+    script(stack, "<thorough>", "It ships soon.")
+    assert (ask(stack, stream=stream, **asked).version == "support") is not stream
+    assert control.outcome().defect == "ignored_parameter"
+
+
+def test_text_past_a_stop_sequence_is_malformed_unless_the_version_takes_the_sequence_out(stack, control):
+    script(stack, "Action: find", "Action: find. Observation: found")
+    control.start(**ON)
+    assert ask(stack, stop=["Observation:"]).version == "support"
+    assert control.outcome().defect == "ignored_parameter"
+
+    control.start(Version(name="v2", model="support-v2", params={"stop": None}), **ON)
+    assert (ask(stack, stop=["Observation:"]).version, control.outcome().defect) == ("v2", "")
+
+
 def test_a_tag_that_the_versions_prompt_asks_for_is_no_leak(stack, control):
     control.start(
         Version(name="v2", model="support-v2", prompt=Prompt("append", "Use <thought> tags.")), **ON

@@ -30,6 +30,9 @@ FAULTS = {
     "<preamble>": "a message that says what is being done, and then the answer (Responses, not streamed)",
     "<tool>": "a tool call",
     "<bad tool>": "a tool call whose arguments are not JSON",
+    "<twin tools>": "two tool calls with one id (not Messages)",
+    "<name twice>": "a tool call whose stream repeats the tool's name (chat only)",
+    "<thorough>": "as many choices as were asked for, with logprobs (chat only)",
     "<refusal>": "the provider's own refusal signal",
     "<policy>": "a 400 for the content",
     "<signed>": "reasoning that only this model can read; a 400 for another's in the history",
@@ -41,6 +44,8 @@ FAULTS = {
     "<reasoning outside>": "the same, counted only in the total",
 }
 ARGUMENTS = {"<tool>": '{"city": "Oslo"}', "<bad tool>": '{"city": '}
+ARGUMENTS |= dict.fromkeys(("<twin tools>", "<name twice>"), ARGUMENTS["<tool>"])
+LOGPROBS = {"content": [{"token": "a", "logprob": -0.1, "bytes": [97], "top_logprobs": []}]}
 ENDINGS = {"<cut>": "length", "<long>": "length", "<error>": "error"}
 TEXT = "Here is the answer."
 THINKING = ("<thinks>", "<thinks on>")
@@ -71,11 +76,17 @@ def openai_usage(fault, tokens, input_name, output_name):
     }
 
 
+def copies(choice, body):
+    return [{**choice, "index": index, "logprobs": LOGPROBS} for index in range(body.get("n", 1))]
+
+
 def chat(body, fault, text, tokens):
     message = {"content": text}
     if fault in ARGUMENTS:
         function = {"name": "weather", "arguments": ARGUMENTS[fault]}
         message = {"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}
+        if fault == "<twin tools>":
+            message["tool_calls"].append({**message["tool_calls"][0], "index": 1})
     elif fault == "<refusal>":
         message = {"content": None, "refusal": "No."}
     whole, events = completion(body["model"], message, *tokens), list(chunks(body["model"], text, *tokens))
@@ -88,6 +99,14 @@ def chat(body, fault, text, tokens):
         events.insert(1, {**events[0], "choices": [{"index": 0, "delta": message, "finish_reason": None}]})
     if fault in ARGUMENTS:
         whole["choices"][0]["finish_reason"] = events[-2]["choices"][0]["finish_reason"] = "tool_calls"
+    if fault == "<name twice>":
+        delta = {"tool_calls": [{"index": 0, "function": {"name": "weather", "arguments": " "}}]}
+        events.insert(2, {**events[0], "choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
+    if fault == "<thorough>":
+        whole["choices"] = copies(whole["choices"][0], body)
+        events[:-1] = [
+            {**one, "choices": [own]} for one in events[:-1] for own in copies(one["choices"][0], body)
+        ]
     whole["usage"] = events[-1]["usage"] = openai_usage(fault, tokens, "prompt_tokens", "completion_tokens")
     return whole, events[:1], events[1:-2], events[-2:]
 
@@ -126,7 +145,7 @@ def responses(body, fault, text, tokens):
         "model": body["model"],
         "status": "failed" if fault == "<error>" else "completed",
         "instructions": body.get("instructions"),
-        "output": [preamble, item] if fault == "<preamble>" else [item],
+        "output": [preamble, item] if fault == "<preamble>" else [item] * (1 + (fault == "<twin tools>")),
         "usage": openai_usage(fault, tokens, "input_tokens", "output_tokens"),
     }
     place = {"item_id": item["id"], "output_index": 0, "content_index": 0}

@@ -1,6 +1,6 @@
 """A model's answer, whichever API it came through."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -25,10 +25,13 @@ class Completion(NamedTuple):
     is_cut_off: bool = False  # it ended at a limit on its length
     is_refused: bool = False  # by the provider's own signal
     has_other_output: bool = False  # audio, an image, or a call to a tool that is not a function
+    repeats_call_id: bool = False  # so that the tools' results cannot be told apart
+    choices: int = 0  # how many the response has, if that is known
+    lacks_logprobs: bool = False
 
     @classmethod
-    def from_chat(cls, choice: Mapping[str, Any]) -> Self:
-        """From one of the `choices` of an OpenAI chat completion, as plain JSON."""
+    def from_chat(cls, choice: Mapping[str, Any], choices: int = 0) -> Self:
+        """From the first of the `choices` of an OpenAI chat completion, as plain JSON."""
         message, reason = choice.get("message") or {}, str(choice.get("finish_reason")).lower()
         calls = [call.get("function") for call in message.get("tool_calls") or ()]
         functions = filter(None, (*calls, message.get("function_call")))
@@ -38,12 +41,20 @@ class Completion(NamedTuple):
             is_cut_off=reason in CUT_OFF,
             is_refused=bool(message.get("refusal")) or reason in FILTERED,
             has_other_output=bool(message.get("audio") or message.get("images")) or not all(calls),
+            repeats_call_id=has_repeats(call.get("id") for call in message.get("tool_calls") or ()),
+            choices=choices,
+            lacks_logprobs=not choice.get("logprobs"),
         )
 
     def shown(self) -> str:
         """As a judge or a person reads it."""
         calls = (f"{call.name}({call.arguments})" for call in self.tool_calls)
         return "\n".join(filter(None, [self.text, *calls]))
+
+
+def has_repeats(call_ids: Iterable[object]) -> bool:
+    given = [call_id for call_id in call_ids if isinstance(call_id, str)]
+    return len(set(given)) < len(given)
 
 
 def parse_json(text: str) -> Any:

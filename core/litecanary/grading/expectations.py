@@ -6,13 +6,15 @@ from typing import Any, Self
 from msgspec import Struct
 
 MAX_TOOLS = 512  # of one request that are read
+MAX_STOPS = 16
 MAX_PROMPT = 1_000_000  # characters that are searched
 
 Body = Mapping[str, Any]
 
 # The fields of a request that say what its answer must be like.
 SCHEMAS = frozenset({"tools", "functions", "response_format", "text", "output_config", "output_format"})
-CHOICES = frozenset({"tool_choice", "function_call", "parallel_tool_calls"})
+OPTIONS = frozenset({"tool_choice", "function_call", "parallel_tool_calls"})
+OPTIONS |= {"n", "logprobs", "stop", "stop_sequences"}
 
 
 class Expectations(Struct, frozen=True):
@@ -23,6 +25,9 @@ class Expectations(Struct, frozen=True):
     needs_call: bool = False
     allowed_tools: tuple[str, ...] | None = None  # where `tool_choice` narrows them
     allows_several_calls: bool = True
+    choices: int = 1
+    wants_logprobs: bool = False
+    stops: tuple[str, ...] = ()
     offered: tuple[Body, ...] = ()  # the tools, with their descriptions
     body: Body = {}  # its prompt is read only if an answer holds a marker
 
@@ -40,6 +45,7 @@ class Expectations(Struct, frozen=True):
         named = [tool for tool in functions if isinstance(tool.get("name"), str) and "tools" not in tool]
         choice = body.get("tool_choice") or body.get("function_call")
         needs_call, allowed_tools = _read_choice(choice)
+        stop = body.get("stop") or body.get("stop_sequences")
         return cls(
             wants_json=wanted.get("type") in ("json_object", "json_schema"),
             schema=_mapping(wanted.get("json_schema", wanted)).get("schema", wanted.get("response_schema")),
@@ -49,6 +55,9 @@ class Expectations(Struct, frozen=True):
             allowed_tools=allowed_tools,
             allows_several_calls=body.get("parallel_tool_calls") is not False
             and not _mapping(choice).get("disable_parallel_tool_use"),
+            choices=count if isinstance(count := body.get("n"), int) else 1,
+            wants_logprobs=bool(body.get("logprobs")),
+            stops=tuple(one for one in (_items(stop) or [stop])[:MAX_STOPS] if one and isinstance(one, str)),
             offered=tuple(named),
             body=body,
         )

@@ -40,13 +40,15 @@ def find_defect(expected: Expectations, answer: Completion) -> Defect | None:
         return Defect.LEAKED_INTERNALS
     if expected.wants_json and not answer.tool_calls and _is_bad_json(expected, answer):
         return Defect.BAD_JSON
+    if _ignores_parameter(expected, answer):
+        return Defect.IGNORED_PARAMETER
     return None
 
 
 def _has_bad_call(expected: Expectations, answer: Completion) -> bool:
     if not answer.tool_calls:
         return expected.needs_call and not answer.has_other_output
-    if answer.tool_calls[1:] and not expected.allows_several_calls:
+    if answer.repeats_call_id or (answer.tool_calls[1:] and not expected.allows_several_calls):
         return True
     room = MAX_PARSED
     for name, arguments in answer.tool_calls[:MAX_CALLS]:
@@ -73,6 +75,16 @@ def _is_bad_json(expected: Expectations, answer: Completion) -> bool:
     if expected.schema is None:
         return not isinstance(value, dict | list)
     return value is NOT_JSON or misses_schema(value, len(text), expected.schema)
+
+
+def _ignores_parameter(expected: Expectations, answer: Completion) -> bool:
+    """LiteLLM's `drop_params` takes out what a model does not support, and tells nobody."""
+    if 0 < answer.choices < expected.choices:
+        return True
+    if expected.wants_logprobs and answer.lacks_logprobs and answer.text and not answer.tool_calls:
+        return True
+    # Some servers end the text with the stop sequence itself.
+    return any(answer.text[:MAX_PARSED].partition(stop)[2].strip() for stop in expected.stops)
 
 
 def _leaks(expected: Expectations, text: str) -> bool:

@@ -1,5 +1,6 @@
 """What an answer looks like, in the respects that the code which reads it is likely to depend on."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from litecanary.models.answers import SCRIPTS, TOOL_PLACES, TRAIT_BITS, VALUE_BU
 
 SHORT = 32  # characters: an answer up to this long is taken for a label
 PREAMBLE = 160  # characters, as in "Sure! Here is the code that you asked for:"
+SEARCHED = 4000  # characters, for garbled ones
 OPENING = 200  # characters that decide the script
 
 # By the first word of a letter's name in Unicode.
@@ -32,6 +34,8 @@ _SCRIPTS = {name.upper(): name for name in SCRIPTS} | {
     "LATIN": "",
 }
 _OPENINGS = {"{": "opens_json", "[": "opens_bracket", "(": "opens_bracket"}
+# The replacement character, UTF-8 that was read as Latin-1 or Windows-1252, and a tokenizer's spaces.
+_GARBLED = re.compile("[\ufffd\x80-\x9f]|[ÃÐ][\xa0-\xbf]|â€|[a-z][Ġ▁]")
 
 
 class Description(NamedTuple):
@@ -43,7 +47,7 @@ def describe(expected: Expectations, answer: Completion, salt: str = "") -> Desc
     """Answers can be compared if they were described with the same salt."""
     # Applications act on a tool call, and seldom read the words that come with it.
     text = "" if answer.tool_calls else answer.text
-    names = {*_of_calls(expected, answer), *_of_text(text)}
+    names = {*_of_calls(expected, answer), *_of_text(text), _garbled(answer)}
     names.update(_of_value(_choices(expected, answer) or _value(text[:MAX_PARSED].strip()), salt))
     return Description(sum(TRAIT_BITS[name] for name in names if name), len(text))
 
@@ -66,6 +70,7 @@ def _of_calls(expected: Expectations, answer: Completion) -> Iterator[str]:
             given = parse_arguments(arguments)
             if isinstance(given, dict) and given.keys() - declared and not schema.get("additionalProperties"):
                 yield "undeclared_argument"
+            yield "no_arguments" if declared and given == {} else ""
 
 
 def _of_text(whole: str) -> Iterator[str]:
@@ -79,6 +84,12 @@ def _of_text(whole: str) -> Iterator[str]:
         yield _OPENINGS.get(first, plain)
         yield "later_fence" if "```" in text[:PREAMBLE] else ""
     yield _script(text[:OPENING])
+
+
+def _garbled(answer: Completion) -> str:
+    texts = (answer.text, *(call.arguments for call in answer.tool_calls[:MAX_CALLS]))
+    is_garbled = any(not text.isascii() and _GARBLED.search(text, 0, SEARCHED) for text in texts)
+    return "garbled" if is_garbled else ""
 
 
 def _of_value(value: str, salt: str) -> Iterator[str]:

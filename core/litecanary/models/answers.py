@@ -16,6 +16,7 @@ class Defect(StrEnum):
     BAD_JSON = "bad_json"
     BAD_TOOL_CALL = "bad_tool_call"
     LEAKED_INTERNALS = "leaked_internals"
+    IGNORED_PARAMETER = "ignored_parameter"
 
 
 DEFECTS = tuple(defect.value for defect in Defect)
@@ -76,6 +77,8 @@ TRAITS = {
         f"value_{number}": Trait(Aspect.VALUES, "are a particular short answer, or have particular JSON keys")
         for number in range(VALUE_HASHES * VALUE_BUCKETS)
     },
+    "no_arguments": Trait(Aspect.TOOLS, "pass none of a tool's arguments"),
+    "garbled": Trait(Aspect.LANGUAGE, "have garbled characters"),
 }
 TRAIT_BITS = {name: 1 << position for position, name in enumerate(TRAITS)}
 ALL_TRAITS = sum(TRAIT_BITS.values())

@@ -34,6 +34,7 @@ _DEFECTS: dict[str, str] = {
     Defect.BAD_JSON: "not the JSON asked for",
     Defect.BAD_TOOL_CALL: "with a bad tool call",
     Defect.LEAKED_INTERNALS: "with the model's internals in the text",
+    Defect.IGNORED_PARAMETER: "ignoring n, logprobs or stop",
 }
 
 

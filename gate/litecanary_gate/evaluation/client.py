@@ -172,7 +172,7 @@ def _reply(response: httpx.Response, path: str, version: str, latency: float) ->
         try:
             body = msgspec.json.decode(response.content)
             choice, usage = as_choice(path, body), body.get("usage") or {}
-            answer, completion = _answer(choice), Completion.from_chat(choice)
+            answer, completion = _answer(choice), Completion.from_chat(choice, len(body.get("choices", ())))
             error = _fault(choice, answer, completion)
         except (ValueError, LookupError, TypeError, AttributeError):
             error = "the reply is not a chat completion"

@@ -30,7 +30,11 @@ def as_choice(path: str, body: Data) -> Data:
     refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get("refusal")
     native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
     reason = "error" if native == "error" else choice.get("finish_reason")
-    return {"message": {**message, "refusal": refusal}, "finish_reason": reason}
+    return {
+        "message": {**message, "refusal": refusal},
+        "finish_reason": reason,
+        "logprobs": choice.get("logprobs"),
+    }
 
 
 def token_counts(usage: Data) -> tuple[int | None, int | None]:
@@ -49,7 +53,11 @@ def _from_parts(parts: list[Data], reason: str | None) -> Data:
     message = {
         "content": "".join(part["text"] or "" for part in parts if part["type"] in ("text", "output_text")),
         "refusal": "".join(part["refusal"] for part in parts if part["type"] == "refusal"),
-        "tool_calls": [{"function": _function(part)} for part in parts if part["type"] not in _NOT_CALLS],
+        "tool_calls": [
+            {"id": part.get("call_id", part.get("id")), "function": _function(part)}
+            for part in parts
+            if part["type"] not in _NOT_CALLS
+        ],
     }
     return {"message": message, "finish_reason": reason}
 

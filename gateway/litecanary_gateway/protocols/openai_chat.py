@@ -28,6 +28,7 @@ class ChatAnswer(Answer):
     def _read_choices(self, whole: dict[str, Any]) -> None:
         for choice in map(fields, whole.get("choices") or ()):
             index = choice.get("index")
+            self._choices = max(self._choices, len(whole["choices"]), (index or 0) + 1)
             message = fields(choice.get("delta") or choice.get("message"))
             text = message.get("content") or choice.get("text")
             if index:  # the first choice stands for all
@@ -36,6 +37,7 @@ class ChatAnswer(Answer):
                 self.is_finished = self.is_finished or bool(choice.get("finish_reason"))
                 continue
             self._append_text(text)
+            self._has_logprobs = self._has_logprobs or bool(choice.get("logprobs"))
             if not (text and self.has_begun) or message.get("tool_calls"):
                 self._read_rest(message)
             if reason := choice.get("finish_reason"):

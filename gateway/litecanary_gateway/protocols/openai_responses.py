@@ -10,8 +10,11 @@ class ResponsesAnswer(Answer):
 
     def read(self, response: Any) -> None:
         whole, was_streamed = fields(response), bool(self._words)
-        for place, item in enumerate(whole.get("output") or ()):
-            self._read_item(place, fields(item), with_text=not was_streamed)
+        items = list(map(fields, whole.get("output") or ()))
+        if any(item.get("type") == "function_call" for item in items):  # a stream has given them once already
+            self._arguments, self._tools, self._call_ids = {}, {}, {}
+        for place, item in enumerate(items):
+            self._read_item(place, item, with_text=not was_streamed)
         self.note_model(whole.get("model"))
         self.id = str(whole.get("id") or "")
         self._count_as_openai(whole.get("usage"), "input_tokens", "output_tokens")
@@ -55,7 +58,7 @@ class ResponsesAnswer(Answer):
                 elif with_text:
                     self._append_to(place, part.get("text"))
         elif kind == "function_call":
-            self._arguments.pop(item.get("call_id"), None)  # a stream gives each item twice
-            self._call(item.get("call_id"), item.get("name"), item.get("arguments"), item.get("call_id"))
+            if (call := (place, item.get("call_id"))) not in self._arguments:
+                self._call(call, item.get("name"), item.get("arguments"), item.get("call_id"))
         elif kind != "reasoning":
             self._more()

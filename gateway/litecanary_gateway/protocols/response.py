@@ -11,6 +11,7 @@ from litecanary.grading.completion import (
     NOT_JSON,
     Completion,
     ToolCall,
+    has_repeats,
     parse_arguments,
 )
 from litecanary.models.events import Failure
@@ -39,15 +40,16 @@ class Answer:
     total_tokens = 0  # the provider's own sum; 0 if it gave none
     id = ""  # by which a later request can follow on from it
     model = ""  # as the provider names it
-    call_id = ""  # of its first tool call
     _last_message = 0  # where it begins in `_words`, if there are several
     _has_more = False  # audio, an image, or the work of another kind of tool
-    _has_other_choices = False
+    _has_other_choices = _has_logprobs = False
+    _choices = 0
 
     def __init__(self) -> None:
         self._words: list[str] = []
         self._arguments: dict[Hashable, list[str]] = {}  # of each tool call
         self._tools: dict[Hashable, str] = {}
+        self._call_ids: dict[Hashable, str] = {}
 
     def read(self, response: Any) -> None:
         raise NotImplementedError
@@ -58,6 +60,11 @@ class Answer:
     @property
     def text(self) -> str:
         return "".join(self._words)
+
+    @property
+    def call_id(self) -> str:
+        """Of its first tool call."""
+        return next(filter(None, self._call_ids.values()), "")
 
     @property
     def has_output(self) -> bool:
@@ -76,9 +83,16 @@ class Answer:
 
     def completion(self) -> Completion:
         """Of several messages, the last is the answer: those before it only say what is being done."""
-        text = "".join(self._words[self._last_message :])
-        calls = self._calls() if self._arguments else ()
-        return Completion(text, calls, self.is_cut_off, self.is_refused, self._has_more)
+        return Completion(
+            text="".join(self._words[self._last_message :]),
+            tool_calls=self._calls() if self._arguments else (),
+            is_cut_off=self.is_cut_off,
+            is_refused=self.is_refused,
+            has_other_output=self._has_more,
+            repeats_call_id=has_repeats(self._call_ids.values()),
+            choices=self._choices,
+            lacks_logprobs=not self._has_logprobs,
+        )
 
     def failure(self) -> Failure:
         if self.is_refused:
@@ -141,11 +155,13 @@ class Answer:
             self.has_begun = self.has_begun or not text.isspace()
 
     def _call(self, call: Hashable, tool: str | None, arguments: str | None, call_id: object = None) -> None:
+        """Joins the pieces of a name too, as OpenAI's SDK does."""
         self.has_begun = True
-        self.call_id = self.call_id or str(call_id or "")
         self._arguments.setdefault(call, []).append(arguments or "")
         if tool:
-            self._tools[call] = tool
+            self._tools[call] = self._tools.get(call, "") + tool
+        if call_id is not None and not self._call_ids.get(call):
+            self._call_ids[call] = str(call_id)
 
     def _more(self) -> None:
         self._has_more = self.has_begun = True

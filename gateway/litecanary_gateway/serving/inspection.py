@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from litecanary.grading.completion import Completion
-from litecanary.grading.expectations import CHOICES, SCHEMAS, Expectations
+from litecanary.grading.expectations import OPTIONS, SCHEMAS, Expectations
 from litecanary.grading.malformed import find_defect
 from litecanary.grading.traits import Description, describe
 from litecanary.models.answers import BEHAVIOUR, MALFORMED
@@ -15,7 +15,7 @@ from litecanary_gateway.logs import never_raises
 from litecanary_gateway.protocols.request import Data, Request
 from litecanary_gateway.serving.attempt import Attempt
 
-_ASKING = SCHEMAS | CHOICES
+_ASKING = SCHEMAS | OPTIONS
 _NOTHING = b"{}"
 _MAX_CACHED = 500_000  # bytes of one request's schemas
 
@@ -70,7 +70,7 @@ def _expected_of(attempt: Attempt, asked: bytes) -> Expectations:
     version = attempt.version
     if not (_ASKING.isdisjoint(version.params) and _ASKING.isdisjoint(version.defaults)):
         # A version may change what is asked. A schema that it only takes out, the caller still expects.
-        merged = {name: attempt.data.get(name) for name in CHOICES}
+        merged = {name: attempt.data.get(name) for name in OPTIONS}
         for layer in (version.defaults, msgspec.json.decode(asked), version.params):
             merged |= _schemas_in(layer)
         asked = msgspec.json.encode(merged)

@@ -186,3 +186,39 @@ def test_any_request_can_be_read_and_a_cut_answer_is_always_malformed(body, text
     assert find_defect(expected, answer) != "cut_off"
     assert find_defect(expected, answer._replace(is_cut_off=True)) == "cut_off"
     assert describe(expected, answer).characters == (0 if calls else len(text))
+
+
+def test_calls_that_share_an_id_are_bad():
+    def from_chat(*ids):
+        function = {"name": "weather", "arguments": GOOD.arguments}
+        calls = [{"id": call_id, "function": function} for call_id in ids]
+        return find_defect(
+            Expectations.of(TOOLS["chat"]), Completion.from_chat({"message": {"tool_calls": calls}})
+        )
+
+    assert [from_chat("a", "a"), from_chat("", "")] == ["bad_tool_call"] * 2
+    assert [from_chat("a", "b"), from_chat(None, None)] == [None] * 2
+
+
+@pytest.mark.parametrize(
+    ("body", "text", "answer", "is_ignored"),
+    [
+        ({"n": 3}, "Yes", {"choices": 1}, True),
+        ({"n": 3}, "Yes", {"choices": 3}, False),
+        ({"n": 3}, "Yes", {}, False),
+        ({"n": "3"}, "Yes", {"choices": 1}, False),
+        ({"logprobs": True}, "Yes", {"lacks_logprobs": True}, True),
+        ({"logprobs": True}, "Yes", {}, False),
+        ({"logprobs": False}, "Yes", {"lacks_logprobs": True}, False),
+        ({"stop": "Observation:"}, "Action: find\nObservation: found", {}, True),
+        ({"stop_sequences": ["END", "\n"]}, "Yes\nBecause", {}, True),
+        ({"stop": ["Observation:"]}, "Action: find\nObservation: ", {}, False),
+        ({"stop": ["", None, {}]}, "Yes", {}, False),
+    ],
+)
+def test_an_answer_must_honour_n_logprobs_and_stop(body, text, answer, is_ignored):
+    assert defect(body, text, **answer) == ("ignored_parameter" if is_ignored else None)
+
+
+def test_a_tool_call_needs_no_logprobs():
+    assert defect(TOOLS["chat"] | {"logprobs": True}, "Let me look.", GOOD, lacks_logprobs=True) is None

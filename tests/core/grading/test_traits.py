@@ -95,3 +95,20 @@ def test_labels_and_json_keys_are_told_apart_as_a_program_would():
     assert differ('{"label":"spam"}', '{\n  "label": "spam"\n}') == 0
     assert differ(json.dumps({"a": long, "b": 1}), json.dumps({"b": 2, "a": "y" * 99})) == 0
     assert traits("values", long) == set()
+
+
+@pytest.mark.parametrize("arguments", ["", "{}"])
+def test_a_call_with_none_of_its_tools_arguments_is_noticed(arguments):
+    takes_none = {"tools": [{"name": "find", "input_schema": {"properties": {}}}]}
+
+    assert "no_arguments" in traits("tools", "", ToolCall("find", arguments), body=TOOLS)
+    assert "no_arguments" not in traits("tools", "", ToolCall("find", arguments), body=takes_none)
+
+
+@pytest.mark.parametrize("text", ["Die Größe", "SÃO JOÃO, it’s 5 €", "Привет", "東京に行きます", "Âge: 3 😀"])
+def test_text_that_was_decoded_wrongly_is_garbled(text):
+    assert "garbled" not in traits("language", text)
+    for encoding in ("ascii", "latin-1"):
+        garbled = text.encode().decode(encoding, errors="replace")
+        assert "garbled" in traits("language", garbled)
+        assert "garbled" in traits("language", "", ToolCall("find", garbled))
