@@ -29,6 +29,8 @@ def test_one_command_starts_a_canary_and_says_what_is_in_force(harness):
         ("start", {"candidate": "twin"}, "the same as the baseline"),
         ("start", {"candidate": "vectors"}, "cannot be mixed"),
         ("start", {"candidate": "support-v2", "alias": "nope"}, "no model or version named 'nope'"),
+        ("start", {"candidate": "openai/*"}, "openai/* is a wildcard"),
+        ("start", {"candidate": "support-v2", "alias": "openai/*"}, "openai/* is a wildcard"),
         ("start", {}, "candidate is missing"),
         ("start", {"candidate": "a\nb"}, "is not a name"),
         ("start", {"candidate": b"\xff\xfe"}, "no model or version"),
@@ -56,6 +58,7 @@ def test_one_command_starts_a_canary_and_says_what_is_in_force(harness):
 )
 def test_a_bad_command_gets_its_cause_and_changes_nothing(real_harness, action, fields, cause):
     real_harness.worker.models |= {"twin": entry("support"), "vectors": entry("vectors", mode="embedding")}
+    real_harness.worker.models["openai/*"] = entry("openai/*")
 
     reply = real_harness.command(action, **fields)
 

@@ -29,6 +29,10 @@ def version_named(registered: Version | None, state: AliasState, name: str, flee
 def routable(alias: str, version: Version, fleet: Fleet) -> ResolvedVersion:
     candidate = fleet.arm(version)
     for model in (alias, version.model):
+        if "*" in model:
+            raise InputError(
+                f"{model} is a wildcard, which is not routed: give the model a model_name of its own"
+            )
         for entry in fleet.entries(model):
             if entry and entry.mode == "embedding":
                 raise InputError(f"{model} is an embedding model: vectors from two models cannot be mixed")
