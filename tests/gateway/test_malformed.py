@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from uuid import uuid4
 
 import anthropic
 import openai
@@ -127,6 +128,28 @@ def test_text_past_a_stop_sequence_is_malformed_unless_the_version_takes_the_seq
 
     control.start(Version(name="v2", model="support-v2", params={"stop": None}), **ON)
     assert (ask(stack, stop=["Observation:"]).version, control.outcome().defect) == ("v2", "")
+
+
+@pytest.mark.parametrize("kept", [{"n": 2}, wants_json("chat")])
+def test_both_versions_are_held_to_what_the_candidate_keeps_from_the_baselines_entry(stack, control, kept):
+    script(stack, FENCED, FENCED)
+    for weight in (1.0, 0.0):
+        control.start(Version(name="v2", model="support-v2", defaults=kept), weight=weight, **ON)
+        ask(stack)
+
+        assert control.outcome().flags["malformed"]
+
+
+def test_a_malformed_answer_from_the_cache_is_replaced_but_not_counted_again(stack, control):
+    control.start(**ON)
+    script(stack, SOUND, FENCED)
+    asked = {"question": str(uuid4()), "extra_body": {"cache": {"use-cache": True}}, **wants_json("chat")}
+    ask(stack, **asked)
+    assert control.outcome().defect == "bad_json"
+
+    assert ask(stack, **asked).text == SOUND
+    row = control.outcome()
+    assert (row.left_out, row.rollout, row.flags, row.rescued) == ("cached", "", {}, True)
 
 
 def test_a_tag_that_the_versions_prompt_asks_for_is_no_leak(stack, control):

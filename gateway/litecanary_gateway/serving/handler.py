@@ -206,7 +206,8 @@ class RequestHandler:
         request, route, history = self.request, self.context.route, self.context.history
         if request.streamed or route.answer_checks.get(MALFORMED) != "enforce":
             return False
-        if not (defect := self.inspection.defect) or history.is_usual(defect) or not request.is_repeatable:
+        defect = self.inspection.defect_even_if_cached
+        if not defect or history.is_usual(defect) or not request.is_repeatable:
             return False
         return defect != Defect.CUT_OFF or not history.would_cut_baseline(
             self.first, apply_version(request, route.baseline.version)

@@ -30,9 +30,13 @@ class Inspection:
         self._attempt, self._route, self._schemas = attempt, route, schemas
 
     @property
-    @never_raises
     def defect(self) -> str | None:
-        """Empty for a well-formed answer."""
+        """Empty for a well-formed answer. One from the cache was counted when it was new."""
+        return None if self._attempt.is_cached else self.defect_even_if_cached
+
+    @property
+    @never_raises
+    def defect_even_if_cached(self) -> str | None:
         if not (read := self._read_for(MALFORMED)):
             return None
         if self._defect is None:
@@ -41,7 +45,8 @@ class Inspection:
 
     @never_raises
     def description(self) -> Description | None:
-        if self._attempt.answer.is_refused or not (read := self._read_for(BEHAVIOUR)):
+        attempt = self._attempt
+        if attempt.is_cached or attempt.answer.is_refused or not (read := self._read_for(BEHAVIOUR)):
             return None
         return describe(*read, salt=self._route.rollout)
 
@@ -49,12 +54,10 @@ class Inspection:
         attempt = self._attempt
         if not self._schemas or check not in self._route.answer_checks or attempt.duration is None:
             return None
-        if attempt.failure or attempt.is_blocked or attempt.is_unreadable:
-            return None
-        if attempt.is_cached or attempt.fallback_model:
+        if attempt.failure or attempt.is_blocked or attempt.is_unreadable or attempt.fallback_model:
             return None
         if not self._read:
-            self._read = _expected_of(attempt, self._schemas), attempt.answer.completion()
+            self._read = _expected_of(attempt, self._route, self._schemas), attempt.answer.completion()
         return self._read
 
 
@@ -66,13 +69,15 @@ def copy_schemas(request: Request) -> bytes:
     return msgspec.json.encode({name: value for name, value in request.data.items() if name in _ASKING})
 
 
-def _expected_of(attempt: Attempt, asked: bytes) -> Expectations:
+def _expected_of(attempt: Attempt, route: Route, asked: bytes) -> Expectations:
     version = attempt.version
-    if not (_ASKING.isdisjoint(version.params) and _ASKING.isdisjoint(version.defaults)):
+    # What the candidate keeps is set in the baseline's entry, so both must be held to it.
+    defaults = route.candidate.version.defaults | version.defaults if route.candidate else version.defaults
+    if not (_ASKING.isdisjoint(version.params) and _ASKING.isdisjoint(defaults)):
         # A version may change what is asked. A schema that it only takes out, the caller still expects.
-        merged = {name: attempt.data.get(name) for name in OPTIONS}
-        for layer in (version.defaults, msgspec.json.decode(asked), version.params):
-            merged |= _schemas_in(layer)
+        merged: Data = {}
+        for layer in (defaults, msgspec.json.decode(asked), version.params):
+            merged |= {name: layer[name] for name in OPTIONS & layer.keys()} | _schemas_in(layer)
         asked = msgspec.json.encode(merged)
     read = _expectations if len(asked) <= _MAX_CACHED else _expectations.__wrapped__
     return replace(read(asked), body=attempt.data)
