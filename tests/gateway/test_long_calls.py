@@ -139,6 +139,18 @@ def test_the_baselines_own_unfinished_calls_excuse_the_candidates(worker, run, s
     assert worker.sent.total() == len(results)
 
 
+def test_on_a_busy_worker_an_identical_candidate_takes_as_long_as_the_baseline(worker, run):
+    async def duration(is_candidate):
+        loop = asyncio.get_running_loop()
+        call = asyncio.create_task(worker.call(0.25, 0.25, is_candidate=is_candidate))
+        while not call.done():
+            loop._selector.now += 0.125  # the other requests' work in each turn of the loop
+            await asyncio.sleep(0)
+        return call.result().first.duration
+
+    assert run(duration(True)) == run(duration(False))
+
+
 def test_a_batch_that_is_as_long_on_the_baseline_is_not_repeated(worker, run):
     async def batch():
         calls = (worker.call(55, 55, is_candidate=number % 8 == 0, weight=0.25) for number in range(24))

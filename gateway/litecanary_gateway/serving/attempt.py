@@ -85,6 +85,8 @@ class Attempt:
 
     async def call(self, dispatch: Dispatch) -> Any:
         """The response, with a stream wrapped in a StreamProxy."""
+        # Only the candidate waits for a task of its own, which on a busy worker would make it look slower.
+        self.started = clock.now()
         if logging := self.data.get("litellm_logging_obj"):
             setattr(logging, internals.ATTEMPT, self)
         try:
