@@ -53,6 +53,7 @@ def test_another_aliass_version_is_refused_like_one_that_does_not_exist(api, tea
             api.post(team, "start", alias="support", candidate="support-v2", policy=judged),
             api.post(team, "pin", alias="support", version=name, reason="to read it"),
             api.post(team, "subject", alias="support", name=name),
+            api.post(team, "resolved_version", alias="support", name=name),
             api.post(team, "grant", alias="support", versions=[name]),
             api.post(team, "grant", alias="support", versions=[], judge=name),
         ]

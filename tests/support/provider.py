@@ -32,7 +32,7 @@ FAULTS = {
     "<bad tool>": "a tool call whose arguments are not JSON",
     "<twin tools>": "two tool calls with one id (not Messages)",
     "<name twice>": "a tool call whose stream repeats the tool's name (chat only)",
-    "<thorough>": "as many choices as were asked for, with logprobs (chat only)",
+    "<thorough>": "as many choices as were asked for, with logprobs after reasoning (chat only)",
     "<refusal>": "the provider's own refusal signal",
     "<policy>": "a 400 for the content",
     "<signed>": "reasoning that only this model can read; a 400 for another's in the history",
@@ -77,7 +77,8 @@ def openai_usage(fault, tokens, input_name, output_name):
 
 
 def copies(choice, body):
-    return [{**choice, "index": index, "logprobs": LOGPROBS} for index in range(body.get("n", 1))]
+    logprobs = LOGPROBS if (choice.get("delta") or choice.get("message") or {}).get("content") else None
+    return [{**choice, "index": index, "logprobs": logprobs} for index in range(body.get("n", 1))]
 
 
 def chat(body, fault, text, tokens):
@@ -90,7 +91,7 @@ def chat(body, fault, text, tokens):
     elif fault == "<refusal>":
         message = {"content": None, "refusal": "No."}
     whole, events = completion(body["model"], message, *tokens), list(chunks(body["model"], text, *tokens))
-    if fault in THINKING:
+    if fault in (*THINKING, "<thorough>"):
         delta = {"reasoning_content": THOUGHT}
         events.insert(1, {**events[0], "choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
     elif fault in ENDINGS:

@@ -161,6 +161,10 @@ def _setup(client: BaseClient, alias: str, versions: list[str], policy: str) -> 
         policy=stated,
         changes=changes,
         slices=rules.checks.slices.names,
+        resolved={
+            one.name: client.call(publishing.resolved_version, alias, one.name)
+            for one in (baseline, *candidates)
+        },
     )
     return setup, rules
 

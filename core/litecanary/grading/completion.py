@@ -26,8 +26,8 @@ class Completion(NamedTuple):
     is_refused: bool = False  # by the provider's own signal
     has_other_output: bool = False  # audio, an image, or a call to a tool that is not a function
     repeats_call_id: bool = False  # so that the tools' results cannot be told apart
-    choices: int = 0  # how many the response has, if that is known
-    lacks_logprobs: bool = False
+    choices: int = 0  # how many the response has; 0 in an API that has none, nor logprobs with them
+    has_logprobs: bool = False
 
     @classmethod
     def from_chat(cls, choice: Mapping[str, Any], choices: int = 0) -> Self:
@@ -43,7 +43,7 @@ class Completion(NamedTuple):
             has_other_output=bool(message.get("audio") or message.get("images")) or not all(calls),
             repeats_call_id=has_repeats(call.get("id") for call in message.get("tool_calls") or ()),
             choices=choices,
-            lacks_logprobs=not choice.get("logprobs"),
+            has_logprobs=bool(choice.get("logprobs")),
         )
 
     def shown(self) -> str:

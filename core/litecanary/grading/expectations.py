@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from msgspec import Struct
 
+from litecanary.models.version import Version
+
 MAX_TOOLS = 512  # of one request that are read
 MAX_STOPS = 16
 MAX_PROMPT = 1_000_000  # characters that are searched
@@ -14,7 +16,7 @@ Body = Mapping[str, Any]
 # The fields of a request that say what its answer must be like.
 SCHEMAS = frozenset({"tools", "functions", "response_format", "text", "output_config", "output_format"})
 OPTIONS = frozenset({"tool_choice", "function_call", "parallel_tool_calls"})
-OPTIONS |= {"n", "logprobs", "stop", "stop_sequences"}
+OPTIONS |= {"n", "logprobs", "stop", "stop_sequences", "echo"}
 
 
 class Expectations(Struct, frozen=True):
@@ -45,7 +47,8 @@ class Expectations(Struct, frozen=True):
         named = [tool for tool in functions if isinstance(tool.get("name"), str) and "tools" not in tool]
         choice = body.get("tool_choice") or body.get("function_call")
         needs_call, allowed_tools = _read_choice(choice)
-        stop = body.get("stop") or body.get("stop_sequences")
+        # An echoed prompt may hold its own stop sequences.
+        stop = None if body.get("echo") else body.get("stop") or body.get("stop_sequences")
         return cls(
             wants_json=wanted.get("type") in ("json_object", "json_schema"),
             schema=_mapping(wanted.get("json_schema", wanted)).get("schema", wanted.get("response_schema")),
@@ -72,6 +75,19 @@ class Expectations(Struct, frozen=True):
             if (room := room - len(text) - 100) <= 0:  # many short texts are work too
                 break
         return False
+
+
+def asked_of(version: Version, body: Body, candidate: Version) -> dict[str, Any]:
+    """The request's SCHEMAS and OPTIONS under a version, which may change them.
+
+    A schema that it only takes out, the caller still expects. What the candidate keeps is set in the
+    baseline's entry, so both are held to it.
+    """
+    asked: dict[str, Any] = {}
+    for layer in (candidate.defaults, version.defaults, body, version.params):
+        asked |= {name: layer[name] for name in OPTIONS & layer.keys()}
+        asked |= {name: layer[name] for name in SCHEMAS if layer.get(name)}
+    return asked
 
 
 def _read_choice(choice: object) -> tuple[bool, tuple[str, ...] | None]:

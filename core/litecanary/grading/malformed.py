@@ -79,9 +79,8 @@ def _is_bad_json(expected: Expectations, answer: Completion) -> bool:
 
 def _ignores_parameter(expected: Expectations, answer: Completion) -> bool:
     """LiteLLM's `drop_params` takes out what a model does not support, and tells nobody."""
-    if 0 < answer.choices < expected.choices:
-        return True
-    if expected.wants_logprobs and answer.lacks_logprobs and answer.text and not answer.tool_calls:
+    needs_logprobs = expected.wants_logprobs and answer.text and not answer.tool_calls
+    if answer.choices and (answer.choices < expected.choices or (needs_logprobs and not answer.has_logprobs)):
         return True
     # Some servers end the text with the stop sequence itself.
     return any(answer.text[:MAX_PARSED].partition(stop)[2].strip() for stop in expected.stops)

@@ -9,7 +9,7 @@ from litecanary.lifecycle.release_records import SHORT, PublishedRecord, Record,
 from litecanary.models.access import Permission
 from litecanary.models.actor import Actor
 from litecanary.models.alias import AliasState
-from litecanary.models.version import ResolvedVersion
+from litecanary.models.version import ResolvedVersion, Version
 from litecanary.services.candidates import version_named
 from litecanary.services.use_cases import use_case
 from litecanary.services.visibility import require_visible
@@ -46,6 +46,13 @@ def subject(store: Store, actor: Actor, alias: str, name: str | None = None) -> 
     require_visible(store, actor, *filter(None, [name]))
     arm = _arm(store, alias, name)
     return Subject(arm.name, arm.hash)
+
+
+@use_case(Permission.READ)
+def resolved_version(store: Store, actor: Actor, alias: str, name: str) -> Version:
+    """This version as the alias would serve it, with what it keeps from the baseline."""
+    require_visible(store, actor, name)
+    return _arm(store, alias, name).version
 
 
 @use_case(Permission.READ, "records")

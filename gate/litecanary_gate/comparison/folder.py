@@ -15,6 +15,7 @@ from litecanary.errors import InputError
 from litecanary.grading.completion import Completion
 from litecanary.grading.trust import JudgeTrust
 from litecanary.lifecycle.release_records import Subject
+from litecanary.models.version import Version
 from litecanary_gate.comparison.requests import PastRequest
 from litecanary_gate.readers.files import naming
 
@@ -36,6 +37,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     order: list[list[str]] = []  # the requests' keys, by cluster
     slices: list[str] = []  # those of the policy that have requests
     notes: list[str] = []
+    resolved: dict[str, Version] = {}  # by name
 
     @property
     def versions(self) -> tuple[str, Subject, frozenset[Subject]]:

@@ -8,12 +8,13 @@ import numpy as np
 
 from litecanary.grading.completion import Completion
 from litecanary.grading.equality import same_answer
-from litecanary.grading.expectations import Expectations
+from litecanary.grading.expectations import Body, Expectations, asked_of
 from litecanary.grading.malformed import find_defect
 from litecanary.grading.refusals import is_refusal
 from litecanary.grading.traits import describe
 from litecanary.grading.trust import JudgeTrust
 from litecanary.lifecycle.release_records import Subject
+from litecanary.models.version import Version
 from litecanary_gate.comparison.assessment import Assessment, PairTable
 from litecanary_gate.comparison.folder import PERSON, RETIMED, Folder, PairLabel, StoredAnswer
 from litecanary_gate.comparison.requests import PastRequest
@@ -39,6 +40,8 @@ class CandidatePairs:
         self._values, self._clusters = array("d"), array("q")
         self._keys: list[str] = []  # by row
         self._slices: dict[str, list[int]] = {name: [] for name in folder.setup.slices}
+        names = folder.setup.baseline.name, version.name
+        self._versions = [folder.setup.resolved.get(name) or Version.plain(name) for name in names]
 
     def __len__(self) -> int:
         return len(self._clusters)
@@ -99,14 +102,13 @@ class CandidatePairs:
         if baseline.turned_away or candidate.turned_away:  # live, it would not reach the candidate either
             self.turned_away.append(baseline if baseline.turned_away else candidate)
             return
-        expected, one, other = Expectations.of(request.content()), baseline.completion, candidate.completion
+        body, one, other = request.content(), baseline.completion, candidate.completion
         if one and other and not same_answer(one, other):
             self.differing.append(DifferingPair(len(self), request, one, other))
-        first = self._read(expected, one)
-        for answer, read in (
-            (baseline, first),
-            (candidate, first if one == other else self._read(expected, other)),
-        ):
+        asked, asked_of_other = (self._asked_of(version, body) for version in self._versions)
+        first = self._read(asked, one)
+        second = first if (one, asked) == (other, asked_of_other) else self._read(asked_of_other, other)
+        for answer, read in ((baseline, first), (candidate, second)):
             measured = (getattr(answer, name) for name in _MEASURED)
             self._values.extend((*read, *(nan if value is None else value for value in measured)))
         if request.slice in self._slices:
@@ -114,10 +116,15 @@ class CandidatePairs:
         self._keys.append(request.key)
         self._clusters.append(self.clusters)
 
-    def _read(self, expected: Expectations, answer: Completion | None) -> tuple[float, ...]:
+    def _asked_of(self, version: Version, body: Body) -> Body:
+        """A marker that the version's own prompt asks for is no leak."""
+        prompt = {"system": [body.get("system"), version.prompt.text]} if version.prompt else {}
+        return {**body, **asked_of(version, body, self._versions[1]), **prompt}
+
+    def _read(self, asked: Body, answer: Completion | None) -> tuple[float, ...]:
         if answer is None:
             return 1, nan, nan, nan, nan
-        patterns = self.folder.policy.checks.refusals.patterns
+        expected, patterns = Expectations.of(asked), self.folder.policy.checks.refusals.patterns
         refused = answer.is_refused or (not answer.tool_calls and is_refusal(answer.text, patterns))
         return 0, refused, find_defect(expected, answer) is not None, *describe(expected, answer)
 

@@ -20,6 +20,8 @@ class ChatAnswer(Answer):
             is_plain = not (choice["finish_reason"] or choice["index"] or delta["tool_calls"])
             if is_plain and self.has_begun and delta["content"]:
                 self._words.append(delta["content"])
+                if choice.get("logprobs"):
+                    self._has_logprobs = True
                 return
         except (AttributeError, LookupError, TypeError, ValueError):
             pass

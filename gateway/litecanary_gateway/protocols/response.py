@@ -91,7 +91,7 @@ class Answer:
             has_other_output=self._has_more,
             repeats_call_id=has_repeats(self._call_ids.values()),
             choices=self._choices,
-            lacks_logprobs=not self._has_logprobs,
+            has_logprobs=self._has_logprobs,
         )
 
     def failure(self) -> Failure:

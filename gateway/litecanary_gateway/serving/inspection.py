@@ -6,13 +6,13 @@ import msgspec
 from msgspec.structs import replace
 
 from litecanary.grading.completion import Completion
-from litecanary.grading.expectations import OPTIONS, SCHEMAS, Expectations
+from litecanary.grading.expectations import OPTIONS, SCHEMAS, Expectations, asked_of
 from litecanary.grading.malformed import find_defect
 from litecanary.grading.traits import Description, describe
 from litecanary.models.answers import BEHAVIOUR, MALFORMED
 from litecanary.models.route import Route
 from litecanary_gateway.logs import never_raises
-from litecanary_gateway.protocols.request import Data, Request
+from litecanary_gateway.protocols.request import Request
 from litecanary_gateway.serving.attempt import Attempt
 
 _ASKING = SCHEMAS | OPTIONS
@@ -71,14 +71,9 @@ def copy_schemas(request: Request) -> bytes:
 
 def _expected_of(attempt: Attempt, route: Route, asked: bytes) -> Expectations:
     version = attempt.version
-    # What the candidate keeps is set in the baseline's entry, so both must be held to it.
-    defaults = route.candidate.version.defaults | version.defaults if route.candidate else version.defaults
-    if not (_ASKING.isdisjoint(version.params) and _ASKING.isdisjoint(defaults)):
-        # A version may change what is asked. A schema that it only takes out, the caller still expects.
-        merged: Data = {}
-        for layer in (defaults, msgspec.json.decode(asked), version.params):
-            merged |= {name: layer[name] for name in OPTIONS & layer.keys()} | _schemas_in(layer)
-        asked = msgspec.json.encode(merged)
+    candidate = route.candidate.version if route.candidate else version
+    if not all(map(_ASKING.isdisjoint, (version.params, version.defaults, candidate.defaults))):
+        asked = msgspec.json.encode(asked_of(version, msgspec.json.decode(asked), candidate))
     read = _expectations if len(asked) <= _MAX_CACHED else _expectations.__wrapped__
     return replace(read(asked), body=attempt.data)
 
@@ -86,7 +81,3 @@ def _expected_of(attempt: Attempt, route: Route, asked: bytes) -> Expectations:
 @lru_cache(maxsize=32)  # an application sends the same tools again and again
 def _expectations(asked: bytes) -> Expectations:
     return Expectations.of(msgspec.json.decode(asked))
-
-
-def _schemas_in(data: Data) -> Data:
-    return {name: value for name in SCHEMAS if (value := data.get(name))}

@@ -207,12 +207,14 @@ def test_calls_that_share_an_id_are_bad():
         ({"n": 3}, "Yes", {"choices": 3}, False),
         ({"n": 3}, "Yes", {}, False),
         ({"n": "3"}, "Yes", {"choices": 1}, False),
-        ({"logprobs": True}, "Yes", {"lacks_logprobs": True}, True),
+        ({"logprobs": True}, "Yes", {"choices": 1}, True),
+        ({"logprobs": True}, "Yes", {"choices": 1, "has_logprobs": True}, False),
         ({"logprobs": True}, "Yes", {}, False),
-        ({"logprobs": False}, "Yes", {"lacks_logprobs": True}, False),
+        ({"logprobs": False}, "Yes", {"choices": 1}, False),
         ({"stop": "Observation:"}, "Action: find\nObservation: found", {}, True),
         ({"stop_sequences": ["END", "\n"]}, "Yes\nBecause", {}, True),
         ({"stop": ["Observation:"]}, "Action: find\nObservation: ", {}, False),
+        ({"stop": "Q:", "echo": True}, "Q: 1 + 1? A: 2", {}, False),
         ({"stop": ["", None, {}]}, "Yes", {}, False),
     ],
 )
@@ -221,4 +223,4 @@ def test_an_answer_must_honour_n_logprobs_and_stop(body, text, answer, is_ignore
 
 
 def test_a_tool_call_needs_no_logprobs():
-    assert defect(TOOLS["chat"] | {"logprobs": True}, "Let me look.", GOOD, lacks_logprobs=True) is None
+    assert defect(TOOLS["chat"] | {"logprobs": True}, "Let me look.", GOOD, choices=1) is None

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from litecanary.client import open_client
+from litecanary.services import publishing
 from tests.support.cli_process import controller_thread
 
 JUDGED = ("--judge", "judge.yaml")
@@ -118,6 +120,37 @@ def test_a_version_that_changes_stops_the_run_and_other_versions_need_their_own_
     assert "support-v2 changed during the run" in desk.run(code=2)
     assert "choose another --out" in desk.run(versions=("support-v3",), code=2)
     assert "nothing to compare" in desk.run(versions=("support",), code=2)
+
+
+@pytest.mark.parametrize(
+    ("asked", "own", "code"),
+    [
+        ({"logprobs": True}, {}, 0),
+        ({}, {"params": {"logprobs": True}}, 1),
+        ({"stop": "is"}, {}, 1),
+        ({"stop": "is"}, {"params": {"stop": None}}, 0),
+    ],
+)
+def test_an_answer_is_held_to_its_own_versions_parameters(desk, asked, own, code):
+    lines = [json.loads(line) | asked for line in Path("requests.jsonl").read_text().splitlines()]
+    Path("requests.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    register(desk, own)
+    desk.answers(1, in_words, "own")
+
+    desk.run(*JUDGED, versions=("own",), code=code)
+
+
+def test_a_marker_that_the_versions_prompt_asks_for_is_no_leak(desk):
+    register(desk, {"prompt": {"mode": "append", "text": "Use <thought> tags."}})
+    desk.answers(1, lambda right: f"<thought>Hm.</thought> {right}", "own")
+
+    desk.run(*JUDGED, versions=("own",))
+
+
+def register(desk, settings):
+    Path("own.yaml").write_text(json.dumps({"versions": {"own": {"model": "support-v2", **settings}}}))
+    desk.cli("apply", "own.yaml")
+    desk.gateway.hashes["own"] = open_client().call(publishing.subject, "support", "own").hash
 
 
 def priced(desk, price):
