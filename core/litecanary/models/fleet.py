@@ -95,7 +95,7 @@ class Fleet:
     def _near(self, model: str) -> str:
         from difflib import get_close_matches
 
-        near = get_close_matches(model, self.catalogs[0].models, n=1)
+        near = get_close_matches(model, [name for name in self.catalogs[0].models if "*" not in name], n=1)
         return f"; did you mean {near[0]!r}?" if near else ""
 
 
