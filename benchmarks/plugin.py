@@ -24,6 +24,7 @@ import yaml
 
 from benchmarks.rows import Row
 from litecanary_cli.local.litellm import OFFLINE
+from litecanary_gateway.routing.conversations import SINGLE_REQUESTS
 from tests.support.gateway_stack import ADMIN_KEY, Stack, deployment, faulty_provider
 from tests.support.manual_controller import Control
 from tests.support.servers import redis_server
@@ -185,6 +186,8 @@ async def measure_threads(switch, control, name, asked):
     """They send in batches, so their work is measured beside a busy worker and not for each request."""
     control.beat()
     switch.turn_to("plugin")
+    for _ in range(SINGLE_REQUESTS):  # until then, a new key's questions may open conversations
+        await post(switch.app, body_of(asked))
     threads, started = threads_cpu(), time.monotonic()
     while (seconds := time.monotonic() - started) < 10:
         await post(switch.app, body_of(asked))
