@@ -16,7 +16,7 @@ from tests.support import rollout_states as states
 from tests.support.controller_harness import entry
 from tests.support.page import page_of
 
-ODD = "it's $HOME; a*"
+ODD = "it's $HOME; a?"
 
 
 @pytest.fixture
