@@ -164,6 +164,8 @@ def test_a_candidate_that_fails_one_slice_is_rolled_back_for_it(system):
     system.provider.script({"sliced-v2": {"when": {"Wo ist": {"refusal_rate": 1}}}})
     checks = {"refusals": {"margin": 0.9}, "behaviour": "watch", "slices": {"names": ["german", "english"]}}
     system.start("sliced", "sliced-v2", {**PATIENT, "checks": checks})
+    for _ in range(30):  # or the candidate's first few may all be German, and block it overall
+        ask(system, model="sliced", extra_headers={"x-litecanary-slice": "english"})
 
     def after_more_traffic():
         for language, question in [("german", "Wo ist mein Paket?"), ("english", "Where is it?")] * 15:
