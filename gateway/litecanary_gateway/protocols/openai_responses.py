@@ -12,7 +12,7 @@ class ResponsesAnswer(Answer):
         whole, was_streamed = fields(response), bool(self._words)
         items = list(map(fields, whole.get("output") or ()))
         if any(item.get("type") == "function_call" for item in items):  # a stream has given them once already
-            self._arguments, self._tools, self._call_ids = {}, {}, {}
+            self._by_call.clear()
         for place, item in enumerate(items):
             self._read_item(place, item, with_text=not was_streamed)
         self.note_model(whole.get("model"))
@@ -58,7 +58,7 @@ class ResponsesAnswer(Answer):
                 elif with_text:
                     self._append_to(place, part.get("text"))
         elif kind == "function_call":
-            if (call := (place, item.get("call_id"))) not in self._arguments:
+            if (call := (place, item.get("call_id"))) not in self._by_call:
                 self._call(call, item.get("name"), item.get("arguments"), item.get("call_id"))
         elif kind != "reasoning":
             self._more()

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from typing import Any
 
+from msgspec import Struct
+
 from litecanary.grading.completion import (
     CUT_OFF,
     FILTERED,
@@ -26,6 +28,14 @@ _MAX_TOKENS = 10**9
 _MAX_NAME = 120
 
 
+class _Call(Struct):
+    """A tool call, as far as it has come."""
+
+    tool: str = ""
+    arguments: list[str] = []
+    id: str | None = None
+
+
 class Answer:
     has_begun = False  # something that the caller can show has come, reasoning included
     is_finished = False  # the provider said that it was done
@@ -47,9 +57,7 @@ class Answer:
 
     def __init__(self) -> None:
         self._words: list[str] = []
-        self._arguments: dict[Hashable, list[str]] = {}  # of each tool call
-        self._tools: dict[Hashable, str] = {}
-        self._call_ids: dict[Hashable, str] = {}
+        self._by_call: dict[Hashable, _Call] = {}
 
     def read(self, response: Any) -> None:
         raise NotImplementedError
@@ -64,12 +72,12 @@ class Answer:
     @property
     def call_id(self) -> str:
         """Of its first tool call."""
-        return next(filter(None, self._call_ids.values()), "")
+        return next((call.id for call in self._by_call.values() if call.id), "")
 
     @property
     def has_output(self) -> bool:
         """Something other than reasoning."""
-        return bool(self._arguments or self._has_more or self._has_other_choices or self.text.strip())
+        return bool(self._by_call or self._has_more or self._has_other_choices or self.text.strip())
 
     @property
     def paid_output_tokens(self) -> int:
@@ -85,11 +93,11 @@ class Answer:
         """Of several messages, the last is the answer: those before it only say what is being done."""
         return Completion(
             text="".join(self._words[self._last_message :]),
-            tool_calls=self._calls() if self._arguments else (),
+            tool_calls=self._calls() if self._by_call else (),
             is_cut_off=self.is_cut_off,
             is_refused=self.is_refused,
             has_other_output=self._has_more,
-            repeats_call_id=has_repeats(self._call_ids.values()),
+            repeats_call_id=has_repeats(call.id for call in self._by_call.values()),
             choices=self._choices,
             has_logprobs=self._has_logprobs,
         )
@@ -101,7 +109,7 @@ class Answer:
             return "provider_error"
         if not self.is_finished:
             return "broken_stream"
-        if self._arguments and self._has_unreadable_call():
+        if self._by_call and self._has_unreadable_call():
             return "bad_tool_call"
         return "" if self.has_output else "empty"
 
@@ -142,8 +150,7 @@ class Answer:
         )
 
     def _calls(self) -> tuple[ToolCall, ...]:
-        calls = self._arguments.items()
-        return tuple(ToolCall(self._tools.get(call, ""), "".join(parts)) for call, parts in calls)
+        return tuple(ToolCall(call.tool, "".join(call.arguments)) for call in self._by_call.values())
 
     def _has_unreadable_call(self) -> bool:
         checked = (call.arguments for call in self._calls()[:MAX_CALLS] if len(call.arguments) <= MAX_PARSED)
@@ -157,11 +164,11 @@ class Answer:
     def _call(self, call: Hashable, tool: str | None, arguments: str | None, call_id: object = None) -> None:
         """Joins the pieces of a name too, as OpenAI's SDK does."""
         self.has_begun = True
-        self._arguments.setdefault(call, []).append(arguments or "")
-        if tool:
-            self._tools[call] = self._tools.get(call, "") + tool
-        if call_id is not None and not self._call_ids.get(call):
-            self._call_ids[call] = str(call_id)
+        so_far = self._by_call.setdefault(call, _Call())
+        so_far.tool += tool or ""
+        so_far.arguments.append(arguments or "")
+        if call_id is not None and not so_far.id:
+            so_far.id = str(call_id)
 
     def _more(self) -> None:
         self._has_more = self.has_begun = True
