@@ -102,12 +102,12 @@ class CandidatePairs:
         if baseline.turned_away or candidate.turned_away:  # live, it would not reach the candidate either
             self.turned_away.append(baseline if baseline.turned_away else candidate)
             return
-        body, one, other = request.content(), baseline.completion, candidate.completion
+        one, other = baseline.completion, candidate.completion
         if one and other and not same_answer(one, other):
             self.differing.append(DifferingPair(len(self), request, one, other))
-        asked, asked_of_other = (self._asked_of(version, body) for version in self._versions)
-        first = self._read(asked, one)
-        second = first if (one, asked) == (other, asked_of_other) else self._read(asked_of_other, other)
+        of_one, of_other = self._expectations(request.content())
+        first = self._read(of_one, one)
+        second = first if one == other and of_one is of_other else self._read(of_other, other)
         for answer, read in ((baseline, first), (candidate, second)):
             measured = (getattr(answer, name) for name in _MEASURED)
             self._values.extend((*read, *(nan if value is None else value for value in measured)))
@@ -116,15 +116,21 @@ class CandidatePairs:
         self._keys.append(request.key)
         self._clusters.append(self.clusters)
 
+    def _expectations(self, body: Body) -> tuple[Expectations, Expectations]:
+        """Of the baseline and of the candidate, which are mostly asked the same."""
+        one, other = (self._asked_of(version, body) for version in self._versions)
+        expected = Expectations.of(one)
+        return expected, expected if one == other else Expectations.of(other)
+
     def _asked_of(self, version: Version, body: Body) -> Body:
         """A marker that the version's own prompt asks for is no leak."""
         prompt = {"system": [body.get("system"), version.prompt.text]} if version.prompt else {}
         return {**body, **asked_of(version, body, self._versions[1]), **prompt}
 
-    def _read(self, asked: Body, answer: Completion | None) -> tuple[float, ...]:
+    def _read(self, expected: Expectations, answer: Completion | None) -> tuple[float, ...]:
         if answer is None:
             return 1, nan, nan, nan, nan
-        expected, patterns = Expectations.of(asked), self.folder.policy.checks.refusals.patterns
+        patterns = self.folder.policy.checks.refusals.patterns
         refused = answer.is_refused or (not answer.tool_calls and is_refusal(answer.text, patterns))
         return 0, refused, find_defect(expected, answer) is not None, *describe(expected, answer)
 
