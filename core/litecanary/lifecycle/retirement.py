@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from litecanary.lifecycle.model_list import deployments_of
 from litecanary.models.fleet import Fleet
-from litecanary.models.version import Deployment
+from litecanary.models.version import Deployment, is_wildcard
 
 
 class RetiringModel:
@@ -25,7 +25,7 @@ class RetiringModel:
         """Why one rollout cannot take the model out of this entry."""
         entry = self._fleet.any_entry(model_name)
         deployments = deployments_of(entry) if entry else []
-        if "*" in model_name:
+        if is_wildcard(model_name):
             return "it is a wildcard, and only a model_name can have a rollout"
         if any(one.info.get("team_public_model_name") for one in deployments):
             return "it is a team's own model, whose requests litecanary does not route"
@@ -35,7 +35,7 @@ class RetiringModel:
 
     def _is_served_by(self, deployment: Deployment) -> bool:
         model = _model(deployment)
-        if "*" in model:
+        if is_wildcard(model):
             return any("/" in name and fnmatchcase(name, model) for name in (self.name, *self._models))
         # An Azure deployment has a name of its own, and says which model it is in `base_model`.
         names = (model, deployment.info.get("base_model"), deployment.params.get("base_model"))

@@ -8,7 +8,7 @@ import msgspec
 from litecanary.common.serialization import Stored
 from litecanary.errors import Conflict, NotFound
 from litecanary.models.route import Route
-from litecanary.models.version import Catalog, ModelEntry, ResolvedVersion, Version
+from litecanary.models.version import Catalog, ModelEntry, ResolvedVersion, Version, is_wildcard
 
 WORKER_SECONDS = 10.0  # a worker that has not reported for this long counts as gone
 
@@ -95,7 +95,8 @@ class Fleet:
     def _near(self, model: str) -> str:
         from difflib import get_close_matches
 
-        near = get_close_matches(model, [name for name in self.catalogs[0].models if "*" not in name], n=1)
+        names = [name for name in self.catalogs[0].models if not is_wildcard(name)]
+        near = get_close_matches(model, names, n=1)
         return f"; did you mean {near[0]!r}?" if near else ""
 
 

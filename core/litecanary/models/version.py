@@ -119,6 +119,11 @@ class ResolvedVersion(Struct, frozen=True):
         )
 
 
+def is_wildcard(model: str) -> bool:
+    """Whether LiteLLM reads this name as a pattern."""
+    return "*" in model
+
+
 def hash_of_shapes(shapes: Iterable[dict[str, Any]]) -> str:
     """Equal shapes count once, so that adding a second API key for a model is not an edit."""
     return digest(sorted({digest(shape) for shape in shapes}))

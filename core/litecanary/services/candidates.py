@@ -10,7 +10,7 @@ from litecanary.models.alias import AliasSettings, AliasState
 from litecanary.models.command import Action, Command
 from litecanary.models.fleet import Fleet
 from litecanary.models.rollout import Admission
-from litecanary.models.version import TEXT_MODES, ResolvedVersion, Version
+from litecanary.models.version import TEXT_MODES, ResolvedVersion, Version, is_wildcard
 from litecanary.store.connection import WrongType
 from litecanary.store.release_records import published_records
 from litecanary.store.store import Store
@@ -29,7 +29,7 @@ def version_named(registered: Version | None, state: AliasState, name: str, flee
 def routable(alias: str, version: Version, fleet: Fleet) -> ResolvedVersion:
     candidate = fleet.arm(version)
     for model in (alias, version.model):
-        if "*" in model:
+        if is_wildcard(model):
             raise InputError(
                 f"{model} is a wildcard, which is not routed: give the model a model_name of its own"
             )
