@@ -59,6 +59,8 @@ def stack(shared_stack):
     shared_stack.provider_requests()
     logged = shared_stack.log.stat().st_size
     yield shared_stack
+    # Or the next test would count this one's calls to the judge.
+    shared_stack.http.post("/test/finish-background-calls").raise_for_status()
     assert b"litecanary: unexpected" not in shared_stack.log.read_bytes()[logged:]
 
 

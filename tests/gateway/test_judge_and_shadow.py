@@ -6,6 +6,7 @@ import pytest
 from litecanary.models.version import Prompt, Version
 from tests.support.provider import PREAMBLE, TEXT
 from tests.support.sdk_clients import APIS, QUESTION, ask
+from tests.support.servers import eventually
 
 JUDGE = {"model": "judge", "rubric": "The answer is polite.", "sample_rate": 1, "params": {"temperature": 0}}
 PASSES = {"answer": "Verdict: PASS", "output_tokens": 1000, "when": {"Go away": {"answer": "Verdict: FAIL"}}}
@@ -28,6 +29,15 @@ def test_the_judge_scores_an_answer_blind_to_its_version(stack, control, api):
     assert all(text in str(asked) for text in (QUESTION, "Go away now.", "The answer is polite."))
     assert not any(text in str(asked) for text in ("Secret orders", "v2"))
     assert not any(text in str(control.batches) for text in (QUESTION, "Go away"))
+
+
+def test_a_slow_judge_is_asked_twice_before_the_background_calls_finish(stack, control):
+    control.start(policy={"judge": JUDGE})
+    stack.provider.script({"judge": {**PASSES, "delay": 1}})
+    ask(stack)
+    eventually(lambda: stack.http.post("/test/finish-background-calls").json())
+
+    assert [sent["model"] for sent in stack.provider_requests()] == ["support-v2", "judge", "judge"]
 
 
 def test_the_judge_gets_every_message_of_a_response(stack, control):

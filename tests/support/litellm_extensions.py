@@ -1,5 +1,6 @@
 """An operator's own additions to LiteLLM: keys, a guardrail and a logger. They run inside the proxy."""
 
+import asyncio
 import json
 import os
 from pathlib import Path
@@ -107,3 +108,10 @@ charges, charged = _PROXY_Charges(), []
 @proxy_server.app.get("/test/charged-teams")
 async def charged_teams():
     return charged
+
+
+@proxy_server.app.post("/test/finish-background-calls")
+async def finish_background_calls():
+    calls = [task for task in asyncio.all_tasks() if task.get_name().startswith("litecanary ")]
+    await asyncio.gather(*calls)
+    return len(calls)

@@ -78,6 +78,6 @@ class BackgroundCalls:
 
         self._running[alias] += 1
         # An empty context: the request's own holds its key's reservations and its trace.
-        task = asyncio.create_task(work(handler), context=Context())
+        task = asyncio.create_task(work(handler), name=f"litecanary {purpose}", context=Context())
         self._tasks.add(task)
         task.add_done_callback(on_done)
