@@ -11,8 +11,10 @@ from tests.support.cli_in_process import cli  # noqa: F401
 from tests.support.controller_harness import ControllerHarness, FakeWorker
 from tests.support.controller_process import Receiver
 from tests.support.redis_layouts import LAYOUTS
+from tests.support.startup import sitecustomize
 
 os.environ |= OFFLINE  # or a test that imports LiteLLM would have it fetch its price list
+os.environ["PYTHONPATH"] = str(Path(sitecustomize.__file__).parent)
 
 # By default a logged exception is drawn with all its locals, which can outlast a controller's lease.
 structlog.configure(

@@ -32,6 +32,11 @@ CLOCK = "tests.support.gateway_clock.callback"
 ROOT = str(Path(__file__).parents[2])
 
 
+def path_with_tests():
+    """A PYTHONPATH on which a child process finds these modules."""
+    return os.pathsep.join(filter(None, [ROOT, os.environ.get("PYTHONPATH")]))
+
+
 def deployment(name, api_base, *, provider="openai", priced=True, **params):
     """An entry of `model_list`."""
     api_base = api_base.removesuffix("/v1") if provider == "anthropic" else api_base
@@ -42,7 +47,7 @@ def deployment(name, api_base, *, provider="openai", priced=True, **params):
 @contextmanager
 def faulty_provider(folder):
     with (
-        patch.dict(os.environ, PYTHONPATH=ROOT),
+        patch.dict(os.environ, PYTHONPATH=path_with_tests()),
         scripted_provider(seed=1, log=folder / "provider.log", module="tests.support.provider") as provider,
     ):
         yield provider
@@ -65,7 +70,7 @@ class Stack:
 
     def start(self, *, wait_for_reports=True, env=None):
         ours = {"LITECANARY_REDIS_URL": self.redis_url, "LITECANARY_DATA_DIR": str(self.folder / "data")}
-        env = {**ours, "PYTHONPATH": ROOT, **(env or {})}
+        env = {**ours, "PYTHONPATH": path_with_tests(), **(env or {})}
         options = {"port": self.port, "workers": self.worker_count, "env": env, "log": self.log}
         self.process = self._running.enter_context(litellm_proxy(self.config, offline=True, **options))
         if wait_for_reports:

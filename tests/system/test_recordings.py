@@ -12,7 +12,7 @@ import yaml
 from benchmarks.recordings import DEFAULTS, UNREAD, read_suite, replay
 from litecanary.store import connect
 from litecanary_cli.demo.provider import scripted_provider
-from tests.support.gateway_stack import ROOT, deployment
+from tests.support.gateway_stack import deployment, path_with_tests
 from tests.support.installation import Installation
 from tests.support.recorded_provider import lines
 
@@ -38,7 +38,7 @@ def test_gpt_4s_change_of_june_2023_is_held_and_only_by_reading_the_answers(publ
 def system(public_data, tmp_path_factory):
     folder, env = tmp_path_factory.mktemp("recordings"), {"RECORDINGS": str(public_data / "recordings")}
     with (
-        patch.dict(os.environ, env, PYTHONPATH=ROOT),
+        patch.dict(os.environ, env, PYTHONPATH=path_with_tests()),
         scripted_provider(module="tests.support.recorded_provider") as provider,
     ):
         system = Installation(folder, provider)
