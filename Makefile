@@ -5,14 +5,14 @@ SERVERS := redis-server $(foreach name,redis valkey,$(CURDIR)/.venv/servers/$(na
 LITELLM := 1.108.0 1.115.1
 LITELLM_TESTS := $(LITELLM:%=test-litellm-%)
 # These tests do not depend on LiteLLM's release, so `make test` runs them and `make test-litellm` does not.
-WITHOUT_LITELLM := answers apply_version assignment capture_sync conversation_sync deferred inspection \
+WITHOUT_LITELLM := answers apply_version assignment capture_sync conversation_sync deferred \
     long_calls outbox route_cache sessions
 WITH_LITELLM := $(filter-out $(WITHOUT_LITELLM:%=tests/gateway/test_%.py),$(wildcard tests/gateway/test_*.py))
 
 # uv compiles no bytecode. If Python may not cache it either, each start of LiteLLM takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-litellm $(LITELLM_TESTS) test-slow test-stores chaos real-model lint bench constraints
+.PHONY: demo test test-litellm $(LITELLM_TESTS) test-slow test-stores bytecode chaos real-model lint bench constraints
 
 demo: .venv/.gateway
 	$(BIN)/litecanary demo
@@ -26,6 +26,10 @@ test-litellm: $(LITELLM_TESTS)
 
 $(LITELLM_TESTS): test-litellm-%: .venv/litellm/%/.dev
 	$(<D)/bin/pytest -q -ra -p no:cacheprovider $(WITH_LITELLM)
+
+# Or, in a new environment, each of the tests' processes compiles the same modules.
+bytecode: .venv/.dev
+	$(BIN)/pytest --collect-only -q | tail -n 1
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow
