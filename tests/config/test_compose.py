@@ -110,6 +110,7 @@ def test_redis_keeps_its_data_and_its_people_through_a_kill(passwords, tmp_path)
         assert [step.event for step in store.history("support")] == ["configured"]
 
 
+@pytest.mark.slow
 def test_the_demo_profile_runs_outside_docker(passwords, tmp_path):
     require("redis-server", "prometheus")
     stage = Stage(tmp_path, passwords | read_env(DEMO))

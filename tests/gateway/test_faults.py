@@ -1,4 +1,4 @@
-"""Two workers, and a Redis that freezes, forgets and dies. The last two tests restart the proxy."""
+"""Two workers, and a Redis that freezes, forgets and dies. The last two tests stop the proxy."""
 
 import shutil
 import signal
@@ -118,7 +118,7 @@ def test_when_redis_comes_back_empty_the_baseline_stays_and_old_ids_still_hold(s
     assert control.catalog().models.keys() == {"support", "support-v2"}
 
 
-def test_sigterm_flushes_and_a_restart_without_redis_serves_the_promoted_version(stack):
+def test_sigterm_flushes_and_saves_the_routes(stack):
     control = Control(stack)
     control.start()
     control.promote()
@@ -132,20 +132,23 @@ def test_sigterm_flushes_and_a_restart_without_redis_serves_the_promoted_version
     (saved,) = (stack.folder / "data" / "gateway").iterdir()
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
 
+
+@pytest.mark.slow
+def test_without_redis_a_worker_serves_its_saved_routes_or_else_the_config_and_says_so(stack):
+    stack.stop()
     stack.worker_count = 1
+    stack.start()
+    control = Control(stack)
+    control.start()
+    control.promote()
+    stack.stop()
     with frozen(stack.redis_process):
         stack.start(wait_for_reports=False)
         assert ask(stack).version == "support-v2"
     eventually(stack.workers)
 
-
-@pytest.mark.slow
-def test_a_new_worker_without_redis_serves_the_config_and_says_so_later(stack, control):
-    control.start()
-    control.promote()
     stack.stop()
     shutil.rmtree(stack.folder / "data")
-    stack.worker_count = 1
     with frozen(stack.redis_process):
         stack.start(wait_for_reports=False)
         assert ask(stack).version is None

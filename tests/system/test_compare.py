@@ -75,6 +75,7 @@ def test_the_judge_reads_nothing_that_a_guardrail_of_the_alias_or_a_version_mask
     assert "I am [name]." in judged and "Ann" not in judged
 
 
+@pytest.mark.slow
 def test_from_captured_traffic_to_a_promotion(stack, cli):
     def ask(number):
         messages = [{"role": "user", "content": f"In JSON: {number} + 1"}]

@@ -46,6 +46,7 @@ def shared_stack(tmp_path_factory):
         yield stack
 
 
+@pytest.mark.slow
 def test_eval_gate_approve_start_promote(stack, cli):
     def ask(_):
         request = {"model": "support", "messages": [{"role": "user", "content": "2 + 2"}]}

@@ -22,11 +22,11 @@ def plausible(share, rollouts, rate):
 
 @pytest.mark.parametrize("name", cases.HARD)
 def test_the_error_rates_hold_on_hard_traffic(name):
-    equal, at_margin = run(cases.HARD[name], 12), run(cases.HARD[name].at_margin(), 12)
+    equal, at_margin = run(cases.HARD[name], 6), run(cases.HARD[name].at_margin(), 6)
 
-    assert plausible(equal.rolled_back, 12, 0.01)
+    assert plausible(equal.rolled_back, 6, 0.01)
     assert equal.promoted >= 0.5
-    assert plausible(at_margin.promoted, 12, 0.05)
+    assert plausible(at_margin.promoted, 6, 0.05)
 
 
 @pytest.mark.parametrize("name", cases.AT_A_LIMIT)

@@ -14,7 +14,7 @@ from tests.support.gateway_stack import ADMIN_KEY, PRICES
 from tests.support.installation import PATIENT, children, is_alive
 from tests.support.sdk_clients import ask
 
-pytestmark = pytest.mark.xdist_group("end_to_end")
+pytestmark = pytest.mark.slow
 
 PARAMS = {"temperature": 0.25, "stop": ["END"]}
 

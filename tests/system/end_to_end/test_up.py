@@ -79,7 +79,7 @@ def test_a_busy_port_is_named(tmp_path, option):
         (None, "no such file"),
         ("model_list:\n  - a: [\n", "line 3"),
         ("versions: {}", "not a LiteLLM config"),
-        ("include: [gone.yaml]", "Included file not found"),
+        pytest.param("include: [gone.yaml]", "Included file not found", marks=pytest.mark.slow),
     ],
 )
 @needs("redis-server")
