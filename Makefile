@@ -32,7 +32,7 @@ bytecode: .venv/.dev
 	$(BIN)/pytest --collect-only -q | tail -n 1
 
 test-slow: .venv/.dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -ra -m slow
 
 chaos: .venv/.dev
 	$(BIN)/pytest -s -m slow tests/system/faults

@@ -55,6 +55,7 @@ def shell(environment):
     redis.call("DEL", keys.SETTINGS, keys.TOKENS, *kept)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_its_commands_run(page, shell, tmp_path):
     (tmp_path / "config").symlink_to(ROOT / "config")

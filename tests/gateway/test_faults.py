@@ -1,4 +1,4 @@
-"""Two workers, and a Redis that freezes, forgets and dies. The last two tests stop the proxy."""
+"""One worker or two, and a Redis that freezes, forgets and dies. The last two tests stop the proxy."""
 
 import shutil
 import signal
@@ -20,12 +20,12 @@ from tests.support.servers import eventually
 
 CACHE = {"cache": True, "cache_params": {"type": "local", "mode": "default_off"}}
 CONFIG = {"litellm_settings": {"callbacks": [CLOCK, "litecanary_gateway.plugin"], **CACHE}}
-NEW_CONNECTION = {"connection": "close"}  # so that requests reach both workers
+NEW_CONNECTION = {"connection": "close"}  # so that requests reach every worker
 
 
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
-    with gateway_stack(tmp_path_factory.mktemp("faults"), workers=2, config=CONFIG) as stack:
+@pytest.fixture(scope="module", params=[1, pytest.param(2, marks=pytest.mark.slow)])
+def stack(tmp_path_factory, request):
+    with gateway_stack(tmp_path_factory.mktemp("faults"), workers=request.param, config=CONFIG) as stack:
         yield stack
 
 
@@ -47,7 +47,7 @@ def versions(stack, number=8, headers=NEW_CONNECTION, **options):
 
 
 def all_ahead_with(stack, routes):
-    return [worker.ahead for worker in stack.workers()] == [routes] * 2
+    return [worker.ahead for worker in stack.workers()] == [routes] * stack.worker_count
 
 
 def test_a_rollback_reaches_a_conversation_on_every_worker_despite_the_cache(stack, control):
@@ -55,12 +55,12 @@ def test_a_rollback_reaches_a_conversation_on_every_worker_despite_the_cache(sta
     cached = {"headers": session, "extra_body": {"cache": {"use-cache": True}}}
     control.start()
 
-    def both_workers_served():
+    def every_worker_served():
         assert versions(stack, **cached) == {"support-v2"}
         control.rest(wait=0.1)
-        return len({batch.worker for batch in control.batches}) == 2
+        return len({batch.worker for batch in control.batches}) == stack.worker_count
 
-    eventually(both_workers_served)
+    eventually(every_worker_served)
     stack.provider.script({"support": {"answer": "From the baseline."}})
     control.roll_back()
 

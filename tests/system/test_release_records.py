@@ -12,6 +12,8 @@ from tests.support.gateway_stack import gateway_stack
 from tests.support.release_team import logins
 from tests.support.servers import eventually
 
+pytestmark = pytest.mark.slow
+
 GUARDRAIL = {
     "guardrail": "tests.support.litellm_extensions.NoPasswords",
     "mode": "pre_call",
@@ -46,7 +48,6 @@ def shared_stack(tmp_path_factory):
         yield stack
 
 
-@pytest.mark.slow
 def test_eval_gate_approve_start_promote(stack, cli):
     def ask(_):
         request = {"model": "support", "messages": [{"role": "user", "content": "2 + 2"}]}

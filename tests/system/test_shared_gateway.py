@@ -195,6 +195,7 @@ def test_excluded_callers_are_not_the_traffic_that_a_rollout_can_count_on(gatewa
     assert (sum(traffic.requests.values()), sum(traffic.labels.values())) == (2, 1)
 
 
+@pytest.mark.slow
 def test_staff_go_first_and_their_traffic_alone_promotes_nothing(gateway, run):
     policy = {"stages": [20, 100], "min_stage_time": 0, "min_stage_requests": 10, "checks": LOOSE}
     staff, customer = {"key": "sk-staff"}, {"key": "sk-customer", "user": "employee"}

@@ -16,7 +16,7 @@ from litecanary.store import command_queue, keys
 from tests.support.full_system import Application, whole_system
 from tests.support.servers import eventually
 
-pytestmark = pytest.mark.xdist_group("faults")
+pytestmark = pytest.mark.slow
 
 SEED = int(os.environ.get("LITECANARY_TEST_SEED", "1"))
 POLICY = {
@@ -183,7 +183,6 @@ def test_one_of_each_fault_loses_nothing(system):
     run_chaos(system, rounds=1, longest=0.6)
 
 
-@pytest.mark.slow
 def test_two_workers_and_two_controllers_come_through_56_faults(tmp_path):
     with whole_system(tmp_path, workers=2) as system:
         system.heal()

@@ -11,7 +11,7 @@ from litecanary.store import keys
 from litecanary.store.connection import TIMEOUT_SECONDS
 from tests.support.servers import eventually
 
-pytestmark = pytest.mark.xdist_group("faults")
+pytestmark = pytest.mark.slow
 
 
 def shorten_heartbeat(system, seconds):
@@ -61,7 +61,6 @@ def test_a_frozen_redis_delays_no_request_and_loses_no_outcome(system):
     freeze_redis(system, "frozen", seconds=6, lapse=2)
 
 
-@pytest.mark.slow
 def test_a_minute_without_redis_sends_all_to_the_baseline_after_30_seconds(system):
     assert freeze_redis(system, "frozen-long", seconds=60, lapse=HEARTBEAT_SECONDS) > HEARTBEAT_SECONDS - 5
 
@@ -130,7 +129,6 @@ def test_a_gateway_restarts_without_redis_from_its_saved_routes(system):
     eventually(lambda: system.served("restarted") == {"good": 20})
 
 
-@pytest.mark.slow
 def test_a_new_gateway_without_redis_serves_the_config_and_says_so_later(system, tmp_path):
     application = system.start("newcomer")
     system.command("promote", "newcomer", reason="fine")
