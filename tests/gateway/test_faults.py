@@ -1,4 +1,4 @@
-"""One worker or two, and a Redis that freezes, forgets and dies. The last two tests stop the proxy."""
+"""One worker or two, and a Redis that freezes, forgets and dies. The last test on `stack` stops it."""
 
 import shutil
 import signal
@@ -134,24 +134,22 @@ def test_sigterm_flushes_and_saves_the_routes(stack):
 
 
 @pytest.mark.slow
-def test_without_redis_a_worker_serves_its_saved_routes_or_else_the_config_and_says_so(stack):
-    stack.stop()
-    stack.worker_count = 1
-    stack.start()
-    control = Control(stack)
-    control.start()
-    control.promote()
-    stack.stop()
-    with frozen(stack.redis_process):
-        stack.start(wait_for_reports=False)
+def test_without_redis_a_worker_serves_its_saved_routes_or_else_the_config_and_says_so(tmp_path):
+    with gateway_stack(tmp_path, config=CONFIG) as stack:
+        control = Control(stack)
+        control.start()
+        control.promote()
+        stack.stop()
+        with frozen(stack.redis_process):
+            stack.start(wait_for_reports=False)
+            assert ask(stack).version == "support-v2"
+        eventually(stack.workers)
+
+        stack.stop()
+        shutil.rmtree(stack.folder / "data")
+        with frozen(stack.redis_process):
+            stack.start(wait_for_reports=False)
+            assert ask(stack).version is None
+
+        eventually(lambda: [worker.unrouted for worker in stack.workers()] == [1])
         assert ask(stack).version == "support-v2"
-    eventually(stack.workers)
-
-    stack.stop()
-    shutil.rmtree(stack.folder / "data")
-    with frozen(stack.redis_process):
-        stack.start(wait_for_reports=False)
-        assert ask(stack).version is None
-
-    eventually(lambda: [worker.unrouted for worker in stack.workers()] == [1])
-    assert ask(stack).version == "support-v2"
