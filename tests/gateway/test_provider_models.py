@@ -4,8 +4,6 @@ import pytest
 
 from tests.support.sdk_clients import APIS, ask
 
-pytestmark = pytest.mark.xdist_group("gateway")
-
 
 @pytest.mark.parametrize("model", ["support-v2", "claude", "chat-only"])
 def test_an_outcome_names_the_providers_model_in_every_api(stack, control, model):

@@ -1,12 +1,8 @@
 """The day after a promotion, through the real proxy, controller, Redis, CLI and SDKs."""
 
-import pytest
-
 from tests.support.installation import PATIENT, blocking
 from tests.support.sdk_clients import ask
 from tests.support.servers import eventually
-
-pytestmark = pytest.mark.xdist_group("end_to_end")
 
 
 def rolled_back(status):

@@ -3,13 +3,9 @@
 import json
 from itertools import count
 
-import pytest
-
 from litecanary_cli.demo.traffic import Question
 from tests.support.installation import check
 from tests.support.servers import eventually
-
-pytestmark = pytest.mark.xdist_group("end_to_end")
 
 ALIAS, CANDIDATE = "judged-v2", "shadowed-v2"  # no other test manages this entry as an alias
 ANSWER = "It is in Bergen."

@@ -18,8 +18,6 @@ from tests.support.gateway_stack import ADMIN_KEY
 from tests.support.installation import children, environment, is_alive, run
 from tests.support.servers import eventually, needs
 
-pytestmark = pytest.mark.xdist_group("end_to_end")
-
 COMPOSE = Path(__file__).parents[3] / "config" / "demo"
 
 

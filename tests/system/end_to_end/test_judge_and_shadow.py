@@ -1,11 +1,7 @@
 """Faults that lie only in the content of answers, with a client that sends no feedback."""
 
-import pytest
-
 from litecanary_cli.demo.traffic import Question
 from tests.support.installation import PATIENT, blocking
-
-pytestmark = pytest.mark.xdist_group("end_to_end")
 
 QUESTION, ANSWER, NONSENSE = "Where is the parcel of Ms Quillfeather?", "It is in Tromsoe.", "Kumquats!"
 JUDGE = {"model": "judge", "rubric": "The answer says where the parcel is.", "sample_rate": 1}

@@ -10,7 +10,6 @@ from litecanary.store import connect
 from tests.support.sdk_clients import ask
 from tests.support.servers import eventually
 
-pytestmark = pytest.mark.xdist_group("end_to_end")
 ALIAS, CANDIDATE = "interrupted", "interrupted-v2"
 
 

@@ -4,13 +4,9 @@ import json
 from collections import Counter
 from itertools import cycle, islice
 
-import pytest
-
 from tests.support.installation import PATIENT, QUICK, blocking, check
 from tests.support.sdk_clients import APIS, ask
 from tests.support.servers import eventually
-
-pytestmark = pytest.mark.xdist_group("end_to_end")
 
 
 def from_version(system, alias, version, **options):

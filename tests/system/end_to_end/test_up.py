@@ -15,8 +15,6 @@ from tests.support.installation import PATIENT, children, environment, run
 from tests.support.sdk_clients import ask
 from tests.support.servers import eventually, needs
 
-pytestmark = pytest.mark.xdist_group("end_to_end")
-
 
 def refusal(folder, *options, config="model_list: []", **variables):
     """The one line with which `up` ends."""
